@@ -1,0 +1,238 @@
+/*
+ * Spillway: tensors across GPU memory, pinned host memory and NVMe.
+ *
+ * Declare one iteration as a program, plan it once, then replay it through a frame:
+ *
+ *     spw_frame_begin(frame);
+ *     for (size_t i = 0; i < layers; i++) {
+ *         spw_step_begin(frame, timeout_ns);
+ *         launch(spw_tensor_data(frame, weight[i]), spw_tensor_data(frame, hidden), stream);
+ *         spw_step_end(frame);
+ *     }
+ *     spw_frame_end(frame, timeout_ns);
+ *
+ * Errors. A call that returns int gives 0 or a negative errno, and spw_last_error() explains it.
+ * Besides what the system reports (-ENOMEM, -ENOSPC, -EIO and so on):
+ *
+ *     -EINVAL     a wrong argument, bad input, or a call out of order
+ *     -E2BIG      it can never fit these sizes
+ *     -EAGAIN     it would fit once something else is closed
+ *     -ETIMEDOUT  the timeout passed; the call can be repeated
+ *     -EBADMSG    bytes read from disk failed their checksum
+ *     -ENODATA    the tensor has no contents yet
+ *     -ENOTSUP    a fallback was needed and the option `strict` is set
+ *     -ENODEV     the device is unusable or has failed
+ *     -ECHILD     the object belongs to the process that this one was forked from
+ *
+ * Ownership. Unless a call says otherwise, it copies what it is given and keeps no pointer.
+ * Destroying or closing NULL does nothing. Close frames, then programs, then their manager.
+ *
+ * Structs start with their own size and only grow at the end. Zero means the default.
+ */
+#ifndef SPILLWAY_H
+#define SPILLWAY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define SPW_VERSION "0.1.0"
+
+/* A timeout that never passes. A timeout of 0 never waits. */
+#define SPW_FOREVER UINT64_MAX
+
+/* Tensors are loaded, written and read in multiples of this, except at their end. */
+#define SPW_BLOCK_BYTES 65536
+
+typedef struct spw_options spw_options;
+typedef struct spw_manager spw_manager;
+typedef struct spw_program spw_program;
+typedef struct spw_frame spw_frame;
+typedef struct spw_stats spw_stats;
+
+/* Names a tensor of one program. Never 0. Any other program refuses it. */
+typedef uint64_t spw_tensor;
+
+/* Why this thread's latest failed call failed. Valid until its next call. */
+const char *spw_last_error(void);
+
+/* ---- Options. One thread at a time may change a set; any number may read it. ---- */
+
+int spw_options_create(spw_options **options);
+void spw_options_destroy(spw_options *options);
+
+/* Sets a key such as "host.size". A failure leaves the set as it was, here and in both readers. */
+int spw_options_set(spw_options *options, const char *key, const char *value);
+
+/* Sets every key that an INI file holds. */
+int spw_options_read_file(spw_options *options, const char *path);
+
+/* Sets every key that has a variable such as SPILLWAY_HOST_SIZE. */
+int spw_options_read_environment(spw_options *options);
+
+/* The key's value as it was set, or else its default. Valid until the set changes. */
+int spw_options_get(const spw_options *options, const char *key, const char **value);
+
+/* Describes option number `index` with static strings. Gives -ENOENT past the last one. */
+int spw_options_describe(size_t index, const char **key, const char **values,
+                         const char **default_value, const char **help);
+
+/*
+ * Has a manager opened with these options report each fallback, with its cause and remedy.
+ * `log` runs on the thread whose call fell back. `context` must outlive the manager.
+ */
+void spw_options_set_log(spw_options *options, void (*log)(void *context, const char *message),
+                         void *context);
+
+/* ---- The manager owns the three tiers. It is thread-safe, except for closing. ---- */
+
+/* Maps, locks and registers the host arena, and opens the device and the spill file. */
+int spw_manager_open(const spw_options *options, spw_manager **manager);
+void spw_manager_close(spw_manager *manager);
+
+/* ---- Programs. One thread declares and plans; after that a program is thread-safe. ---- */
+
+enum spw_tensor_kind {
+    SPW_TEMP = 0,   /* born at its first write, dead after its last use */
+    SPW_INPUT = 1,  /* comes from the caller's memory, anew for each iteration */
+    SPW_OUTPUT = 2, /* like a temp, but can be read once the iteration has ended */
+    SPW_CONST = 3,  /* weights: loaded once, never written, shared by all frames */
+    SPW_STATE = 4   /* written, and kept from one iteration to the next; each frame has its own */
+};
+
+struct spw_tensor_info {
+    uint64_t struct_size;
+    const char *name; /* unique; UTF-8 without white space, ',', '=' or '#' */
+    uint64_t size_bytes;
+    uint32_t kind;              /* enum spw_tensor_kind; a view has its source's */
+    uint32_t alignment_bytes;   /* a power of two up to 4096; never less than 256 is given */
+    spw_tensor view_of;         /* makes it a view: part of that tensor, with no storage... */
+    uint64_t view_offset_bytes; /* ...that starts here, and is only as aligned as this is */
+};
+
+/* A tensor updated in place is in both lists. A write without a read replaces it whole. */
+struct spw_step_info {
+    uint64_t struct_size;
+    const char *name;
+    uint64_t duration_ns; /* an estimate, which affects speed and never correctness */
+    const spw_tensor *reads;
+    uint64_t read_count;
+    const spw_tensor *writes;
+    uint64_t write_count;
+};
+
+int spw_program_create(spw_program **program);
+
+/* Creates a program from a trace file. */
+int spw_program_read_trace(const char *path, spw_program **program);
+
+/* Gives back what the program reserved. */
+void spw_program_destroy(spw_program *program);
+
+int spw_program_add_tensor(spw_program *program, const struct spw_tensor_info *info,
+                           spw_tensor *tensor);
+
+/* Steps run in the order in which they are added. */
+int spw_program_add_step(spw_program *program, const struct spw_step_info *info);
+
+/*
+ * Describe tensor or step number `index`, or give -ENOENT past the last one. Set `struct_size`
+ * first. The pointers in `info` are valid until the program is added to or destroyed.
+ */
+int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
+                           spw_tensor *tensor);
+int spw_program_get_step(const spw_program *program, size_t index, struct spw_step_info *info);
+
+/* The number that spw_program_get_tensor() knows `tensor` by. */
+int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index);
+
+/*
+ * Fixes every offset and transfer, and reserves the memory and disk space that they need.
+ * The "program." keys come from `options`, or from the manager's if that is NULL. After a
+ * failure the program can be planned again; after success it cannot be changed.
+ */
+int spw_program_plan(spw_program *program, spw_manager *manager, const spw_options *options);
+
+/*
+ * Gives a const tensor of a planned program its contents, whole or in pieces from the start on.
+ * Not allowed once a frame has begun an iteration. `data` is host memory; NULL means zeros.
+ */
+int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_bytes,
+                     const void *data, uint64_t size_bytes, uint64_t timeout_ns);
+
+/* ---- Frames run a program. One thread at a time uses a frame; frames run side by side. ---- */
+
+/*
+ * Takes one of the program's `program.max_frames` frames. On a CUDA device all of its steps must
+ * be launched on `stream`, a cudaStream_t that outlives the frame. Other kinds take NULL, and a
+ * step's work must be finished when the step is ended.
+ */
+int spw_frame_open(spw_program *program, void *stream, spw_frame **frame);
+
+/* Allowed at any point. Waits for the stream, and for transfers that have started. */
+void spw_frame_close(spw_frame *frame);
+
+/* Like spw_program_load(), for one of this frame's state tensors, between iterations. */
+int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, const void *data,
+                    uint64_t size_bytes, uint64_t timeout_ns);
+
+/*
+ * Copies out the latest contents of a const, state or output tensor, from whichever tier has
+ * them. Allowed whenever no step is open, also after a failed write to disk.
+ */
+int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
+                   uint64_t size_bytes, uint64_t timeout_ns);
+
+/*
+ * Says where in host memory an input is for the next iteration. `data` is read at any time from
+ * spw_frame_begin() until spw_frame_end() succeeds or the frame is closed.
+ */
+int spw_frame_set_input(spw_frame *frame, spw_tensor tensor, const void *data);
+
+/* Begins an iteration. Never waits. */
+int spw_frame_begin(spw_frame *frame);
+
+/*
+ * Waits until the next step's tensors are ready for work on the frame's stream. After any failure
+ * the step must not be launched. Calling again keeps waiting, and retries transfers that failed.
+ * A step that needs no transfer makes no CUDA call; any other is an error under graph capture.
+ */
+int spw_step_begin(spw_frame *frame, uint64_t timeout_ns);
+
+/*
+ * Where a tensor of the open step is: on the device, or in host memory if there is none. Valid
+ * for that step's work only. NULL if the tensor is empty, or the step does not use it.
+ */
+void *spw_tensor_data(spw_frame *frame, spw_tensor tensor);
+
+/* Says that the step's work is launched. Never waits; evictions and prefetches follow the work. */
+int spw_step_end(spw_frame *frame);
+
+/* Ends an iteration after its last step. Write-backs and prefetches go on behind it. */
+int spw_frame_end(spw_frame *frame, uint64_t timeout_ns);
+
+/* ---- Statistics are snapshots, read by name. The caller destroys them. ---- */
+
+int spw_manager_stats(spw_manager *manager, spw_stats **stats);
+int spw_program_stats(spw_program *program, spw_stats **stats);
+void spw_stats_destroy(spw_stats *stats);
+
+/* The name of entry number `index`, or NULL past the last. Strings live as long as `stats`. */
+const char *spw_stats_name(const spw_stats *stats, size_t index);
+
+/* Give -ENOENT for an unknown name. Every entry has a text; not every one is a number. */
+int spw_stats_number(const spw_stats *stats, const char *name, uint64_t *number);
+int spw_stats_text(const spw_stats *stats, const char *name, const char **text);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

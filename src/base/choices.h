@@ -1,0 +1,14 @@
+/* The choices that options name and that the tiers report back. */
+#ifndef SPW_BASE_CHOICES_H
+#define SPW_BASE_CHOICES_H
+
+enum spw_device_kind { SPW_DEVICE_AUTO, SPW_DEVICE_CUDA, SPW_DEVICE_EMULATED, SPW_DEVICE_NONE };
+enum spw_pages { SPW_PAGES_AUTO, SPW_PAGES_1G, SPW_PAGES_2M, SPW_PAGES_THP, SPW_PAGES_4K };
+enum spw_disk_engine_kind { SPW_ENGINE_AUTO, SPW_ENGINE_IO_URING, SPW_ENGINE_THREADS };
+
+/* Indexed by the enums above, and ended by NULL. */
+extern const char *const spw_device_kind_names[];
+extern const char *const spw_pages_names[];
+extern const char *const spw_disk_engine_names[];
+
+#endif

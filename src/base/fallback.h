@@ -1,0 +1,31 @@
+/* The record of what the machine could not give. No downgrade is silent. */
+#ifndef SPW_BASE_FALLBACK_H
+#define SPW_BASE_FALLBACK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+enum { SPW_MAX_FALLBACKS = 16 };
+
+/* Filled by one thread while a manager opens, and only read after that. */
+struct spw_fallbacks {
+    bool strict;
+    void (*log)(void *context, const char *message);
+    void *log_context;
+    size_t count;
+    struct {
+        const char *topic;
+        char message[SPW_MESSAGE_BYTES];
+    } entries[SPW_MAX_FALLBACKS];
+};
+
+/*
+ * Records and logs a fallback and returns 0, or in strict mode fails with -ENOTSUP. `topic` is a
+ * static string such as "host.pages", used once. The message gives the cause and the remedy.
+ */
+int spw_fallback(struct spw_fallbacks *fallbacks, const char *topic, const char *format, ...)
+    SPW_PRINTF(3);
+
+#endif

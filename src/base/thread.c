@@ -1,0 +1,67 @@
+#include "base/thread.h"
+
+#include <signal.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "spillway.h"
+
+uint64_t spw_now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SPW_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t spw_deadline(uint64_t timeout_ns)
+{
+    uint64_t now_ns = spw_now_ns();
+
+    return timeout_ns < SPW_FOREVER - now_ns ? now_ns + timeout_ns : SPW_FOREVER;
+}
+
+int spw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t all, previous;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (error)
+        return spw_fail(-error, "cannot start thread %s: %s", name, spw_errno_text(error));
+    pthread_setname_np(*thread, name);
+    return 0;
+}
+
+bool spw_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+    if (deadline_ns == SPW_FOREVER)
+        return pthread_cond_wait(condition, lock) == 0;
+    if (spw_now_ns() >= deadline_ns)
+        return false;
+
+    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / SPW_NS_PER_S),
+                                .tv_nsec = (long)(deadline_ns % SPW_NS_PER_S)};
+    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline);
+    return true; /* the caller looks at its condition once more */
+}
+
+static unsigned process_epoch;
+
+static void enter_child(void)
+{
+    process_epoch++;
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, enter_child);
+}
+
+unsigned spw_process_epoch(void)
+{
+    return process_epoch;
+}

@@ -1,0 +1,24 @@
+/* Threads, deadlines and fork safety. */
+#ifndef SPW_BASE_THREAD_H
+#define SPW_BASE_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The monotonic clock. */
+uint64_t spw_now_ns(void);
+
+/* When `timeout_ns` from now passes. SPW_FOREVER stays SPW_FOREVER. */
+uint64_t spw_deadline(uint64_t timeout_ns);
+
+/* Starts a thread with every signal blocked, so none meant for the caller, or SIGXFSZ, hits it. */
+int spw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/* Waits once on `condition`. False if the deadline has passed. */
+bool spw_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+/* A number that differs in a forked child, where our threads and pinned memory do not exist. */
+unsigned spw_process_epoch(void);
+
+#endif

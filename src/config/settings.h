@@ -1,0 +1,51 @@
+/* Every option's parsed value. */
+#ifndef SPW_CONFIG_SETTINGS_H
+#define SPW_CONFIG_SETTINGS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "spillway.h"
+
+/* The value of a size, bandwidth or number that is set to "auto". */
+#define SPW_AUTO UINT64_MAX
+
+/* Plain data, so it can be copied. Choices are the enums of the part that they configure. */
+struct spw_settings {
+    int device_kind; /* enum spw_device_kind */
+    uint64_t device_index;
+    uint64_t device_size;
+    uint64_t device_headroom;
+    uint64_t device_bandwidth;
+
+    uint64_t host_size;
+    uint64_t host_headroom;
+    int host_pages; /* enum spw_pages */
+    uint64_t host_numa_node;
+    bool host_lock;
+
+    char disk_path[PATH_MAX];
+    uint64_t disk_size;
+    int disk_engine; /* enum spw_disk_engine_kind */
+    bool disk_checksums;
+    uint64_t disk_chunk_size;
+    uint64_t disk_queue_depth;
+    uint64_t disk_read_bandwidth;
+    uint64_t disk_write_bandwidth;
+
+    uint64_t program_max_frames;
+    uint64_t program_device_size;
+    uint64_t program_host_size;
+    uint64_t program_disk_size;
+
+    bool strict;
+
+    void (*log)(void *context, const char *message);
+    void *log_context;
+};
+
+/* NULL options give the defaults. */
+void spw_settings_from(const spw_options *options, struct spw_settings *settings);
+
+#endif

@@ -1,0 +1,38 @@
+/* The host arena: one mapping, bound to a node, faulted in and locked when it opens. */
+#ifndef SPW_HOST_ARENA_H
+#define SPW_HOST_ARENA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/choices.h"
+#include "base/fallback.h"
+
+enum { SPW_NO_NODE = -1 };
+
+struct spw_arena_request {
+    uint64_t size_bytes; /* more than 0 */
+    enum spw_pages pages;
+    int node; /* or SPW_NO_NODE, to leave placement to the kernel */
+    bool lock;
+};
+
+/* What the kernel really gave, as checked after faulting it in. */
+struct spw_arena {
+    char *base;
+    uint64_t mapped_bytes; /* the request, rounded up to a page */
+    enum spw_pages pages;
+    uint64_t huge_bytes; /* how much of it lies in huge pages */
+    int node;            /* SPW_NO_NODE if unknown, or more than one */
+    bool locked;
+    uint64_t populate_ns;
+    uint64_t lock_ns;
+};
+
+int spw_arena_open(const struct spw_arena_request *request, struct spw_fallbacks *fallbacks,
+                   struct spw_arena *arena);
+
+/* Does nothing to an arena that is all zero. */
+void spw_arena_close(struct spw_arena *arena);
+
+#endif

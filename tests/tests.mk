@@ -1,0 +1,27 @@
+# Each tests/PART/test_NAME.c is one cmocka program. Every other source under tests/ is a helper
+# or a double, and is linked where it is needed. That includes the fake CUDA runtime.
+
+TEST_SOURCES := $(call sources,tests/*/test_*.c)
+TESTS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion
+TEST_ARCHIVES := $(BUILD)/tests/libsupport.a $(BUILD)/tests/libtool.a $(BUILD)/libspillway.a
+
+$(BUILD)/obj/tests/%.o: LOCAL_FLAGS := $(TEST_FLAGS)
+
+$(BUILD)/tests/libsupport.a: $(call objects,$(filter-out $(wildcard tests/*/test_*.c),\
+    $(wildcard tests/*/*.c)))
+	@mkdir -p $(@D) && $(ARCHIVE)
+
+$(BUILD)/tests/libtool.a: $(filter-out %/main.o,$(TOOL_OBJECTS))
+	@mkdir -p $(@D) && $(ARCHIVE)
+
+# A test intercepts a function by defining __wrap_NAME, or by naming a double that does in
+# a line such as "/* doubles: support/heap */".
+doubles = $(patsubst %,$(BUILD)/obj/tests/%.o,$(shell sed -n 's|^/\* doubles: \(.*\) \*/$$|\1|p' $(1)))
+wraps = $$(nm --defined-only $(1) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(TEST_ARCHIVES)
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $< $(call doubles,tests/$*.c) $(call wraps,$< $(call doubles,tests/$*.c)) \
+	    -Wl,--start-group $(TEST_ARCHIVES) -Wl,--end-group $(LIBS) $(TOOL_LIBS) -lcmocka -o $@
