@@ -1,0 +1,59 @@
+#include "device/context.h"
+
+#include <stdio.h>
+
+#include "spillway.h"
+
+int spw_context_enter(const struct spw_device_context *context, struct spw_visit *visit)
+{
+    *visit = (struct spw_visit){0};
+    return context->driver ? context->driver->enter(context->index, visit) : 0;
+}
+
+void spw_context_leave(const struct spw_device_context *context, const struct spw_visit *visit)
+{
+    if (context->driver)
+        context->driver->leave(visit);
+}
+
+void spw_context_adopt_thread(struct spw_device_context *context)
+{
+    struct spw_visit never_left;
+
+    if (spw_context_enter(context, &never_left))
+        spw_context_fail(context);
+}
+
+int spw_context_status(struct spw_device_context *context)
+{
+    if (!atomic_load(&context->failed))
+        return 0;
+    return spw_fail(-ENODEV, "device %d has failed: %s", context->index, context->failure);
+}
+
+int spw_context_fail(struct spw_device_context *context)
+{
+    pthread_mutex_lock(&context->failure_lock);
+    if (!atomic_load(&context->failed)) {
+        snprintf(context->failure, sizeof context->failure, "%s", spw_last_error());
+        atomic_store(&context->failed, true);
+    }
+    pthread_mutex_unlock(&context->failure_lock);
+    return spw_context_status(context);
+}
+
+int spw_context_judge(struct spw_device_context *context, int status)
+{
+    return status == 0 || status == -EINVAL ? status : spw_context_fail(context);
+}
+
+int spw_context_refuse_capture(const struct spw_device_context *context, void *stream)
+{
+    bool capturing;
+    int status = context->driver->is_capturing(stream, &capturing);
+
+    if (!status && capturing)
+        return spw_fail(-EINVAL, "the stream is being captured into a graph, which cannot hold a "
+                                 "wait for a transfer; capture only steps that need none");
+    return status;
+}
