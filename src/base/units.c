@@ -2,8 +2,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "base/numbers.h"
+#include "base/decimal.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "spillway.h"
 
 struct spw_size_text spw_format_size(uint64_t bytes)
 {
@@ -20,4 +24,79 @@ struct spw_size_text spw_format_size(uint64_t bytes)
         snprintf(size.text, sizeof size.text, "%.2f %s", (double)bytes / (double)unit,
                  names[power]);
     return size;
+}
+
+/* Reads the unit that `text` starts with, if any, and returns what follows it. */
+static const char *scan_unit(const char *text, uint64_t *unit_bytes)
+{
+    static const char prefixes[] = "kmgtp";
+    static const char *const byte_names[] = {"bytes", "byte", "b"};
+    const char *prefix = *text ? strchr(prefixes, spw_fold(*text)) : NULL;
+
+    *unit_bytes = 1;
+    if (prefix) {
+        uint64_t base = spw_fold(text[1]) == 'b' ? 1000 : 1024;
+
+        for (const char *p = prefixes; p <= prefix; p++)
+            *unit_bytes *= base;
+        text += spw_fold(text[1]) == 'i' ? 2 : 1;
+    }
+    for (size_t i = 0; i < SPW_COUNT(byte_names); i++) {
+        const char *rest = spw_skip_word(text, byte_names[i]);
+
+        if (rest)
+            return rest;
+    }
+    return text;
+}
+
+static int to_bytes(const struct spw_decimal *number, uint64_t unit_bytes, bool is_rate,
+                    uint64_t *bytes)
+{
+    bool exact;
+    uint64_t value = spw_decimal_times(number, unit_bytes, &exact);
+
+    if (value > SPW_MAX_SIZE_BYTES)
+        return spw_fail(-EINVAL, "it is more than the limit of 1024 TiB");
+    /* A script may print a rate to many places; a bare "1.5" has lost its unit. */
+    bool may_round = unit_bytes > 1 || (is_rate && value >= SPW_MIB);
+    if (!may_round && spw_decimal_whole(number, &value))
+        return spw_fail(-EINVAL, "%s, or add a unit such as G", spw_last_error());
+    if (!value && (is_rate || !exact))
+        return spw_fail(-EINVAL, "it is less than one byte%s", is_rate ? " per second" : "");
+    *bytes = value;
+    return 0;
+}
+
+static int parse_bytes(const char *text, bool is_rate, uint64_t *bytes)
+{
+    struct spw_decimal number;
+    uint64_t unit_bytes;
+
+    int status = spw_decimal_scan(spw_skip_blanks(text), &number);
+    if (status)
+        return status;
+    const char *unit = spw_skip_blanks(number.end);
+    const char *rest = spw_skip_blanks(scan_unit(unit, &unit_bytes));
+    const char *after_rate = is_rate ? spw_skip_word(rest, "/s") : NULL;
+
+    if (*spw_skip_blanks(after_rate ? after_rate : rest))
+        return spw_fail(-EINVAL,
+                        "%s is not a unit: K, M, G, T and KiB to TiB count in 1024s, "
+                        "kB to TB in 1000s",
+                        SPW_QUOTE(unit));
+    if (after_rate && unit[0] >= 'A' && unit[0] <= 'Z' && unit[1] == 'b')
+        return spw_fail(-EINVAL, "%cb/s usually means bits: give bytes, as %cB/s", unit[0],
+                        unit[0]);
+    return to_bytes(&number, unit_bytes, is_rate, bytes);
+}
+
+int spw_parse_size(const char *text, uint64_t *bytes)
+{
+    return parse_bytes(text, false, bytes);
+}
+
+int spw_parse_bandwidth(const char *text, uint64_t *bytes_per_s)
+{
+    return parse_bytes(text, true, bytes_per_s);
 }

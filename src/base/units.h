@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#include "base/numbers.h"
+
+#define SPW_MAX_SIZE_BYTES (1024 * SPW_TIB)
+
 struct spw_size_text {
     char text[24];
 };
@@ -12,5 +16,14 @@ struct spw_size_text spw_format_size(uint64_t bytes);
 
 /* Such as "1.50 GiB". The string lives until the end of the enclosing statement. */
 #define SPW_SIZE(bytes) (spw_format_size(bytes).text)
+
+/*
+ * Reads a size such as "4096", "1.5G" or "20 MB", rounded down to whole bytes. A message gives
+ * only the cause, for the caller to put after the text and what it was meant to be.
+ */
+int spw_parse_size(const char *text, uint64_t *bytes);
+
+/* The same for a size that is more than 0 and may end with "/s". */
+int spw_parse_bandwidth(const char *text, uint64_t *bytes_per_s);
 
 #endif

@@ -4,7 +4,13 @@
 
 #include "plan/graph.h"
 
-/* Adds the file's tensors and steps to an empty graph. An error starts with "PATH:LINE: ". */
+#define SPW_TRACE_MAX_LINE_BYTES (16 * SPW_MIB)
+#define SPW_TRACE_MAX_FILE_BYTES SPW_GIB
+
+/*
+ * Adds the file's tensors and steps to an empty graph, which after a failure is only good for
+ * freeing. An error starts with "PATH:LINE: ", or with "PATH: " if no line was read.
+ */
 int spw_trace_read(const char *path, struct spw_graph *graph);
 
 #endif

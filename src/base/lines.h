@@ -1,0 +1,31 @@
+/*
+ * Reads a text file or a pipe line by line, however it was saved: UTF-8 or UTF-16, with or without
+ * a byte order mark, with LF, CRLF or CR, and with or without a last line ending.
+ */
+#ifndef SPW_BASE_LINES_H
+#define SPW_BASE_LINES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct spw_lines;
+
+/* `path` must outlive the reader. Every message, here and below, starts with it. */
+int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_bytes,
+                   struct spw_lines **lines);
+void spw_lines_close(struct spw_lines *lines);
+
+/*
+ * Gives the next line without its ending, or NULL after the last. The caller may change it, and it
+ * lasts until the next call. UTF-16 becomes UTF-8; other bytes are passed on unchecked, but for
+ * NUL.
+ */
+int spw_lines_next(struct spw_lines *lines, char **line);
+
+/* Of the latest line, counted from 1. An empty file has line 1. */
+uint64_t spw_lines_number(const struct spw_lines *lines);
+
+/* Puts "PATH:LINE: " in front of the error message. */
+void spw_lines_blame(const struct spw_lines *lines, uint64_t line_number);
+
+#endif

@@ -1,0 +1,113 @@
+#include "config/table.h"
+
+#include "base/choices.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define FIELD(name)                                      \
+    .field_offset = offsetof(struct spw_settings, name), \
+    .field_bytes = sizeof(((struct spw_settings *)0)->name)
+
+#define NUMBER(from, to) .type = SPW_OPTION_NUMBER, .values = "N", .least = (from), .most = (to)
+#define SIZE_IN(from, to) .type = SPW_OPTION_SIZE, .values = "SIZE", .least = (from), .most = (to)
+#define SIZE SIZE_IN(0, SPW_MAX_SIZE_BYTES)
+#define BANDWIDTH \
+    .type = SPW_OPTION_BANDWIDTH, .values = "SIZE/s", .least = 1, .most = SPW_MAX_SIZE_BYTES
+#define CHOICE(names, text) .type = SPW_OPTION_CHOICE, .values = (text), .choices = (names)
+#define BOOLEAN .type = SPW_OPTION_BOOLEAN, .values = "true|false"
+#define DIRECTORY .type = SPW_OPTION_PATH, .values = "DIR"
+
+const struct spw_option spw_option_table[] = {
+    {"device.kind", FIELD(device_kind), CHOICE(spw_device_kind_names, "auto|cuda|emulated|none"),
+     .default_value = "auto",
+     .help = "What the device tier is. auto takes cuda where it is usable; emulated stands in "
+             "for a GPU with host memory."},
+    {"device.index", FIELD(device_index), NUMBER(0, 1023), .default_value = "0",
+     .help = "Which GPU to use, as CUDA numbers them."},
+    {"device.size", FIELD(device_size), SIZE, .default_value = "auto",
+     .help = "The most device memory that plans may take; 0 means no device tier. auto is 90% of "
+             "the GPU's free memory, or a quarter of available memory if emulated."},
+    {"device.headroom", FIELD(device_headroom), SIZE, .default_value = "0",
+     .help = "Device memory kept out of a program's default budget."},
+    {"device.bandwidth", FIELD(device_bandwidth), BANDWIDTH, .default_value = "auto",
+     .help = "The speed between host and device that plans assume. auto is the measured speed, "
+             "or a typical one until then."},
+
+    {"host.size", FIELD(host_size), SIZE, .default_value = "auto",
+     .help = "The size of the pinned arena, staging included; 0 means no host tier. auto is "
+             "1 GiB, or a quarter of available memory if that is less."},
+    {"host.headroom", FIELD(host_headroom), SIZE, .default_value = "0",
+     .help = "Host memory kept out of a program's default budget."},
+    {"host.pages", FIELD(host_pages), CHOICE(spw_pages_names, "auto|1g|2m|thp|4k"),
+     .default_value = "auto",
+     .help = "The arena's pages: hugetlb (1g, 2m), transparent huge (thp) or plain (4k). auto "
+             "takes the largest to be had that wastes little."},
+    {"host.numa_node", FIELD(host_numa_node), NUMBER(0, 1023), .default_value = "auto",
+     .help = "The NUMA node that the arena is bound to. auto is the GPU's node, or unbound "
+             "without one."},
+    {"host.lock", FIELD(host_lock), BOOLEAN, .default_value = "true",
+     .help = "Lock the arena in memory, so that it is never swapped out."},
+
+    {"disk.path", FIELD(disk_path), DIRECTORY, .default_value = "",
+     .help = "The directory of the spill file; /var/tmp if only disk.size is set. With neither "
+             "there is no disk tier."},
+    {"disk.size", FIELD(disk_size), SIZE, .default_value = "auto",
+     .help = "The size of the spill file, allocated at open; 0 means no disk tier. auto grows "
+             "the file to what plans need."},
+    {"disk.engine", FIELD(disk_engine), CHOICE(spw_disk_engine_names, "auto|io_uring|threads"),
+     .default_value = "auto",
+     .help = "How disk I/O is issued. auto takes io_uring, or threads where that is denied."},
+    {"disk.checksums", FIELD(disk_checksums), BOOLEAN, .default_value = "true",
+     .help = "Checksum what goes to disk, and check it when it comes back."},
+    {"disk.chunk_size", FIELD(disk_chunk_size), SIZE_IN(SPW_BLOCK_BYTES, 64 * SPW_MIB),
+     .multiple_of = SPW_BLOCK_BYTES, .default_value = "1M",
+     .help = "The most that one disk request moves: a multiple of 64K, up to 64M."},
+    {"disk.queue_depth", FIELD(disk_queue_depth), NUMBER(1, 1024), .default_value = "32",
+     .help = "How many chunks may be in flight in each direction, from 1 to 1024."},
+    {"disk.read_bandwidth", FIELD(disk_read_bandwidth), BANDWIDTH, .default_value = "auto",
+     .help = "The disk read speed that plans assume. auto is the measured speed, or a typical "
+             "one until then."},
+    {"disk.write_bandwidth", FIELD(disk_write_bandwidth), BANDWIDTH, .default_value = "auto",
+     .help = "The disk write speed that plans assume. auto is the measured speed, or a typical "
+             "one until then."},
+
+    {"program.max_frames", FIELD(program_max_frames), NUMBER(1, 1024), .default_value = "1",
+     .help = "How many frames of a program may be open at once, from 1 to 1024."},
+    {"program.device_size", FIELD(program_device_size), SIZE, .default_value = "auto",
+     .help = "A program's budget of device memory. auto is what is free, less device.headroom."},
+    {"program.host_size", FIELD(program_host_size), SIZE, .default_value = "auto",
+     .help = "A program's budget of host memory. auto is what is free, less host.headroom."},
+    {"program.disk_size", FIELD(program_disk_size), SIZE, .default_value = "auto",
+     .help = "A program's budget of disk space. auto is what is free."},
+
+    {"strict", FIELD(strict), BOOLEAN, .default_value = "false",
+     .help = "Make every fallback an error."},
+};
+
+_Static_assert(SPW_COUNT(spw_option_table) == SPW_OPTION_COUNT, "count the options again");
+
+const struct spw_option *spw_option_nearest(const char *key)
+{
+    struct spw_suggestion suggestion = {.word = key};
+    const struct spw_option *nearest = spw_option_table;
+
+    for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
+        spw_suggestion_consider(&suggestion, spw_option_table[i].key);
+        if (suggestion.nearest == spw_option_table[i].key)
+            nearest = &spw_option_table[i];
+    }
+    return nearest;
+}
+
+const struct spw_option *spw_option_find(const char *key)
+{
+    const struct spw_option *nearest = spw_option_nearest(key);
+
+    if (spw_same_word(key, nearest->key))
+        return nearest;
+    spw_set_error("unknown option %s; did you mean '%s'?", SPW_QUOTE(key), nearest->key);
+    return NULL;
+}
