@@ -27,12 +27,17 @@ struct spw_arena {
     bool locked;
     uint64_t populate_ns;
     uint64_t lock_ns;
+    unsigned process_epoch; /* of the process that has the mapping */
 };
 
+/*
+ * The arena starts as zeros. Fails with -ENOMEM if it does not fit, -EINVAL if there is no such
+ * node, or the error of a forbidden fallback, and then leaves `arena` all zero and nothing mapped.
+ */
 int spw_arena_open(const struct spw_arena_request *request, struct spw_fallbacks *fallbacks,
                    struct spw_arena *arena);
 
-/* Does nothing to an arena that is all zero. */
+/* Does nothing to an arena that is all zero, and unmaps nothing in a forked child. */
 void spw_arena_close(struct spw_arena *arena);
 
 #endif
