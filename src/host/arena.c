@@ -89,8 +89,8 @@ static int take_hugetlb(const struct spw_arena_request *request, enum spw_pages 
     status = fill(request, pages, arena);
     if (status)
         return spw_fail(status,
-                        "%s, though the pool had enough; check the cgroup's hugetlb limit and the "
-                        "pool's other users",
+                        "%s, though the pool had enough; check this process's cpuset and its "
+                        "cgroup's hugetlb limit",
                         spw_last_error());
     return 0;
 }

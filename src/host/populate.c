@@ -103,8 +103,11 @@ int spw_populate(char *base, uint64_t size_bytes, uint64_t page_bytes)
         pthread_join(threads[--started], NULL);
 
     int error = atomic_load(&job.error);
+    if (error == EFAULT || error == ENOMEM)
+        return spw_fail(-ENOMEM, "the kernel ran out of pages while faulting in %s",
+                        SPW_SIZE(size_bytes));
     if (error)
-        return spw_fail(-ENOMEM, "the kernel ran out of pages while faulting in %s (%s)",
-                        SPW_SIZE(size_bytes), spw_errno_text(error));
+        return spw_fail(-error, "cannot fault in %s (%s)", SPW_SIZE(size_bytes),
+                        spw_errno_text(error));
     return 0;
 }
