@@ -33,7 +33,11 @@ static const struct spw_backend *backend_of(enum spw_device_kind kind)
         return &spw_emulated_backend;
     if (kind == SPW_DEVICE_NONE)
         return &spw_none_backend;
+#if SPW_WITH_CUDA
+    return &spw_cuda_backend;
+#else
     return NULL;
+#endif
 }
 
 static int open_links(struct spw_device *device)

@@ -100,8 +100,9 @@ static int wait_for_stream(struct spw_follower *follower, uint64_t pop_count, ui
 static uint64_t pops_for_room(const struct spw_follower *follower)
 {
     uint64_t pop_count = spw_excess(follower->push_count + 1, MAX_MARKS);
+    bool counts_fence = follower->fence_end >= pop_count;
 
-    return follower->fence_end > pop_count && pop_count > 0 ? pop_count - 1 : pop_count;
+    return spw_excess(pop_count, counts_fence);
 }
 
 /* The thread has entered the device, and the ring has room. */

@@ -1,0 +1,285 @@
+/* The CUDA runtime, as a backend. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cuda_runtime_api.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "device/backend.h"
+#include "spillway.h"
+
+/* An error left in the thread's slot would be blamed on the caller's next launch. */
+static bool succeeded(cudaError_t error)
+{
+    if (error != cudaSuccess)
+        cudaGetLastError();
+    return error == cudaSuccess;
+}
+
+static int check(const char *function, cudaError_t error)
+{
+    if (succeeded(error))
+        return 0;
+    spw_set_error("%s: %s (CUDA error %d)", function, cudaGetErrorString(error), (int)error);
+    return error == cudaErrorMemoryAllocation ? -ENOMEM : -ENODEV;
+}
+
+/* For calls that may be given one of the caller's streams. */
+static int check_on_stream(const char *function, cudaError_t error)
+{
+    int status = check(function, error);
+
+    return error == cudaErrorInvalidResourceHandle ? -EINVAL : status;
+}
+
+#define CALL(function, ...) check(#function, function(__VA_ARGS__))
+#define CALL_ON_STREAM(function, ...) check_on_stream(#function, function(__VA_ARGS__))
+
+/* Unless the mode is relaxed, a capture on any thread forbids waiting and allocating. */
+static int enter(int index, struct spw_visit *visit)
+{
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    int status = CALL(cudaThreadExchangeStreamCaptureMode, &mode);
+    if (status)
+        return status;
+    visit->changed_capture_mode = true;
+    visit->previous_capture_mode = (int)mode;
+
+    status = CALL(cudaGetDevice, &visit->previous_device);
+    if (status || visit->previous_device == index)
+        return status;
+    status = CALL(cudaSetDevice, index);
+    visit->changed_device = !status;
+    return status;
+}
+
+static void leave(const struct spw_visit *visit)
+{
+    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)visit->previous_capture_mode;
+
+    if (visit->changed_device)
+        succeeded(cudaSetDevice(visit->previous_device));
+    if (visit->changed_capture_mode)
+        succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
+}
+
+static int numa_node_from_sysfs(int index)
+{
+    char bus_id[32], path[96], line[16];
+
+    if (!succeeded(cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, index)))
+        return -1;
+
+    /* The kernel writes the id in lower case, and pads its domain to four digits only. */
+    char *after_domain;
+    unsigned long domain = strtoul(bus_id, &after_domain, 16);
+    for (char *c = after_domain; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%04lx%s/numa_node", domain, after_domain);
+
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -1;
+    int node = fgets(line, sizeof line, file) ? (int)strtol(line, NULL, 10) : -1;
+    fclose(file);
+    return node;
+}
+
+static int numa_node(int index)
+{
+#if CUDART_VERSION >= 12020
+    int node;
+
+    if (succeeded(cudaDeviceGetAttribute(&node, cudaDevAttrHostNumaId, index)) && node >= 0)
+        return node;
+#endif
+    return numa_node_from_sysfs(index);
+}
+
+static int read_properties(int index, struct spw_device_info *info)
+{
+    struct cudaDeviceProp properties;
+    size_t free_bytes, total_bytes;
+    int status = CALL(cudaGetDeviceProperties, &properties, index);
+
+    if (!status)
+        status = CALL(cudaMemGetInfo, &free_bytes, &total_bytes);
+    if (status)
+        return status;
+    snprintf(info->name, sizeof info->name, "%s", properties.name);
+    info->free_bytes = free_bytes;
+    info->numa_node = numa_node(index);
+    return 0;
+}
+
+static int describe(int index, struct spw_device_info *info)
+{
+    struct spw_visit visit = {0};
+    int count;
+
+    if (CALL(cudaGetDeviceCount, &count))
+        return spw_fail(-ENODEV, "CUDA is unusable; it needs a GPU and a driver for CUDA %d: %s",
+                        CUDART_VERSION / 1000, spw_last_error());
+    if (index < 0 || index >= count)
+        return spw_fail(-ENODEV, "there is no GPU %d: CUDA sees %d, numbered from 0", index, count);
+
+    int status = enter(index, &visit);
+    if (!status)
+        status = read_properties(index, info);
+    leave(&visit);
+    return status ? spw_fail(-ENODEV, "GPU %d is unusable: %s", index, spw_last_error()) : 0;
+}
+
+static int allocate(uint64_t size_bytes, void **memory)
+{
+    size_t free_bytes, total_bytes;
+    int status = CALL(cudaMalloc, memory, size_bytes);
+
+    if (status == -ENOMEM && succeeded(cudaMemGetInfo(&free_bytes, &total_bytes)))
+        return spw_fail(status,
+                        "cannot allocate %s on the GPU, which has %s of %s free; lower device.size",
+                        SPW_SIZE(size_bytes), SPW_SIZE(free_bytes), SPW_SIZE(total_bytes));
+    if (status)
+        return spw_fail(status, "cannot allocate %s on the GPU: %s", SPW_SIZE(size_bytes),
+                        spw_last_error());
+    return 0;
+}
+
+static void release(void *memory, uint64_t size_bytes)
+{
+    (void)size_bytes;
+    succeeded(cudaFree(memory));
+}
+
+static int copy(enum spw_direction direction, void *to, const void *from, uint64_t size_bytes,
+                void *stream)
+{
+    enum cudaMemcpyKind kind =
+        direction == SPW_TO_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+
+    return CALL(cudaMemcpyAsync, to, from, size_bytes, kind, stream);
+}
+
+static int check_pinning(int index)
+{
+    int supported;
+    int status = CALL(cudaDeviceGetAttribute, &supported, cudaDevAttrHostRegisterSupported, index);
+
+    if (!status && !supported)
+        return spw_fail(-ENODEV, "its driver does not support cudaHostRegister");
+    return status;
+}
+
+static int pin(void *base, uint64_t size_bytes)
+{
+    return CALL(cudaHostRegister, base, size_bytes, cudaHostRegisterPortable);
+}
+
+static void unpin(void *base)
+{
+    succeeded(cudaHostUnregister(base));
+}
+
+/* A blocking stream would wait for, and hold up, the caller's default stream. */
+static int create_stream(void **stream)
+{
+    cudaStream_t created;
+    int status = CALL(cudaStreamCreateWithFlags, &created, cudaStreamNonBlocking);
+
+    *stream = status ? NULL : created;
+    return status;
+}
+
+static void destroy_stream(void *stream)
+{
+    succeeded(cudaStreamDestroy(stream));
+}
+
+static int is_capturing(void *stream, bool *capturing)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t error = cudaStreamIsCapturing(stream, &capture);
+    int status = check_on_stream("cudaStreamIsCapturing", error);
+
+    /* The error says that this is the default stream, and one that it waits for is captured. */
+    *capturing =
+        error ? error == cudaErrorStreamCaptureImplicit : capture != cudaStreamCaptureStatusNone;
+    return *capturing ? 0 : status;
+}
+
+static int is_idle(void *stream, bool *idle)
+{
+    cudaError_t error = cudaStreamQuery(stream);
+
+    *idle = error == cudaSuccess;
+    if (error != cudaErrorNotReady)
+        return check_on_stream("cudaStreamQuery", error);
+    if (cudaPeekAtLastError() == cudaErrorNotReady) /* any other is the caller's to find */
+        cudaGetLastError();
+    return 0;
+}
+
+/* If this fails too, the context is lost, and the hardware has dropped its work. */
+static void quiesce(void *stream)
+{
+    succeeded(cudaStreamSynchronize(stream));
+}
+
+static int create_event(void **event)
+{
+    cudaEvent_t created;
+    int status =
+        CALL(cudaEventCreateWithFlags, &created, cudaEventDisableTiming | cudaEventBlockingSync);
+
+    *event = status ? NULL : created;
+    return status;
+}
+
+static void destroy_event(void *event)
+{
+    succeeded(cudaEventDestroy(event));
+}
+
+static int record(void *event, void *stream)
+{
+    return CALL_ON_STREAM(cudaEventRecord, event, stream);
+}
+
+static int order_after(void *event, void *stream)
+{
+    return CALL_ON_STREAM(cudaStreamWaitEvent, stream, event, 0);
+}
+
+static int sleep_until(void *event)
+{
+    return CALL(cudaEventSynchronize, event);
+}
+
+static const struct spw_driver driver = {
+    .enter = enter,
+    .leave = leave,
+    .check_pinning = check_pinning,
+    .pin = pin,
+    .unpin = unpin,
+    .create_stream = create_stream,
+    .destroy_stream = destroy_stream,
+    .is_capturing = is_capturing,
+    .is_idle = is_idle,
+    .quiesce = quiesce,
+    .create_event = create_event,
+    .destroy_event = destroy_event,
+    .record = record,
+    .order_after = order_after,
+    .sleep_until = sleep_until,
+};
+
+const struct spw_backend spw_cuda_backend = {
+    .describe = describe,
+    .alignment_bytes = 256,
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .driver = &driver,
+};
