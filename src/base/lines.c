@@ -1,11 +1,13 @@
 #include "base/lines.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/error.h"
@@ -17,16 +19,19 @@ enum encoding { UTF8, UTF16_LITTLE, UTF16_BIG };
 /* What the functions that give a byte or a code unit give at the end. No errno is this low. */
 enum { END = INT32_MIN };
 
+enum { BUFFER_BYTES = 64 * 1024 };
+
 struct spw_lines {
-    FILE *file;
+    int fd;
     const char *path;
     size_t max_line_bytes;
     uint64_t max_file_bytes, bytes_read;
-    int32_t head[2]; /* read ahead to tell the encoding, since a pipe cannot seek back */
     enum encoding encoding;
-    bool after_cr;
+    bool after_cr, ended;
     uint64_t number;
     SPW_ARRAY(char) line;
+    size_t taken, filled;          /* bytes of the buffer */
+    char buffer[BUFFER_BYTES + 1]; /* a NUL follows what is filled */
 };
 
 /* Keeps only the end of a path so long that it would crowd the cause out of the message. */
@@ -58,29 +63,31 @@ static int fail_too_large(const struct spw_lines *lines)
                     SPW_SIZE(lines->max_file_bytes));
 }
 
-/* A byte, END or a negative errno. */
-static int32_t read_byte(FILE *file)
+/* Reads once more into the buffer, which must have room once what was taken is dropped. */
+static int refill(struct spw_lines *lines)
 {
-    int byte;
+    if (lines->taken == lines->filled)
+        lines->taken = lines->filled = 0;
+    ssize_t count = TEMP_FAILURE_RETRY(
+        read(lines->fd, lines->buffer + lines->filled, BUFFER_BYTES - lines->filled));
+    if (count < 0)
+        return fail_system();
 
-    while ((byte = getc_unlocked(file)) == EOF) {
-        if (!ferror(file))
-            return END;
-        if (errno != EINTR)
-            return fail_system();
-        clearerr(file);
-    }
-    return byte;
+    lines->ended = count == 0;
+    lines->filled += (size_t)count;
+    lines->buffer[lines->filled] = '\0';
+    lines->bytes_read += (size_t)count;
+    return lines->bytes_read > lines->max_file_bytes ? fail_too_large(lines) : 0;
 }
 
+/* A byte, END or a negative errno. */
 static int32_t next_byte(struct spw_lines *lines)
 {
-    uint64_t offset = lines->bytes_read;
-    int32_t byte = offset < SPW_COUNT(lines->head) ? lines->head[offset] : read_byte(lines->file);
+    int status = lines->taken < lines->filled || lines->ended ? 0 : refill(lines);
 
-    if (byte >= 0 && ++lines->bytes_read > lines->max_file_bytes)
-        return fail_too_large(lines);
-    return byte;
+    if (status)
+        return status;
+    return lines->taken < lines->filled ? (unsigned char)lines->buffer[lines->taken++] : END;
 }
 
 static int32_t fail_utf16(void)
@@ -112,33 +119,48 @@ static int32_t next_utf16_character(struct spw_lines *lines)
     return 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
 }
 
-/* Always leaves room for another character, or for the NUL that ends the line. */
-static int append(struct spw_lines *lines, int32_t c)
+static int append(struct spw_lines *lines, const char *bytes, size_t count)
 {
-    static const int32_t lead_bits[] = {0, 0xc0, 0xe0, 0xf0};
-    int tail_bytes = lines->encoding == UTF8 ? 0 : (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-    if (!c)
-        return spw_fail(-EINVAL, "a NUL byte: the file is binary, compressed, damaged or UTF-32, "
-                                 "and not UTF-8 or UTF-16 text");
-    lines->line.items[lines->line.count++] = (char)(lead_bits[tail_bytes] | c >> 6 * tail_bytes);
-    while (tail_bytes--)
-        lines->line.items[lines->line.count++] = (char)(0x80 | (c >> 6 * tail_bytes & 0x3f));
-
-    if (lines->line.count > lines->max_line_bytes)
+    if (lines->line.count + count > lines->max_line_bytes)
         return spw_fail(-EINVAL, "the line is longer than the limit of %s",
                         SPW_SIZE(lines->max_line_bytes));
-    if (lines->line.capacity - lines->line.count < 4 && !SPW_ARRAY_RESERVE(&lines->line, 4))
+    if (!SPW_ARRAY_RESERVE(&lines->line, count + 1))
         return -ENOMEM;
+    memcpy(lines->line.items + lines->line.count, bytes, count);
+    lines->line.count += count;
     return 0;
+}
+
+/* Appends the byte just taken, and all that follow it in the buffer up to a NUL or a line's end. */
+static int append_run(struct spw_lines *lines)
+{
+    const char *run = lines->buffer + lines->taken - 1;
+    size_t count = strcspn(run, "\r\n");
+
+    lines->taken += count - 1;
+    return append(lines, run, count);
+}
+
+static int append_as_utf8(struct spw_lines *lines, int32_t c)
+{
+    static const int32_t lead_bits[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t tail_bytes = (size_t)(c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+    char bytes[4];
+
+    for (size_t i = tail_bytes; i > 0; i--, c >>= 6)
+        bytes[i] = (char)(0x80 | (c & 0x3f));
+    bytes[0] = (char)(lead_bits[tail_bytes] | c);
+    return append(lines, bytes, tail_bytes + 1);
 }
 
 /* 0, END if no line is left, or a negative errno. */
 static int read_line(struct spw_lines *lines)
 {
+    bool is_utf8 = lines->encoding == UTF8;
+
     lines->line.count = 0;
     for (;;) {
-        int32_t c = lines->encoding == UTF8 ? next_byte(lines) : next_utf16_character(lines);
+        int32_t c = is_utf8 ? next_byte(lines) : next_utf16_character(lines);
         bool completes_crlf = c == '\n' && lines->after_cr;
 
         lines->after_cr = c == '\r';
@@ -146,7 +168,12 @@ static int read_line(struct spw_lines *lines)
             continue;
         if (c == '\n' || c == '\r' || (c == END && lines->line.count))
             return 0;
-        int status = c < 0 ? c : append(lines, c);
+        if (c < 0)
+            return c;
+        if (c == 0)
+            return spw_fail(-EINVAL, "a NUL byte: the file is binary, compressed, damaged or "
+                                     "UTF-32, and not UTF-8 or UTF-16 text");
+        int status = is_utf8 ? append_run(lines) : append_as_utf8(lines, c);
         if (status)
             return status;
     }
@@ -179,7 +206,7 @@ uint64_t spw_lines_number(const struct spw_lines *lines)
 }
 
 /* Without a mark, UTF-16 shows in the zero half of a first character that is ASCII. */
-static enum encoding tell_encoding(int32_t first, int32_t second)
+static enum encoding tell_encoding(uint8_t first, uint8_t second)
 {
     if ((first == 0xff && second == 0xfe) || (first > 0 && second == 0))
         return UTF16_LITTLE;
@@ -192,18 +219,19 @@ static int start_reading(struct spw_lines *lines)
 {
     struct stat about;
 
-    lines->file = fopen(lines->path, "re");
-    if (!lines->file || fstat(fileno(lines->file), &about))
+    lines->fd = open(lines->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (lines->fd < 0 || fstat(lines->fd, &about))
         return fail_system();
     if (S_ISREG(about.st_mode) && (uint64_t)about.st_size > lines->max_file_bytes)
         return fail_too_large(lines);
-    for (size_t i = 0; i < SPW_COUNT(lines->head); i++) {
-        lines->head[i] = read_byte(lines->file);
-        if (lines->head[i] < 0 && lines->head[i] != END)
-            return lines->head[i];
+    while (lines->filled < 2 && !lines->ended) {
+        int status = refill(lines);
+        if (status)
+            return status;
     }
-    lines->encoding = tell_encoding(lines->head[0], lines->head[1]);
-    return SPW_ARRAY_RESERVE(&lines->line, 256) ? 0 : -ENOMEM;
+    if (lines->filled >= 2)
+        lines->encoding = tell_encoding((uint8_t)lines->buffer[0], (uint8_t)lines->buffer[1]);
+    return SPW_ARRAY_RESERVE(&lines->line, 1) ? 0 : -ENOMEM;
 }
 
 int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_bytes,
@@ -230,8 +258,8 @@ int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_by
 
 void spw_lines_close(struct spw_lines *lines)
 {
-    if (lines->file)
-        fclose(lines->file);
+    if (lines->fd >= 0)
+        close(lines->fd);
     free(lines->line.items);
     free(lines);
 }

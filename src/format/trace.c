@@ -37,16 +37,12 @@ static char *skip_spaces(char *text)
 /* Drops the comment and makes all white space plain spaces, so nothing else has to know of them. */
 static char *simplify(char *line)
 {
-    char *c = line;
+    char *end = strchrnul(line, '#');
 
-    while (*c && *c != '#') {
-        size_t blank_bytes = *c >= ' ' && *c <= '~' ? 0 : spw_blank_bytes(c);
-
-        if (blank_bytes)
-            memset(c, ' ', blank_bytes);
-        c++;
-    }
-    *c = '\0';
+    *end = '\0';
+    for (char *c = line; c < end; c++)
+        if (*c < ' ' || *c > '~')
+            memset(c, ' ', spw_blank_bytes(c));
     return skip_spaces(line);
 }
 
@@ -111,6 +107,13 @@ static int read_tensor(struct reader *reader)
     return spw_graph_add_tensor(reader->graph, &info, &added);
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
+}
+
 static int fail_unknown_tensor(const struct spw_graph *graph, const char *name)
 {
     struct spw_suggestion suggestion = {.word = name};
@@ -119,15 +122,14 @@ static int fail_unknown_tensor(const struct spw_graph *graph, const char *name)
         spw_suggestion_consider(&suggestion, graph->tensors.items[i].name);
     if (!suggestion.nearest)
         return spw_fail(-EINVAL, "unknown tensor %s; none has been declared", SPW_QUOTE(name));
-    return spw_fail(-EINVAL, "unknown tensor %s; did you mean %s?", SPW_QUOTE(name),
-                    SPW_QUOTE(suggestion.nearest));
+    return spw_fail(-EINVAL, "unknown tensor %s; did you mean %s?%s", SPW_QUOTE(name),
+                    SPW_QUOTE(suggestion.nearest),
+                    is_ascii(name) ? "" : " Names that look alike must match byte for byte");
 }
 
 static char *end_of_name(char *text)
 {
-    while (*text && *text != ' ' && *text != ',' && *text != '=')
-        text++;
-    return text;
+    return text + strcspn(text, " ,=");
 }
 
 /* A tensor may be called "w" too, so only the '=' tells where one list gives way to the next. */
@@ -239,7 +241,11 @@ static int read_all(struct reader *reader, struct spw_lines *lines)
         status = spw_lines_next(lines, &line);
         if (status)
             return status;
-        status = line ? read_line(reader, line) : check_complete(reader);
+        if (spw_lines_number(lines) > SPW_TRACE_MAX_LINES)
+            status =
+                spw_fail(-EINVAL, "the file is past the limit of %u lines", SPW_TRACE_MAX_LINES);
+        else
+            status = line ? read_line(reader, line) : check_complete(reader);
     } while (line && !status);
     if (status)
         spw_lines_blame(lines, spw_lines_number(lines));

@@ -5,6 +5,7 @@
 #include "plan/graph.h"
 
 #define SPW_TRACE_MAX_LINE_BYTES (16 * SPW_MIB)
+#define SPW_TRACE_MAX_LINES (1u << 24) /* twice what the most tensors and steps take */
 #define SPW_TRACE_MAX_FILE_BYTES SPW_GIB
 
 /*
