@@ -37,21 +37,23 @@ static int check_on_stream(const char *function, cudaError_t error)
 #define CALL(function, ...) check(#function, function(__VA_ARGS__))
 #define CALL_ON_STREAM(function, ...) check_on_stream(#function, function(__VA_ARGS__))
 
-/* Unless the mode is relaxed, a capture on any thread forbids waiting and allocating. */
+/* The device comes first, so that no other call can start a context on the wrong one. */
 static int enter(int index, struct spw_visit *visit)
 {
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    int status = CALL(cudaThreadExchangeStreamCaptureMode, &mode);
+    int status = CALL(cudaGetDevice, &visit->previous_device);
+
+    if (!status && visit->previous_device != index) {
+        status = CALL(cudaSetDevice, index);
+        visit->changed_device = !status;
+    }
     if (status)
         return status;
-    visit->changed_capture_mode = true;
-    visit->previous_capture_mode = (int)mode;
 
-    status = CALL(cudaGetDevice, &visit->previous_device);
-    if (status || visit->previous_device == index)
-        return status;
-    status = CALL(cudaSetDevice, index);
-    visit->changed_device = !status;
+    /* In any other mode, a graph capture may forbid this thread to wait or to allocate. */
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    status = CALL(cudaThreadExchangeStreamCaptureMode, &mode);
+    visit->changed_capture_mode = !status;
+    visit->previous_capture_mode = (int)mode;
     return status;
 }
 
@@ -59,10 +61,10 @@ static void leave(const struct spw_visit *visit)
 {
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)visit->previous_capture_mode;
 
-    if (visit->changed_device)
-        succeeded(cudaSetDevice(visit->previous_device));
     if (visit->changed_capture_mode)
         succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
+    if (visit->changed_device)
+        succeeded(cudaSetDevice(visit->previous_device));
 }
 
 static int numa_node_from_sysfs(int index)

@@ -175,7 +175,7 @@ int spw_follower_drain(struct spw_follower *follower, uint64_t deadline_ns)
     return status ? status : wait_for_stream(follower, follower->push_count, deadline_ns);
 }
 
-static void destroy(struct spw_follower *follower)
+static void destroy_events(struct spw_follower *follower)
 {
     struct spw_visit visit;
 
@@ -183,6 +183,12 @@ static void destroy(struct spw_follower *follower)
     for (size_t i = 0; i < RING_ENTRIES && follower->ring[i].event; i++)
         follower->context->driver->destroy_event(follower->ring[i].event);
     spw_context_leave(follower->context, &visit);
+}
+
+static void destroy(struct spw_follower *follower)
+{
+    if (follower->context->driver)
+        destroy_events(follower);
     pthread_cond_destroy(&follower->popped);
     pthread_cond_destroy(&follower->pushed);
     pthread_mutex_destroy(&follower->lock);

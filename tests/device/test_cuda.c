@@ -98,7 +98,7 @@ static void a_full_gpu_gives_the_numbers_and_clears_the_error(void **state)
 
     assert_ok(open_on((struct fake_cuda_machine){.memory_bytes = 3 * SPW_GIB}, 0));
     assert_int_equal(spw_device_info(rig.device)->free_bytes, 3 * SPW_GIB);
-    assert_fails(spw_device_allocate(rig.device, 4 * SPW_GIB, &memory), -ENOMEM, "4 GiB");
+    assert_fails(spw_device_allocate(rig.device, 4 * SPW_GIB, &memory), -ENOMEM, "allocate 4");
     assert_contains(spw_last_error(), "2.98 GiB of 3 GiB free");
     assert_ok(cudaGetLastError());
     assert_ok(spw_device_allocate(rig.device, 2 * SPW_GIB, &memory)); /* closing frees it */
