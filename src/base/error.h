@@ -15,6 +15,7 @@ void spw_set_error(const char *format, ...) SPW_PRINTF(1);
 #define spw_fail(status, ...) (spw_set_error(__VA_ARGS__), (status))
 
 #define spw_fail_memory() spw_fail(-ENOMEM, "out of heap memory")
+#define spw_fail_null() spw_fail(-EINVAL, "%s() was given NULL", __func__)
 
 /* A thread-safe strerror() that takes either sign. */
 const char *spw_errno_text(int code);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/error.h"
 #include "base/thread.h"
@@ -48,11 +49,7 @@ int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *
 /* The entry of `by_name` that holds this name, or the empty one where it belongs. */
 static uint32_t *name_entry(const struct spw_graph *graph, const char *name)
 {
-    uint64_t hash = graph->generation;
-
-    for (const char *c = name; *c; c++)
-        hash = spw_mix(hash + (unsigned char)*c);
-    for (;; hash++) {
+    for (uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), graph->generation);; hash++) {
         uint32_t *entry = &graph->by_name[hash & (graph->by_name_size - 1)];
 
         if (*entry == SPW_NONE || strcmp(graph->tensors.items[*entry].name, name) == 0)
@@ -193,6 +190,16 @@ static int resolve_use(const struct spw_graph *graph, spw_tensor handle, bool wr
 static int by_tensor(const void *a, const void *b)
 {
     return spw_compare(((const struct spw_use *)a)->tensor, ((const struct spw_use *)b)->tensor);
+}
+
+uint32_t spw_graph_find_use(const struct spw_graph *graph, uint32_t step, uint32_t storage)
+{
+    const struct spw_graph_step *found = &graph->steps.items[step];
+    const struct spw_use wanted = {.tensor = storage};
+    const struct spw_use *use = bsearch(&wanted, &graph->uses.items[found->first_use],
+                                        found->use_count, sizeof wanted, by_tensor);
+
+    return use ? (uint32_t)(use - graph->uses.items) : SPW_NONE;
 }
 
 /* Sorts the uses and leaves one for each tensor. Returns how many. */

@@ -76,10 +76,21 @@ spw_tensor spw_graph_handle(const struct spw_graph *graph, uint32_t index);
 /* Fails for a handle of another graph. */
 int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *index);
 
+/* The number of the step's use of a storage, or SPW_NONE. */
+uint32_t spw_graph_find_use(const struct spw_graph *graph, uint32_t step, uint32_t storage);
+
 /* Whether tensors of this kind outlast an iteration. */
 static inline bool spw_kind_persists(enum spw_tensor_kind kind)
 {
     return kind == SPW_CONST || kind == SPW_STATE || kind == SPW_OUTPUT;
+}
+
+/* Whether this tensor has bytes of its own that outlast an iteration. */
+static inline bool spw_graph_has_home(const struct spw_graph *graph, uint32_t index)
+{
+    const struct spw_graph_tensor *tensor = &graph->tensors.items[index];
+
+    return spw_kind_persists(tensor->kind) && tensor->storage == index && tensor->size_bytes;
 }
 
 #endif
