@@ -1,0 +1,12 @@
+/* One XXH3-64 for each SPW_BLOCK_BYTES of what is on disk. They are kept in memory. */
+#ifndef SPW_DISK_CHECKSUM_H
+#define SPW_DISK_CHECKSUM_H
+
+#include <stdint.h>
+
+void spw_checksums_record(const char *data, uint64_t size_bytes, uint64_t *checksums);
+
+/* The offset of the first block that differs, or `size_bytes` if none does. */
+uint64_t spw_checksums_compare(const char *data, uint64_t size_bytes, const uint64_t *checksums);
+
+#endif

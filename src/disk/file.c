@@ -1,0 +1,174 @@
+#include "disk/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "base/units.h"
+
+/* For file systems without O_TMPFILE. The name exists only between these two calls. */
+static int create_and_unlink(const char *directory)
+{
+    char path[PATH_MAX + 32];
+
+    snprintf(path, sizeof path, "%s/spillway-XXXXXX", directory);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+static int create(struct spw_spill_file *file)
+{
+    /* O_EXCL: it can never be given a name. */
+    file->fd = open(file->directory, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
+        file->fd = create_and_unlink(file->directory);
+    if (file->fd >= 0)
+        return 0;
+    return spw_fail(-errno, "cannot create a spill file in '%s': %s; disk.path must be %s",
+                    file->directory, spw_errno_text(errno),
+                    strchr(file->directory, ',') ? "a single directory"
+                                                 : "a directory that this user can write to");
+}
+
+uint64_t spw_spill_file_room(const struct spw_spill_file *file)
+{
+    struct statfs system;
+
+    return fstatfs(file->fd, &system) ? 0 : system.f_bavail * (uint64_t)system.f_frsize;
+}
+
+/* Growing a file past this limit raises SIGXFSZ, which would end the process. */
+static int check_size_limit(const struct spw_spill_file *file, uint64_t size_bytes)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) || size_bytes <= limit.rlim_cur)
+        return 0;
+    return spw_fail(-EFBIG,
+                    "the spill file in '%s' needs %s, but the file size limit is %s; raise it "
+                    "with 'ulimit -f unlimited' or LimitFSIZE=infinity",
+                    file->directory, SPW_SIZE(size_bytes), SPW_SIZE(limit.rlim_cur));
+}
+
+static int allocate(const struct spw_spill_file *file, uint64_t size_bytes)
+{
+    int result;
+
+    /* Asking for too much would fill the disk for everyone until the call had failed. */
+    if (size_bytes - file->size_bytes > spw_spill_file_room(file))
+        return -ENOSPC;
+    do
+        result = file->preallocates ? fallocate(file->fd, 0, (off_t)file->size_bytes,
+                                                (off_t)(size_bytes - file->size_bytes))
+                                    : ftruncate(file->fd, (off_t)size_bytes);
+    while (result && errno == EINTR);
+    return result ? -errno : 0;
+}
+
+int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
+{
+    if (size_bytes <= file->size_bytes)
+        return 0;
+    int status = check_size_limit(file, size_bytes);
+    if (status)
+        return status;
+
+    status = allocate(file, size_bytes);
+    if (!status) {
+        file->size_bytes = size_bytes;
+        return 0;
+    }
+    /* A failed fallocate() keeps the blocks that it got. */
+    bool undone = ftruncate(file->fd, (off_t)file->size_bytes) == 0;
+    return spw_fail(status,
+                    "cannot grow the spill file in '%s' from %s to %s%s: %s, with %s free; make "
+                    "room there, or choose another disk.path",
+                    file->directory, SPW_SIZE(file->size_bytes), SPW_SIZE(size_bytes),
+                    undone ? "" : ", nor shrink it back", spw_errno_text(status),
+                    SPW_SIZE(spw_spill_file_room(file)));
+}
+
+static int allocate_first_sector(struct spw_spill_file *file, struct spw_fallbacks *fallbacks)
+{
+    int status = spw_spill_file_grow(file, SPW_SECTOR_BYTES);
+    if (status != -EOPNOTSUPP)
+        return status;
+
+    file->preallocates = false;
+    status = spw_fallback(fallbacks, "disk.preallocation",
+                          "the file system of '%s' cannot preallocate, so a write may find it "
+                          "full; put disk.path on ext4 or XFS",
+                          file->directory);
+    return status ? status : spw_spill_file_grow(file, SPW_SECTOR_BYTES);
+}
+
+static int round_trip(int fd)
+{
+    _Alignas(SPW_SECTOR_BYTES) char written[SPW_SECTOR_BYTES], read_back[SPW_SECTOR_BYTES] = {0};
+
+    memset(written, 0xa5, sizeof written);
+    if (pwrite(fd, written, sizeof written, 0) < 0 || pread(fd, read_back, sizeof read_back, 0) < 0)
+        return -errno;
+    return memcmp(written, read_back, sizeof written) ? -EIO : 0;
+}
+
+static bool is_in_memory(int fd)
+{
+    struct statfs system;
+
+    return !fstatfs(fd, &system) && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
+/* Some file systems accept O_DIRECT and then refuse every write, so only a write can tell. */
+static int choose_mode(struct spw_spill_file *file, struct spw_fallbacks *fallbacks)
+{
+    bool in_memory = is_in_memory(file->fd);
+    int status = in_memory || fcntl(file->fd, F_SETFL, O_DIRECT) ? -EINVAL : round_trip(file->fd);
+
+    file->direct = status != -EINVAL;
+    if (!file->direct) {
+        status = spw_fallback(fallbacks, "disk.direct",
+                              "spilled tensors take up memory outside the budgets, because the "
+                              "file system of '%s' %s; put disk.path on ext4 or XFS on a drive",
+                              file->directory, in_memory ? "is in memory" : "refuses O_DIRECT");
+        if (status)
+            return status;
+        status = fcntl(file->fd, F_SETFL, 0) ? -errno : round_trip(file->fd);
+    }
+    if (status)
+        return spw_fail(status, "a test write to the spill file in '%s' failed: %s",
+                        file->directory, spw_errno_text(status));
+    return 0;
+}
+
+int spw_spill_file_open(const char *directory, struct spw_fallbacks *fallbacks,
+                        struct spw_spill_file *file)
+{
+    *file = (struct spw_spill_file){.preallocates = true};
+    snprintf(file->directory, sizeof file->directory, "%s", directory);
+
+    int status = create(file);
+    if (status)
+        return status;
+    status = allocate_first_sector(file, fallbacks);
+    if (!status)
+        status = choose_mode(file, fallbacks);
+    if (status)
+        spw_spill_file_close(file);
+    return status;
+}
+
+void spw_spill_file_close(struct spw_spill_file *file)
+{
+    close(file->fd);
+    file->fd = -1;
+}

@@ -1,0 +1,92 @@
+/* The engine for where io_uring is denied: pread and pwrite on a pool of threads. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "disk/engine.h"
+
+enum { MAX_THREADS = 32 };
+
+struct pool {
+    struct spw_engine engine;
+    int fd;
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct spw_queue waiting;
+    bool stopping;
+    size_t thread_count;
+    pthread_t threads[MAX_THREADS];
+};
+
+static struct spw_attempt *next_attempt(struct pool *pool)
+{
+    struct spw_queue_link *link;
+
+    pthread_mutex_lock(&pool->lock);
+    while (!(link = spw_queue_pop(&pool->waiting)) && !pool->stopping)
+        pthread_cond_wait(&pool->has_work, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+    return link ? SPW_CONTAINER(link, struct spw_attempt, link) : NULL;
+}
+
+static void *work(void *argument)
+{
+    struct pool *pool = argument;
+
+    for (struct spw_attempt *attempt; (attempt = next_attempt(pool));) {
+        off_t offset = (off_t)attempt->offset;
+        ssize_t moved = attempt->writes
+                            ? pwrite(pool->fd, attempt->memory, attempt->size_bytes, offset)
+                            : pread(pool->fd, attempt->memory, attempt->size_bytes, offset);
+
+        attempt->ended(attempt, moved < 0 ? -errno : moved);
+    }
+    return NULL;
+}
+
+static void submit(struct spw_engine *engine, struct spw_attempt *attempt)
+{
+    struct pool *pool = SPW_CONTAINER(engine, struct pool, engine);
+
+    pthread_mutex_lock(&pool->lock);
+    spw_queue_push(&pool->waiting, &attempt->link);
+    pthread_cond_signal(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void stop(struct spw_engine *engine)
+{
+    struct pool *pool = SPW_CONTAINER(engine, struct pool, engine);
+
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    free(pool);
+}
+
+int spw_threads_start(const struct spw_engine_request *request, struct spw_engine **engine)
+{
+    struct pool *pool = spw_allocate(1, sizeof *pool);
+    if (!pool)
+        return -ENOMEM;
+
+    *pool = (struct pool){.engine = {submit, stop, false},
+                          .fd = request->fd,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .has_work = PTHREAD_COND_INITIALIZER};
+    for (; pool->thread_count < spw_min(request->depth, MAX_THREADS); pool->thread_count++) {
+        int status = spw_thread_start(&pool->threads[pool->thread_count], "spw-disk", work, pool);
+
+        if (status) {
+            stop(&pool->engine);
+            return status;
+        }
+    }
+    *engine = &pool->engine;
+    return 0;
+}

@@ -1,0 +1,305 @@
+#include "transfer/mover.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "spillway.h"
+
+/* Enough to hide the cost of a call, and little for an urgent copy to wait behind. */
+static const struct spw_chunking device_chunking = {4 * SPW_MIB, 4};
+
+/* A chunk crosses one link, or two if it is staged. Each crossing is a leg. */
+struct chunk {
+    struct spw_mover *mover;
+    struct lane *lane;
+    char *slot;
+    struct spw_queue_link idle;
+    struct spw_transfer *transfer;
+    uint64_t offset, size_bytes;
+    enum spw_link link; /* of the current leg */
+    struct spw_disk_io io;
+    struct spw_device_copy copy;
+};
+
+/* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
+struct lane {
+    struct spw_tree waiting; /* transfers with chunks still to issue, by turn */
+    struct spw_queue idle;
+    struct chunk *chunks;
+    uint64_t chunk_bytes;
+};
+
+struct meter {
+    struct spw_link_usage usage;
+    unsigned legs;
+    uint64_t updated_ns;
+};
+
+struct spw_mover {
+    struct spw_device *device;
+    struct spw_disk *disk;
+    pthread_mutex_t lock;
+    struct lane lanes[SPW_LINKS];
+    struct meter meters[SPW_LINKS];
+    uint64_t latest_turn;
+};
+
+struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_bytes)
+{
+    if (start.tier == SPW_TIER_DISK)
+        start.disk_offset += offset_bytes;
+    else
+        start.memory += offset_bytes;
+    if (start.checksums)
+        start.checksums += offset_bytes / SPW_BLOCK_BYTES;
+    return start;
+}
+
+static struct meter *update_meter(struct spw_mover *mover, enum spw_link link)
+{
+    struct meter *meter = &mover->meters[link];
+    uint64_t now_ns = spw_now_ns();
+
+    if (meter->legs)
+        meter->usage.busy_ns += now_ns - meter->updated_ns;
+    meter->updated_ns = now_ns;
+    return meter;
+}
+
+static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes);
+
+static void disk_leg_done(struct spw_disk_io *io, int status)
+{
+    end_leg(SPW_CONTAINER(io, struct chunk, io), status, io->moved_bytes);
+}
+
+static void device_leg_done(struct spw_device_copy *copy, int status)
+{
+    end_leg(SPW_CONTAINER(copy, struct chunk, copy), status, 0);
+}
+
+/* Only the link's thread counts `enqueued_bytes`, and a chunk that failed is never counted. */
+static void device_leg_enqueued(struct spw_device_copy *copy, uint64_t ticket)
+{
+    struct spw_transfer *transfer = SPW_CONTAINER(copy, struct chunk, copy)->transfer;
+
+    transfer->enqueued_bytes += copy->size_bytes;
+    if (transfer->enqueued_bytes == transfer->size_bytes)
+        transfer->enqueued(transfer, ticket);
+}
+
+static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_endpoint to)
+{
+    struct spw_mover *mover = chunk->mover;
+
+    chunk->link = spw_route_link(from.tier, to.tier);
+    update_meter(mover, chunk->link)->legs++;
+    if (chunk->link == SPW_LINK_DISK_READ || chunk->link == SPW_LINK_DISK_WRITE) {
+        bool writes = chunk->link == SPW_LINK_DISK_WRITE;
+        const struct spw_endpoint *disk = writes ? &to : &from;
+
+        chunk->io = (struct spw_disk_io){.writes = writes,
+                                         .memory = writes ? from.memory : to.memory,
+                                         .offset = disk->disk_offset,
+                                         .size_bytes = chunk->size_bytes,
+                                         .checksums = disk->checksums,
+                                         .done = disk_leg_done};
+        spw_disk_submit(mover->disk, &chunk->io);
+        return;
+    }
+    bool announces = to.tier == SPW_TIER_DEVICE && chunk->transfer->enqueued;
+    chunk->copy = (struct spw_device_copy){
+        .direction = chunk->link == SPW_LINK_TO_DEVICE ? SPW_TO_DEVICE : SPW_FROM_DEVICE,
+        .to = to.memory,
+        .from = from.memory,
+        .size_bytes = chunk->size_bytes,
+        .enqueued = announces ? device_leg_enqueued : NULL,
+        .done = device_leg_done,
+    };
+    spw_device_submit(mover->device, &chunk->copy);
+}
+
+static bool is_staged(const struct spw_transfer *transfer)
+{
+    return spw_route_is_staged(transfer->from.tier, transfer->to.tier);
+}
+
+static struct spw_endpoint slot_of(const struct chunk *chunk)
+{
+    return (struct spw_endpoint){.tier = SPW_TIER_HOST, .memory = chunk->slot};
+}
+
+static void issue_chunks(struct lane *lane)
+{
+    while (lane->idle.head && lane->waiting.root) {
+        struct chunk *chunk = SPW_CONTAINER(spw_queue_pop(&lane->idle), struct chunk, idle);
+        struct spw_transfer *transfer =
+            SPW_CONTAINER(spw_tree_first(&lane->waiting), struct spw_transfer, node);
+
+        chunk->transfer = transfer;
+        chunk->offset = transfer->issued_bytes;
+        chunk->size_bytes = spw_min(lane->chunk_bytes, transfer->size_bytes - chunk->offset);
+        transfer->issued_bytes += chunk->size_bytes;
+        transfer->chunks_in_flight++;
+        if (transfer->issued_bytes == transfer->size_bytes)
+            spw_tree_remove(&lane->waiting, &transfer->node);
+        start_leg(chunk, spw_endpoint_at(transfer->from, chunk->offset),
+                  is_staged(transfer) ? slot_of(chunk)
+                                      : spw_endpoint_at(transfer->to, chunk->offset));
+    }
+}
+
+/* Keeps a transfer's first failure, and issues no more of it. */
+static void note_failure(struct chunk *chunk, int status, uint64_t moved_bytes)
+{
+    struct spw_transfer *transfer = chunk->transfer;
+
+    if (transfer->status)
+        return;
+    transfer->status = status;
+    transfer->failed_link = chunk->link;
+    transfer->failed_offset = chunk->offset + moved_bytes;
+    if (transfer->issued_bytes < transfer->size_bytes)
+        spw_tree_remove(&chunk->lane->waiting, &transfer->node);
+    transfer->issued_bytes = transfer->size_bytes;
+}
+
+static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
+{
+    struct spw_mover *mover = chunk->mover;
+    struct spw_transfer *transfer = chunk->transfer;
+    bool finished = false;
+
+    pthread_mutex_lock(&mover->lock);
+    struct meter *meter = update_meter(mover, chunk->link);
+    meter->legs--;
+    meter->usage.bytes += status ? 0 : chunk->size_bytes;
+    meter->usage.errors += status != 0;
+    if (status)
+        note_failure(chunk, status, moved_bytes);
+
+    bool at_slot =
+        is_staged(transfer) && chunk->link == spw_route_link(transfer->from.tier, SPW_TIER_HOST);
+    if (at_slot && !transfer->status) {
+        start_leg(chunk, slot_of(chunk), spw_endpoint_at(transfer->to, chunk->offset));
+    } else {
+        finished = !--transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
+        spw_queue_push(&chunk->lane->idle, &chunk->idle);
+        issue_chunks(chunk->lane);
+    }
+    pthread_mutex_unlock(&mover->lock);
+    if (finished)
+        transfer->done(transfer);
+}
+
+void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
+{
+    struct lane *lane = &mover->lanes[spw_route_link(transfer->from.tier, transfer->to.tier)];
+
+    transfer->status = 0;
+    transfer->issued_bytes = transfer->enqueued_bytes = 0;
+    transfer->chunks_in_flight = 0;
+    pthread_mutex_lock(&mover->lock);
+    spw_tree_insert(&lane->waiting, &transfer->node, transfer->turn, (uintptr_t)transfer);
+    issue_chunks(lane);
+    pthread_mutex_unlock(&mover->lock);
+}
+
+uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted)
+{
+    pthread_mutex_lock(&mover->lock);
+    uint64_t turn = mover->latest_turn = spw_max(mover->latest_turn, wanted);
+    pthread_mutex_unlock(&mover->lock);
+    return turn;
+}
+
+void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS])
+{
+    pthread_mutex_lock(&mover->lock);
+    for (enum spw_link link = 0; link < SPW_LINKS; link++)
+        usage[link] = update_meter(mover, link)->usage;
+    pthread_mutex_unlock(&mover->lock);
+}
+
+int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
+                      const char *tensor)
+{
+    int status = transfer->status;
+    bool writes = transfer->failed_link == SPW_LINK_DISK_WRITE;
+
+    if (!writes && transfer->failed_link != SPW_LINK_DISK_READ) {
+        spw_device_status(mover->device);
+        return spw_fail(status, "cannot copy '%s': %s", tensor, spw_last_error());
+    }
+    uint64_t offset =
+        (writes ? transfer->to : transfer->from).disk_offset + transfer->failed_offset;
+    return spw_fail(status, "cannot %s '%s' at byte %" PRIu64 " of the spill file in '%s': %s",
+                    writes ? "write" : "read", tensor, offset, mover->disk->file.directory,
+                    status == -EBADMSG ? "the checksum differs, so the drive gave wrong bytes"
+                                       : spw_errno_text(status));
+}
+
+struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes)
+{
+    const unsigned shallow = 8; /* below this, depth matters more than the size of a chunk */
+    uint64_t most_bytes = spw_max(host_bytes / 4, spw_min(host_bytes / 2, 16 * SPW_MIB));
+
+    while (spw_staging_bytes(wanted) > most_bytes) {
+        if (wanted.depth <= shallow && wanted.chunk_bytes > SPW_BLOCK_BYTES)
+            wanted.chunk_bytes = spw_round_up(wanted.chunk_bytes / 2, SPW_BLOCK_BYTES);
+        else if (wanted.depth > 1)
+            wanted.depth--;
+        else
+            break;
+    }
+    return wanted;
+}
+
+static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chunking chunking,
+                     char *slots)
+{
+    struct lane *lane = &mover->lanes[link];
+
+    lane->chunk_bytes = chunking.chunk_bytes;
+    lane->chunks = spw_allocate(chunking.depth, sizeof *lane->chunks);
+    if (!lane->chunks)
+        return -ENOMEM;
+    for (unsigned i = 0; i < chunking.depth; i++) {
+        lane->chunks[i] = (struct chunk){
+            .mover = mover, .lane = lane, .slot = slots ? slots + i * chunking.chunk_bytes : NULL};
+        spw_queue_push(&lane->idle, &lane->chunks[i].idle);
+    }
+    return 0;
+}
+
+int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
+                   char *staging, struct spw_mover **mover)
+{
+    char *write_slots = staging ? staging + spw_staging_bytes(chunking) / 2 : NULL;
+    struct spw_mover *opened = spw_allocate(1, sizeof *opened);
+
+    if (!opened)
+        return -ENOMEM;
+    *opened = (struct spw_mover){.device = device, .disk = disk, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (open_lane(opened, SPW_LINK_TO_DEVICE, device_chunking, NULL) ||
+        open_lane(opened, SPW_LINK_FROM_DEVICE, device_chunking, NULL) ||
+        open_lane(opened, SPW_LINK_DISK_READ, chunking, staging) ||
+        open_lane(opened, SPW_LINK_DISK_WRITE, chunking, write_slots)) {
+        spw_mover_close(opened);
+        return -ENOMEM;
+    }
+    *mover = opened;
+    return 0;
+}
+
+void spw_mover_close(struct spw_mover *mover)
+{
+    if (!mover)
+        return;
+    for (int link = 0; link < SPW_LINKS; link++)
+        free(mover->lanes[link].chunks);
+    free(mover);
+}

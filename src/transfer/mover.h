@@ -1,0 +1,85 @@
+/*
+ * The mover copies between any two tiers, asynchronously and in chunks. Copies between disk and
+ * device are pipelined through staging slots in the arena. It has no thread of its own: each
+ * chunk that ends starts the next. Thread-safe, and once open it never allocates.
+ */
+#ifndef SPW_TRANSFER_MOVER_H
+#define SPW_TRANSFER_MOVER_H
+
+#include "base/tiers.h"
+#include "base/tree.h"
+#include "device/device.h"
+#include "disk/disk.h"
+
+struct spw_mover;
+
+/* Memory that is copied to or from disk is sector-aligned, and owns the rest of its last sector. */
+struct spw_endpoint {
+    enum spw_tier tier;
+    char *memory;         /* unless it is on disk */
+    uint64_t disk_offset; /* if it is */
+    uint64_t *checksums;  /* on disk: one for each block, or NULL */
+};
+
+/* `offset_bytes` is a multiple of SPW_BLOCK_BYTES if the endpoint has checksums. */
+struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_bytes);
+
+/* Callbacks run on an I/O thread with no lock held, and may submit more. */
+struct spw_transfer {
+    struct spw_endpoint from, to;
+    uint64_t size_bytes; /* more than 0 */
+    uint64_t turn;       /* the lowest goes first, and overtakes others between chunks */
+    /* Optional, on the way to the device: all is read and checked, and this ticket ends it. */
+    void (*enqueued)(struct spw_transfer *transfer, uint64_t ticket);
+    /* Nothing touches either side any more. A source is never changed, even by a failure. */
+    void (*done)(struct spw_transfer *transfer);
+
+    int status;
+    enum spw_link failed_link;
+    uint64_t failed_offset;
+
+    struct spw_node node;
+    uint64_t issued_bytes, enqueued_bytes;
+    unsigned chunks_in_flight;
+};
+
+/* Chunks to keep in flight in each direction of the disk. Staging takes a slot for each. */
+struct spw_chunking {
+    uint64_t chunk_bytes;
+    unsigned depth;
+};
+
+static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
+{
+    return 2 * chunking.chunk_bytes * chunking.depth;
+}
+
+/* Scales `wanted` down until staging takes a modest part of the host tier, or is the least. */
+struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes);
+
+/* `disk` is NULL without a disk tier, and `staging` unless there are both device and disk. */
+int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
+                   char *staging, struct spw_mover **mover);
+
+/* No transfer may be unfinished, and the threads of device and disk must have stopped. */
+void spw_mover_close(struct spw_mover *mover);
+
+/* Never blocks or calls back from within. `transfer` must live until it is done. */
+void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer);
+
+/* A turn that is at least `wanted`, and not before any that this has given. */
+uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted);
+
+/* Sets this thread's message to why a transfer of `tensor` failed, and returns its status. */
+int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
+                      const char *tensor);
+
+struct spw_link_usage {
+    uint64_t bytes;
+    uint64_t busy_ns; /* with at least one chunk on the link */
+    uint64_t errors;
+};
+
+void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS]);
+
+#endif

@@ -1,0 +1,196 @@
+#include "transfer/porter.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "spillway.h"
+
+enum { SLOT_COUNT = 4 };
+#define SLOT_BYTES (2 * SPW_MIB)
+
+struct slot {
+    struct spw_porter *porter;
+    char *buffer;
+    struct spw_transfer transfer;
+    bool in_flight;
+};
+
+struct spw_porter {
+    struct spw_mover *mover;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool taken;
+    struct slot slots[SLOT_COUNT];
+};
+
+static void slot_done(struct spw_transfer *transfer)
+{
+    struct slot *slot = SPW_CONTAINER(transfer, struct slot, transfer);
+    struct spw_porter *porter = slot->porter;
+
+    pthread_mutex_lock(&porter->lock);
+    slot->in_flight = false;
+    pthread_cond_broadcast(&porter->changed);
+    pthread_mutex_unlock(&porter->lock);
+}
+
+static bool is_busy(const struct spw_porter *porter)
+{
+    bool busy = porter->taken;
+
+    for (int i = 0; i < SLOT_COUNT; i++)
+        busy |= porter->slots[i].in_flight;
+    return busy;
+}
+
+static bool take(struct spw_porter *porter, uint64_t deadline_ns)
+{
+    bool in_time = true;
+
+    pthread_mutex_lock(&porter->lock);
+    while (in_time && is_busy(porter))
+        in_time = spw_wait_until(&porter->changed, &porter->lock, deadline_ns);
+    porter->taken |= in_time;
+    pthread_mutex_unlock(&porter->lock);
+    return in_time;
+}
+
+static void leave(struct spw_porter *porter)
+{
+    pthread_mutex_lock(&porter->lock);
+    porter->taken = false;
+    pthread_cond_broadcast(&porter->changed);
+    pthread_mutex_unlock(&porter->lock);
+}
+
+static int time_out(const struct spw_errand *errand)
+{
+    return spw_fail(-ETIMEDOUT, "timed out copying '%s', which is in the %s tier", errand->tensor,
+                    spw_tier_names[errand->place.tier]);
+}
+
+static int await_slot(struct slot *slot, const struct spw_errand *errand)
+{
+    struct spw_porter *porter = slot->porter;
+    bool in_time = true;
+
+    pthread_mutex_lock(&porter->lock);
+    while (in_time && slot->in_flight)
+        in_time = spw_wait_until(&porter->changed, &porter->lock, errand->deadline_ns);
+    pthread_mutex_unlock(&porter->lock);
+    if (!in_time)
+        return time_out(errand);
+    return slot->transfer.status ? spw_mover_explain(porter->mover, &slot->transfer, errand->tensor)
+                                 : 0;
+}
+
+static void copy_or_zero(char *to, const char *from, uint64_t offset, uint64_t size_bytes)
+{
+    if (from)
+        memcpy(to, from + offset, size_bytes);
+    else
+        memset(to, 0, size_bytes);
+}
+
+static void send_slot(struct slot *slot, const struct spw_errand *errand, uint64_t offset,
+                      bool writes, const char *source)
+{
+    struct spw_porter *porter = slot->porter;
+    struct spw_endpoint buffer = {.tier = SPW_TIER_CALLER, .memory = slot->buffer};
+    struct spw_endpoint place = spw_endpoint_at(errand->place, offset);
+
+    slot->transfer = (struct spw_transfer){
+        .from = writes ? buffer : place,
+        .to = writes ? place : buffer,
+        .size_bytes = spw_min(SLOT_BYTES, errand->size_bytes - offset),
+        .turn = spw_mover_take_turn(porter->mover, 0),
+        .done = slot_done,
+    };
+    if (writes)
+        copy_or_zero(slot->buffer, source, offset, slot->transfer.size_bytes);
+    pthread_mutex_lock(&porter->lock);
+    slot->in_flight = true;
+    pthread_mutex_unlock(&porter->lock);
+    spw_mover_submit(porter->mover, &slot->transfer);
+}
+
+/* Reads into `destination`, or without one writes from `source`. The slots go round in a ring. */
+static int carry(struct spw_porter *porter, const struct spw_errand *errand, const char *source,
+                 char *destination)
+{
+    uint64_t count = spw_divide_up(errand->size_bytes, SLOT_BYTES), sent = 0;
+    int status = 0;
+
+    if (!take(porter, errand->deadline_ns))
+        return time_out(errand);
+    for (uint64_t received = 0; !status && received < count; received++) {
+        struct slot *slot = &porter->slots[received % SLOT_COUNT];
+
+        for (; sent < spw_min(count, received + SLOT_COUNT); sent++)
+            send_slot(&porter->slots[sent % SLOT_COUNT], errand, sent * SLOT_BYTES, !destination,
+                      source);
+        status = await_slot(slot, errand);
+        if (!status && destination)
+            memcpy(destination + received * SLOT_BYTES, slot->buffer, slot->transfer.size_bytes);
+    }
+    leave(porter);
+    return status;
+}
+
+int spw_porter_write(struct spw_porter *porter, const struct spw_errand *errand, const void *data)
+{
+    if (errand->place.tier != SPW_TIER_HOST)
+        return carry(porter, errand, data, NULL);
+    copy_or_zero(errand->place.memory, data, 0, errand->size_bytes);
+    return 0;
+}
+
+int spw_porter_read(struct spw_porter *porter, const struct spw_errand *errand, void *data)
+{
+    if (errand->place.tier != SPW_TIER_HOST)
+        return carry(porter, errand, NULL, data);
+    memcpy(data, errand->place.memory, errand->size_bytes);
+    return 0;
+}
+
+int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter)
+{
+    struct spw_porter *opened = spw_allocate(1, sizeof *opened);
+    if (!opened)
+        return -ENOMEM;
+
+    char *buffers = mmap(NULL, SLOT_COUNT * SLOT_BYTES, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buffers == MAP_FAILED) {
+        free(opened);
+        return spw_fail_memory();
+    }
+    /* A fork during direct I/O to copy-on-write pages can send the data to the child. */
+    madvise(buffers, SLOT_COUNT * SLOT_BYTES, MADV_DONTFORK);
+
+    *opened = (struct spw_porter){
+        .mover = mover, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        opened->slots[i] = (struct slot){.porter = opened, .buffer = buffers + i * SLOT_BYTES};
+    *porter = opened;
+    return 0;
+}
+
+void spw_porter_drain(struct spw_porter *porter)
+{
+    take(porter, SPW_FOREVER);
+    leave(porter);
+}
+
+void spw_porter_close(struct spw_porter *porter)
+{
+    if (!porter)
+        return;
+    spw_porter_drain(porter);
+    munmap(porter->slots[0].buffer, SLOT_COUNT * SLOT_BYTES);
+    free(porter);
+}
