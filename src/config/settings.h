@@ -11,6 +11,8 @@
 /* The value of a size, bandwidth or number that is set to "auto". */
 #define SPW_AUTO UINT64_MAX
 
+#define SPW_DEFAULT_DISK_PATH "/var/tmp"
+
 /* Plain data, so it can be copied. Choices are the enums of the part that they configure. */
 struct spw_settings {
     int device_kind; /* enum spw_device_kind */

@@ -1,0 +1,214 @@
+#include "manager/manager.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "host/memory.h"
+
+#define DEFAULT_HOST_BYTES SPW_GIB
+
+static int open_device_kind(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    enum spw_device_kind kind = (enum spw_device_kind)settings->device_kind;
+    uint64_t size_bytes = settings->device_size;
+    bool has_size = size_bytes && size_bytes != SPW_AUTO;
+    int index = (int)settings->device_index;
+
+    if (kind == SPW_DEVICE_NONE && has_size)
+        return spw_fail(-EINVAL, "device.size is %s, but device.kind is none; drop one of them",
+                        SPW_SIZE(size_bytes));
+    if (kind != SPW_DEVICE_AUTO || !size_bytes)
+        return spw_device_open(size_bytes ? kind : SPW_DEVICE_NONE, index, &manager->device);
+
+    int status = spw_device_open(SPW_DEVICE_CUDA, index, &manager->device);
+    if (status != -ENODEV)
+        return status;
+    if (has_size)
+        return spw_fail(status,
+                        "device.size is %s, but %s; unset it, or set device.kind to emulated",
+                        SPW_SIZE(size_bytes), spw_last_error());
+    return spw_device_open(SPW_DEVICE_NONE, index, &manager->device);
+}
+
+static int open_device(struct spw_manager *manager)
+{
+    int status = open_device_kind(manager);
+    if (status)
+        return status;
+
+    const struct spw_device_info *info = spw_device_info(manager->device);
+    uint64_t size_bytes = manager->settings.device_size;
+    if (info->kind == SPW_DEVICE_NONE)
+        size_bytes = 0;
+    else if (size_bytes == SPW_AUTO)
+        size_bytes = spw_round_down(info->kind == SPW_DEVICE_CUDA ? info->free_bytes / 10 * 9
+                                                                  : spw_memory_available() / 4,
+                                    SPW_MIB);
+    else if (info->kind == SPW_DEVICE_CUDA && size_bytes > info->free_bytes)
+        return spw_fail(-ENOMEM, "device.size is %s, but %s has only %s free", SPW_SIZE(size_bytes),
+                        info->name, SPW_SIZE(info->free_bytes));
+
+    manager->tiers[SPW_TIER_DEVICE] = (struct spw_tier_owner){
+        .tier = SPW_TIER_DEVICE, .size_bytes = size_bytes, .device = manager->device};
+    return 0;
+}
+
+static bool wants_disk(const struct spw_settings *settings)
+{
+    return settings->disk_size == SPW_AUTO ? settings->disk_path[0] != '\0'
+                                           : settings->disk_size != 0;
+}
+
+/* Settles the host's size and the staging within it, before anything is mapped. */
+static int size_host(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    bool has_device = manager->tiers[SPW_TIER_DEVICE].size_bytes, has_disk = wants_disk(settings);
+    uint64_t size_bytes = settings->host_size, least_bytes = has_device ? 0 : SPW_SECTOR_BYTES;
+
+    if (size_bytes == SPW_AUTO)
+        size_bytes =
+            spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
+    manager->chunking =
+        (struct spw_chunking){settings->disk_chunk_size, (unsigned)settings->disk_queue_depth};
+    if (has_device && has_disk) {
+        manager->chunking = spw_fit_staging(manager->chunking, size_bytes);
+        least_bytes = spw_staging_bytes(manager->chunking);
+    }
+    if (size_bytes < least_bytes)
+        return spw_fail(-EINVAL, "host.size is %s, but it must be at least %s, because %s",
+                        SPW_SIZE(size_bytes), SPW_SIZE(least_bytes),
+                        has_device ? "copies between disk and device pass through it"
+                                   : "steps compute from it when there is no device");
+    manager->tiers[SPW_TIER_HOST] = (struct spw_tier_owner){
+        .tier = SPW_TIER_HOST, .size_bytes = spw_round_down(size_bytes, SPW_SECTOR_BYTES)};
+    return 0;
+}
+
+static int open_host(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    struct spw_tier_owner *host = &manager->tiers[SPW_TIER_HOST];
+    struct spw_arena_request request = {
+        .size_bytes = host->size_bytes,
+        .pages = (enum spw_pages)settings->host_pages,
+        .node = settings->host_numa_node == SPW_AUTO ? spw_device_info(manager->device)->numa_node
+                                                     : (int)settings->host_numa_node,
+        .lock = settings->host_lock,
+    };
+
+    if (!host->size_bytes)
+        return 0;
+    int status = spw_arena_open(&request, &manager->fallbacks, &manager->arena);
+    if (status)
+        return status;
+    host->arena = manager->arena.base;
+
+    uint64_t start_ns = spw_now_ns();
+    status = spw_device_register(manager->device, manager->arena.base, manager->arena.mapped_bytes,
+                                 &manager->fallbacks, &manager->registered_pieces);
+    manager->register_ns = spw_now_ns() - start_ns;
+    return status;
+}
+
+static int open_disk(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    struct spw_tier_owner *disk = &manager->tiers[SPW_TIER_DISK];
+    struct spw_disk_request request = {
+        .directory = settings->disk_path[0] ? settings->disk_path : SPW_DEFAULT_DISK_PATH,
+        .engine = (enum spw_disk_engine_kind)settings->disk_engine,
+        .depth = 2 * manager->chunking.depth,
+        .arena = manager->arena.base,
+        .arena_bytes = manager->arena.mapped_bytes,
+    };
+
+    *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .file = &manager->disk.file};
+    if (!wants_disk(settings))
+        return 0;
+    if (settings->disk_size < SPW_SECTOR_BYTES)
+        return spw_fail(-EINVAL, "disk.size is %s, but it must be 0 or at least 4 KiB",
+                        SPW_SIZE(settings->disk_size));
+    int status = spw_disk_open(&request, &manager->fallbacks, &manager->disk);
+    if (status)
+        return status;
+
+    /* Left to itself, the file never takes the last twentieth of what is free. */
+    bool grows = settings->disk_size == SPW_AUTO;
+    uint64_t size_bytes = grows ? spw_spill_file_room(disk->file) / 20 * 19 : settings->disk_size;
+    disk->size_bytes = spw_max(spw_round_down(size_bytes, SPW_SECTOR_BYTES), SPW_SECTOR_BYTES);
+    return grows ? 0 : spw_spill_file_grow(disk->file, disk->size_bytes);
+}
+
+static int open_mover(struct spw_manager *manager)
+{
+    struct spw_disk *disk = manager->tiers[SPW_TIER_DISK].size_bytes ? &manager->disk : NULL;
+    int status = 0;
+
+    for (int tier = 0; !status && tier < SPW_TIERS; tier++)
+        status = spw_tier_open(&manager->tiers[tier]);
+    if (!status && disk && manager->tiers[SPW_TIER_DEVICE].size_bytes)
+        status = spw_tier_reserve(&manager->tiers[SPW_TIER_HOST],
+                                  spw_staging_bytes(manager->chunking), &manager->staging);
+    if (status)
+        return status;
+    return spw_mover_open(manager->device, disk, manager->chunking, manager->staging.start.memory,
+                          &manager->mover);
+}
+
+int spw_manager_open(const spw_options *options, spw_manager **manager)
+{
+    static int (*const stages[])(struct spw_manager *) = {open_device, size_host, open_host,
+                                                          open_disk, open_mover};
+    if (!manager)
+        return spw_fail_null();
+    spw_manager *opened = spw_allocate(1, sizeof *opened);
+    if (!opened)
+        return -ENOMEM;
+
+    atomic_init(&opened->references, 1);
+    opened->process_epoch = spw_process_epoch();
+    spw_settings_from(options, &opened->settings);
+    opened->fallbacks.strict = opened->settings.strict;
+    opened->fallbacks.log = opened->settings.log;
+    opened->fallbacks.log_context = opened->settings.log_context;
+    for (size_t i = 0; i < SPW_COUNT(stages); i++) {
+        int status = stages[i](opened);
+
+        if (status) {
+            spw_manager_close(opened);
+            return status;
+        }
+    }
+    *manager = opened;
+    return 0;
+}
+
+int spw_manager_check_process(const struct spw_manager *manager)
+{
+    if (manager->process_epoch == spw_process_epoch())
+        return 0;
+    return spw_fail(-ECHILD, "the manager was opened before a fork; a child must open its own");
+}
+
+void spw_manager_close(spw_manager *manager)
+{
+    if (!manager || spw_manager_check_process(manager) ||
+        atomic_fetch_sub(&manager->references, 1) > 1)
+        return;
+
+    /* The disk and the device both pin the arena, and their threads call into the mover. */
+    spw_disk_close(&manager->disk);
+    if (manager->device)
+        spw_device_close(manager->device);
+    spw_mover_close(manager->mover);
+    spw_arena_close(&manager->arena);
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        spw_tier_close(&manager->tiers[tier]);
+    free(manager);
+}

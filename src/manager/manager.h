@@ -1,0 +1,35 @@
+/* The manager opens the tiers, and owns them and the mover between them. */
+#ifndef SPW_MANAGER_MANAGER_H
+#define SPW_MANAGER_MANAGER_H
+
+#include <stdatomic.h>
+
+#include "config/settings.h"
+#include "host/arena.h"
+#include "manager/tier.h"
+#include "plan/machine.h"
+
+struct spw_manager {
+    atomic_uint references; /* the caller's and each program's, so they close in any order */
+    unsigned process_epoch;
+    struct spw_settings settings;
+    struct spw_fallbacks fallbacks;
+
+    struct spw_device *device;
+    struct spw_arena arena;
+    uint64_t registered_pieces, register_ns;
+    struct spw_disk disk;
+    struct spw_tier_owner tiers[SPW_TIERS];
+
+    struct spw_chunking chunking;
+    struct spw_reservation staging;
+    struct spw_mover *mover;
+};
+
+/* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
+int spw_manager_check_process(const struct spw_manager *manager);
+
+/* The machine with budgets of 0: its tiers, and its links as configured, measured or typical. */
+struct spw_machine spw_manager_model(struct spw_manager *manager);
+
+#endif

@@ -1,0 +1,84 @@
+/* The manager's statistics: what the machine really gave, and how it has been used. */
+#include "base/stats.h"
+
+#include "manager/manager.h"
+
+static void add_device(spw_stats *stats, const struct spw_manager *manager)
+{
+    const struct spw_device_info *info = spw_device_info(manager->device);
+
+    spw_stats_add_text(stats, "device", "kind", spw_device_kind_names[info->kind]);
+    spw_stats_add_text(stats, "device", "name", info->name);
+}
+
+static void add_host(spw_stats *stats, const struct spw_manager *manager)
+{
+    const struct spw_arena *arena = &manager->arena;
+
+    spw_stats_add_text(stats, "host", "pages",
+                       arena->base ? spw_pages_names[arena->pages] : "none");
+    if (arena->base && arena->node != SPW_NO_NODE)
+        spw_stats_add_number(stats, "host", "numa_node", (uint64_t)arena->node);
+    else
+        spw_stats_add_text(stats, "host", "numa_node", "unknown");
+    spw_stats_add_number(stats, "host", "mapped_bytes", arena->mapped_bytes);
+    spw_stats_add_number(stats, "host", "huge_bytes", arena->huge_bytes);
+    spw_stats_add_number(stats, "host", "staging_bytes", manager->staging.size_bytes);
+    spw_stats_add_number(stats, "host", "locked", arena->locked);
+    spw_stats_add_number(stats, "host", "registered_pieces", manager->registered_pieces);
+    spw_stats_add_number(stats, "host", "populate_ns", arena->populate_ns);
+    spw_stats_add_number(stats, "host", "lock_ns", arena->lock_ns);
+    spw_stats_add_number(stats, "host", "register_ns", manager->register_ns);
+}
+
+static void add_disk(spw_stats *stats, const struct spw_manager *manager)
+{
+    const struct spw_disk *disk = &manager->disk;
+
+    spw_stats_add_text(stats, "disk", "engine",
+                       disk->engine ? spw_disk_engine_names[disk->engine_kind] : "none");
+    spw_stats_add_text(stats, "disk", "path", disk->file.directory);
+    spw_stats_add_number(stats, "disk", "direct", disk->file.direct);
+    spw_stats_add_number(stats, "disk", "registered_buffers",
+                         disk->engine && disk->engine->registered_buffers);
+    spw_stats_add_number(stats, "disk", "checksums", manager->settings.disk_checksums);
+    spw_stats_add_number(stats, "disk", "chunk_bytes", manager->chunking.chunk_bytes);
+    spw_stats_add_number(stats, "disk", "queue_depth", manager->chunking.depth);
+}
+
+static void add_usage(spw_stats *stats, struct spw_manager *manager)
+{
+    struct spw_link_usage links[SPW_LINKS];
+
+    for (int tier = 0; tier < SPW_TIERS; tier++) {
+        struct spw_tier_usage usage = spw_tier_usage(&manager->tiers[tier]);
+        const char *name = spw_tier_names[tier];
+
+        spw_stats_add_number(stats, name, "size_bytes", manager->tiers[tier].size_bytes);
+        spw_stats_add_number(stats, name, "reserved_bytes", usage.reserved_bytes);
+        spw_stats_add_number(stats, name, "peak_bytes", usage.peak_bytes);
+    }
+    spw_mover_usage(manager->mover, links);
+    for (int link = 0; link < SPW_LINKS; link++) {
+        spw_stats_add_number(stats, spw_link_names[link], "bytes", links[link].bytes);
+        spw_stats_add_number(stats, spw_link_names[link], "busy_ns", links[link].busy_ns);
+        spw_stats_add_number(stats, spw_link_names[link], "errors", links[link].errors);
+    }
+}
+
+int spw_manager_stats(spw_manager *manager, spw_stats **stats)
+{
+    int status = manager && stats ? spw_manager_check_process(manager) : spw_fail_null();
+    if (status)
+        return status;
+
+    spw_stats *snapshot = spw_stats_begin();
+    add_device(snapshot, manager);
+    add_host(snapshot, manager);
+    add_disk(snapshot, manager);
+    add_usage(snapshot, manager);
+    for (size_t i = 0; i < manager->fallbacks.count; i++)
+        spw_stats_add_text(snapshot, "fallback", manager->fallbacks.entries[i].topic,
+                           manager->fallbacks.entries[i].message);
+    return spw_stats_finish(snapshot, stats);
+}

@@ -1,0 +1,223 @@
+#include "plan/hazards.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/tree.h"
+
+/*
+ * Operations are replayed for two iterations over a map of who last touched each byte. The first
+ * only fills the map. A "visit" numbers an operation across both: op + iteration * op_count.
+ */
+
+/* A run of bytes with one history. */
+struct run {
+    struct spw_node node; /* keyed by its start; it ends where the next one starts */
+    uint32_t writer;
+    uint32_t reading_step;   /* steps run in order, so the latest stands for all */
+    uint32_t reading_copies; /* the head of a list in `readers`, which split runs share */
+};
+
+struct reader {
+    uint32_t visit, next;
+};
+
+struct tracker {
+    struct spw_schedule *schedule;
+    struct spw_tree runs[SPW_TIERS][SPW_SEGMENTS];
+    SPW_ARRAY(struct reader) readers;
+    uint32_t *noted_by; /* by visit: the latest visit that depends on it, to skip repeats */
+    bool *awaited;      /* by visit: a step has waited for it, which holds for all later steps */
+    uint32_t op_count;
+    uint32_t visit;
+    uint32_t latest_step; /* the latest step that this visit must follow */
+};
+
+static struct run *run_of(struct spw_node *node)
+{
+    return node ? SPW_CONTAINER(node, struct run, node) : NULL;
+}
+
+static const struct spw_op *op_of(const struct tracker *tracker, uint32_t visit)
+{
+    return &tracker->schedule->ops.items[visit % tracker->op_count];
+}
+
+static int add_dependency(struct tracker *tracker, uint32_t visit)
+{
+    struct spw_dependency dependency = {visit % tracker->op_count, visit < tracker->op_count};
+
+    if (tracker->visit < tracker->op_count)
+        return 0;
+    return SPW_ARRAY_PUSH(&tracker->schedule->dependencies, dependency);
+}
+
+static int follow(struct tracker *tracker, uint32_t visit)
+{
+    if (visit == SPW_NONE || tracker->noted_by[visit] == tracker->visit)
+        return 0;
+    tracker->noted_by[visit] = tracker->visit;
+    if (!spw_op_is_copy(op_of(tracker, visit))) {
+        if (tracker->latest_step == SPW_NONE || visit > tracker->latest_step)
+            tracker->latest_step = visit;
+        return 0;
+    }
+    if (!spw_op_is_copy(op_of(tracker, tracker->visit))) {
+        if (tracker->awaited[visit])
+            return 0;
+        tracker->awaited[visit] = true;
+    }
+    return add_dependency(tracker, visit);
+}
+
+/* Makes a run start at `offset`, and returns it. */
+static struct run *split_at(struct spw_tree *runs, uint64_t offset)
+{
+    struct run *around = run_of(spw_tree_floor(runs, offset));
+    if (around && around->node.key == offset)
+        return around;
+
+    struct run *run = spw_allocate(1, sizeof *run);
+    if (!run)
+        return NULL;
+    *run = around ? *around : (struct run){{{0}, 0, 0}, SPW_NONE, SPW_NONE, SPW_NONE};
+    spw_tree_insert(runs, &run->node, offset, 0);
+    return run;
+}
+
+static int read_run(struct tracker *tracker, struct run *run)
+{
+    struct reader reader = {tracker->visit, run->reading_copies};
+
+    if (!spw_op_is_copy(op_of(tracker, tracker->visit)))
+        run->reading_step = tracker->visit;
+    else if (SPW_ARRAY_PUSH(&tracker->readers, reader))
+        return -ENOMEM;
+    else
+        run->reading_copies = (uint32_t)tracker->readers.count - 1;
+    return follow(tracker, run->writer);
+}
+
+static int overwrite_run(struct tracker *tracker, struct run *run)
+{
+    int status = follow(tracker, run->writer);
+
+    if (!status)
+        status = follow(tracker, run->reading_step);
+    for (uint32_t i = run->reading_copies; !status && i != SPW_NONE;
+         i = tracker->readers.items[i].next)
+        status = follow(tracker, tracker->readers.items[i].visit);
+    run->writer = tracker->visit;
+    run->reading_step = run->reading_copies = SPW_NONE;
+    return status;
+}
+
+static int touch(struct tracker *tracker, uint32_t tensor, struct spw_place place, bool writes)
+{
+    /* Nothing in a schedule writes these two. */
+    if (place.tier == SPW_TIER_CALLER || place.segment == SPW_SEGMENT_SHARED)
+        return 0;
+
+    struct spw_tree *runs = &tracker->runs[place.tier][place.segment];
+    uint64_t size_bytes = tracker->schedule->graph->tensors.items[tensor].size_bytes;
+    struct run *first = split_at(runs, place.offset);
+    struct run *end = split_at(runs, place.offset + size_bytes);
+    int status = first && end ? 0 : -ENOMEM;
+
+    for (struct run *run = first, *next; !status && run != end; run = next) {
+        next = run_of(spw_tree_ceiling(runs, run->node.key + 1));
+        status = writes ? overwrite_run(tracker, run) : read_run(tracker, run);
+        if (writes && run != first) {
+            spw_tree_remove(runs, &run->node);
+            free(run);
+        }
+    }
+    return status;
+}
+
+static int visit_copy(struct tracker *tracker, const struct spw_op *op)
+{
+    int status = touch(tracker, op->tensor, op->from, false);
+
+    if (!status)
+        status = touch(tracker, op->tensor, op->to, true);
+    if (!status && tracker->latest_step != SPW_NONE)
+        status = add_dependency(tracker, tracker->latest_step);
+    return status;
+}
+
+static int visit_step(struct tracker *tracker, const struct spw_op *op)
+{
+    const struct spw_schedule *schedule = tracker->schedule;
+    const struct spw_graph_step *step = &schedule->graph->steps.items[op->step];
+    int status = 0;
+
+    for (uint32_t i = step->first_use; !status && i < step->first_use + step->use_count; i++) {
+        const struct spw_use *use = &schedule->graph->uses.items[i];
+
+        status = touch(tracker, use->tensor, schedule->bindings[i], use->writes);
+    }
+    return status;
+}
+
+static int visit_all(struct tracker *tracker)
+{
+    struct spw_schedule *schedule = tracker->schedule;
+    int status = 0;
+
+    for (; !status && tracker->visit < 2 * tracker->op_count; tracker->visit++) {
+        struct spw_op *op = &schedule->ops.items[tracker->visit % tracker->op_count];
+
+        tracker->latest_step = SPW_NONE;
+        op->first_dependency = (uint32_t)schedule->dependencies.count;
+        status = spw_op_is_copy(op) ? visit_copy(tracker, op) : visit_step(tracker, op);
+        op->dependency_count = (uint32_t)schedule->dependencies.count - op->first_dependency;
+    }
+    return status;
+}
+
+static int list_successors(struct spw_schedule *schedule)
+{
+    struct spw_op *ops = schedule->ops.items;
+    const struct spw_dependency *dependencies = schedule->dependencies.items;
+    uint32_t total = 0;
+
+    schedule->successors = spw_allocate(schedule->dependencies.count, sizeof(uint32_t));
+    if (!schedule->successors)
+        return -ENOMEM;
+    for (size_t i = 0; i < schedule->dependencies.count; i++)
+        ops[dependencies[i].op].successor_count++;
+    for (size_t i = 0; i < schedule->ops.count; i++) {
+        ops[i].first_successor = total;
+        total += ops[i].successor_count;
+        ops[i].successor_count = 0;
+    }
+    for (uint32_t i = 0; i < schedule->ops.count; i++) {
+        for (uint32_t j = 0; j < ops[i].dependency_count; j++) {
+            struct spw_op *earlier = &ops[dependencies[ops[i].first_dependency + j].op];
+
+            schedule->successors[earlier->first_successor + earlier->successor_count++] = i;
+        }
+    }
+    return 0;
+}
+
+int spw_derive_dependencies(struct spw_schedule *schedule)
+{
+    struct tracker tracker = {
+        .schedule = schedule,
+        .op_count = (uint32_t)schedule->ops.count,
+        .noted_by = spw_allocate(2 * schedule->ops.count, sizeof(uint32_t)),
+        .awaited = spw_allocate(2 * schedule->ops.count, sizeof(bool)),
+    };
+    int status = tracker.noted_by && tracker.awaited ? visit_all(&tracker) : -ENOMEM;
+
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        for (int segment = 0; segment < SPW_SEGMENTS; segment++)
+            for (struct spw_node *node; (node = spw_tree_pop(&tracker.runs[tier][segment]));)
+                free(run_of(node));
+    free(tracker.readers.items);
+    free(tracker.awaited);
+    free(tracker.noted_by);
+    return status ? status : list_successors(schedule);
+}

@@ -1,0 +1,25 @@
+/* Offsets for buffers whose lifetimes are known. */
+#ifndef SPW_PLAN_LAYOUT_H
+#define SPW_PLAN_LAYOUT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SPW_UNLIMITED (UINT64_MAX / 2)
+#define SPW_LEFT_OUT UINT64_MAX
+
+struct spw_buffer {
+    uint32_t first, last; /* both inclusive */
+    uint64_t size_bytes;  /* a buffer of size 0 is passed over */
+    uint64_t offset;      /* the result, or SPW_LEFT_OUT */
+};
+
+/*
+ * Sweeps through time, placing each buffer by best fit. When `capacity_bytes` runs out, those
+ * that would stay longest are left out, as in linear-scan register allocation (Poletto and
+ * Sarkar, 1999). Offsets are sums of sizes, so they are as aligned as the sizes are.
+ */
+int spw_layout(struct spw_buffer *buffers, size_t count, uint64_t capacity_bytes,
+               uint64_t *height_bytes);
+
+#endif

@@ -1,0 +1,372 @@
+#include "runtime/executor.h"
+
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "device/follower.h"
+#include "plan/progress.h"
+
+struct copy {
+    struct spw_executor *executor;
+    struct spw_transfer transfer;
+    uint64_t ticket; /* while it is wholly enqueued on the device, and not yet done; else 0 */
+    struct spw_queue_link failed;
+};
+
+struct spw_executor {
+    const struct spw_storage *storage;
+    const struct spw_schedule *schedule;
+    struct spw_mover *mover;
+    struct spw_device *device;
+    struct spw_follower *follower;
+    const void *const *inputs;
+    void *stream;
+    uint32_t frame;
+    uint64_t awaited_ticket; /* the latest that the stream was told to wait for */
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct spw_progress progress;
+    struct copy *copies; /* by op */
+    uint64_t first_turn; /* of the current iteration */
+    uint64_t done_ticket;
+    size_t in_flight;
+    struct spw_queue failures;
+    bool failure_reported, device_failed, closing;
+};
+
+static const struct spw_op *op_of(const struct copy *copy)
+{
+    return &copy->executor->schedule->ops.items[copy - copy->executor->copies];
+}
+
+static const char *tensor_name(const struct spw_executor *executor, const struct spw_op *op)
+{
+    return executor->schedule->graph->tensors.items[op->tensor].name;
+}
+
+static void copy_enqueued(struct spw_transfer *transfer, uint64_t ticket);
+static void copy_done(struct spw_transfer *transfer);
+
+static struct spw_endpoint locate(const struct spw_executor *executor, uint32_t tensor,
+                                  struct spw_place place)
+{
+    if (place.tier == SPW_TIER_CALLER)
+        return (struct spw_endpoint){.tier = place.tier,
+                                     .memory = (char *)executor->inputs[tensor]};
+    return spw_storage_locate(executor->storage, executor->frame, tensor, place);
+}
+
+static void start_copy_if_ready(struct spw_executor *executor, uint32_t index)
+{
+    const struct spw_schedule *schedule = executor->schedule;
+    const struct spw_op *op = &schedule->ops.items[index];
+    struct spw_progress *progress = &executor->progress;
+
+    if (!spw_op_is_copy(op) || executor->closing || !spw_progress_try_start(progress, index))
+        return;
+
+    /* It may be a write-back of the iteration before the current one, or a prefetch of the next. */
+    uint64_t iterations_ahead = progress->ops[index].finished + 2 - progress->begun;
+    executor->copies[index].transfer = (struct spw_transfer){
+        .from = locate(executor, op->tensor, op->from),
+        .to = locate(executor, op->tensor, op->to),
+        .size_bytes = spw_copy_bytes(schedule, op),
+        .turn = executor->first_turn + iterations_ahead * schedule->ops.count + index,
+        .enqueued = copy_enqueued,
+        .done = copy_done,
+    };
+    executor->in_flight++;
+    spw_mover_submit(executor->mover, &executor->copies[index].transfer);
+}
+
+static void finish_op(struct spw_executor *executor, uint32_t index)
+{
+    const struct spw_op *op = &executor->schedule->ops.items[index];
+
+    spw_progress_finish(&executor->progress, index);
+    start_copy_if_ready(executor, index);
+    for (uint32_t i = 0; i < op->successor_count; i++)
+        start_copy_if_ready(executor, executor->schedule->successors[op->first_successor + i]);
+}
+
+static void copy_enqueued(struct spw_transfer *transfer, uint64_t ticket)
+{
+    struct copy *copy = SPW_CONTAINER(transfer, struct copy, transfer);
+    struct spw_executor *executor = copy->executor;
+
+    pthread_mutex_lock(&executor->lock);
+    copy->ticket = ticket;
+    pthread_cond_signal(&executor->changed);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+static void copy_done(struct spw_transfer *transfer)
+{
+    struct copy *copy = SPW_CONTAINER(transfer, struct copy, transfer);
+    struct spw_executor *executor = copy->executor;
+
+    pthread_mutex_lock(&executor->lock);
+    executor->in_flight--;
+    executor->done_ticket = spw_max(executor->done_ticket, copy->ticket);
+    copy->ticket = 0;
+    if (transfer->status) {
+        executor->device_failed |= transfer->failed_link <= SPW_LINK_FROM_DEVICE;
+        spw_queue_push(&executor->failures, &copy->failed);
+    } else {
+        finish_op(executor, (uint32_t)(copy - executor->copies));
+    }
+    pthread_cond_signal(&executor->changed);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+static void step_reached(void *context, uint64_t op, int status)
+{
+    struct spw_executor *executor = context;
+
+    pthread_mutex_lock(&executor->lock);
+    if (status) {
+        executor->device_failed = true;
+        pthread_cond_signal(&executor->changed);
+    } else {
+        finish_op(executor, (uint32_t)op);
+    }
+    pthread_mutex_unlock(&executor->lock);
+}
+
+static void retry_reported_failures(struct spw_executor *executor)
+{
+    if (!executor->failure_reported)
+        return;
+    executor->failure_reported = false;
+    for (struct spw_queue_link *link; (link = spw_queue_pop(&executor->failures));) {
+        executor->in_flight++;
+        spw_mover_submit(executor->mover, &SPW_CONTAINER(link, struct copy, failed)->transfer);
+    }
+}
+
+static int report(struct spw_executor *executor, const struct copy *failed)
+{
+    executor->failure_reported = true;
+    return spw_mover_explain(executor->mover, &failed->transfer,
+                             tensor_name(executor, op_of(failed)));
+}
+
+static int report_any_failure(struct spw_executor *executor)
+{
+    if (executor->device_failed)
+        return spw_device_status(executor->device);
+    if (executor->failures.head)
+        return report(executor, SPW_CONTAINER(executor->failures.head, struct copy, failed));
+    return 0;
+}
+
+void spw_executor_begin_iteration(struct spw_executor *executor)
+{
+    const struct spw_schedule *schedule = executor->schedule;
+    bool has_copies = schedule->ops.count > schedule->graph->steps.count;
+
+    pthread_mutex_lock(&executor->lock);
+    executor->progress.begun++;
+    if (has_copies) {
+        executor->first_turn =
+            spw_mover_take_turn(executor->mover, executor->first_turn + schedule->ops.count);
+        for (uint32_t i = 0; i < schedule->ops.count; i++)
+            start_copy_if_ready(executor, i);
+    }
+    pthread_mutex_unlock(&executor->lock);
+}
+
+/* Waits until a copy is done, or until the stream can wait for the rest, by `*ticket`. */
+static int await_copy(struct spw_executor *executor, struct spw_dependency dependency,
+                      uint64_t deadline_ns, uint64_t *ticket)
+{
+    const struct copy *copy = &executor->copies[dependency.op];
+    uint64_t iteration = executor->progress.begun - 1;
+
+    while (!spw_dependency_met(&executor->progress, dependency, iteration)) {
+        /* A copy is enqueued for the iteration that it will finish next. */
+        if (copy->ticket &&
+            (!iteration || spw_dependency_met(&executor->progress, dependency, iteration - 1))) {
+            *ticket = spw_max(*ticket, copy->ticket);
+            return 0;
+        }
+        int status = report_any_failure(executor);
+        if (status)
+            return status;
+        if (!spw_wait_until(&executor->changed, &executor->lock, deadline_ns))
+            return spw_fail(-ETIMEDOUT, "timed out waiting for '%s' to reach the %s tier",
+                            tensor_name(executor, op_of(copy)),
+                            spw_tier_names[op_of(copy)->to.tier]);
+    }
+    return 0;
+}
+
+static int await_dependencies(struct spw_executor *executor, const struct spw_op *op,
+                              uint64_t deadline_ns)
+{
+    const struct spw_dependency *dependencies = executor->schedule->dependencies.items;
+    uint64_t ticket = 0;
+
+    pthread_mutex_lock(&executor->lock);
+    retry_reported_failures(executor);
+    int status = report_any_failure(executor);
+    for (uint32_t i = 0; !status && i < op->dependency_count; i++)
+        status = await_copy(executor, dependencies[op->first_dependency + i], deadline_ns, &ticket);
+    pthread_mutex_unlock(&executor->lock);
+
+    if (status || ticket <= executor->awaited_ticket)
+        return status;
+    status = spw_device_await(executor->device, ticket, executor->stream);
+    if (!status)
+        executor->awaited_ticket = ticket;
+    return status;
+}
+
+int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64_t timeout_ns)
+{
+    const struct spw_op *op = &executor->schedule->ops.items[executor->schedule->step_ops[step]];
+
+    if (!op->dependency_count && !op->successor_count)
+        return 0;
+
+    uint64_t deadline_ns = spw_deadline(timeout_ns);
+    int status = spw_device_refuse_capture(executor->device, executor->stream);
+    if (!status && op->successor_count)
+        status = spw_follower_wait_for_room(executor->follower, deadline_ns);
+    return status ? status : await_dependencies(executor, op, deadline_ns);
+}
+
+int spw_executor_end_step(struct spw_executor *executor, uint32_t step)
+{
+    uint32_t index = executor->schedule->step_ops[step];
+
+    if (!executor->schedule->ops.items[index].successor_count)
+        return 0;
+    return spw_follower_mark(executor->follower, index);
+}
+
+int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    pthread_mutex_lock(&executor->lock);
+    retry_reported_failures(executor);
+
+    /* Only once the loads are done is it known that they succeeded, and are the inputs free. */
+    int status = report_any_failure(executor);
+    while (!status && executor->done_ticket < executor->awaited_ticket)
+        status = spw_wait_until(&executor->changed, &executor->lock, deadline_ns)
+                     ? report_any_failure(executor)
+                     : spw_fail(-ETIMEDOUT, "timed out waiting for copies to the device");
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+static int wait_for_copies(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    while (executor->in_flight)
+        if (!spw_wait_until(&executor->changed, &executor->lock, deadline_ns))
+            return spw_fail(-ETIMEDOUT, "timed out waiting for %zu copies", executor->in_flight);
+    return 0;
+}
+
+int spw_executor_find(struct spw_executor *executor, uint32_t tensor, uint32_t steps_run,
+                      uint64_t deadline_ns, struct spw_place *place)
+{
+    /* What reached a lower tier before the device failed can still be read. */
+    int status = spw_follower_drain(executor->follower, deadline_ns);
+    if (status && status != -ENODEV)
+        return status;
+
+    pthread_mutex_lock(&executor->lock);
+    bool all_home = !status && steps_run == executor->schedule->graph->steps.count;
+    status = wait_for_copies(executor, deadline_ns);
+    if (!status)
+        *place = all_home && !executor->failures.head && !executor->device_failed
+                     ? executor->schedule->homes[tensor]
+                     : spw_progress_find(&executor->progress, tensor, steps_run);
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+/* A failed prefetch is dropped with the rest. A failed write-back holds the only copy. */
+static int report_failed_store(struct spw_executor *executor)
+{
+    if (executor->device_failed)
+        return spw_device_status(executor->device);
+    for (struct spw_queue_link *link = executor->failures.head; link; link = link->next) {
+        const struct copy *copy = SPW_CONTAINER(link, struct copy, failed);
+
+        if (copy->transfer.failed_link == SPW_LINK_DISK_WRITE)
+            return report(executor, copy);
+    }
+    return 0;
+}
+
+int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    if (!executor->progress.begun)
+        return 0;
+    int status = spw_follower_drain(executor->follower, deadline_ns);
+    if (status)
+        return status;
+
+    pthread_mutex_lock(&executor->lock);
+    retry_reported_failures(executor);
+    status = wait_for_copies(executor, deadline_ns);
+    if (!status)
+        status = report_failed_store(executor);
+    if (!status) {
+        executor->failures = (struct spw_queue){0};
+        spw_progress_reset(&executor->progress);
+    }
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *stream,
+                      const void *const *inputs, struct spw_executor **executor)
+{
+    const struct spw_schedule *schedule = storage->schedule;
+    struct spw_executor *opened = spw_allocate(1, sizeof *opened);
+
+    if (!opened)
+        return -ENOMEM;
+    *opened = (struct spw_executor){
+        .storage = storage,
+        .schedule = schedule,
+        .mover = storage->manager->mover,
+        .device = storage->manager->device,
+        .inputs = inputs,
+        .stream = stream,
+        .frame = frame,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .copies = spw_allocate(schedule->ops.count, sizeof *opened->copies),
+    };
+    int status = opened->copies ? spw_progress_init(&opened->progress, schedule) : -ENOMEM;
+    if (!status)
+        status = spw_follower_open(opened->device, stream, step_reached, opened, &opened->follower);
+    if (status) {
+        spw_executor_close(opened);
+        return status;
+    }
+    for (size_t i = 0; i < schedule->ops.count; i++)
+        opened->copies[i].executor = opened;
+    *executor = opened;
+    return 0;
+}
+
+void spw_executor_close(struct spw_executor *executor)
+{
+    if (!executor)
+        return;
+    pthread_mutex_lock(&executor->lock);
+    executor->closing = true;
+    wait_for_copies(executor, SPW_FOREVER);
+    pthread_mutex_unlock(&executor->lock);
+    if (executor->follower)
+        spw_follower_close(executor->follower);
+    spw_progress_free(&executor->progress);
+    free(executor->copies);
+    free(executor);
+}

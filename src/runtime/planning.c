@@ -1,0 +1,199 @@
+/* Planning a program within a manager's budgets, and the statistics of the plan. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/stats.h"
+#include "base/units.h"
+#include "plan/footprint.h"
+#include "plan/planner.h"
+#include "plan/simulate.h"
+#include "runtime/program.h"
+
+struct budget {
+    uint64_t asked_bytes;     /* program.TIER_size */
+    uint64_t set_aside_bytes; /* of the tier: staging and, unless a size is asked, headroom */
+    uint64_t now_bytes;
+    uint64_t ever_bytes; /* were no other program planned */
+};
+
+static struct budget find_budget(struct spw_manager *manager, const struct spw_settings *settings,
+                                 enum spw_tier tier)
+{
+    const uint64_t asked[] = {settings->program_device_size, settings->program_host_size,
+                              settings->program_disk_size};
+    const uint64_t headroom[] = {manager->settings.device_headroom, manager->settings.host_headroom,
+                                 0};
+    struct spw_tier_owner *owner = &manager->tiers[tier];
+    uint64_t headroom_bytes = asked[tier] == SPW_AUTO ? headroom[tier] : 0;
+    uint64_t unit = tier == SPW_TIER_DEVICE ? 1 : SPW_SECTOR_BYTES;
+    struct budget budget = {.asked_bytes = asked[tier]};
+
+    headroom_bytes = spw_round_up(headroom_bytes, unit);
+    budget.set_aside_bytes =
+        headroom_bytes + (tier == SPW_TIER_HOST ? manager->staging.size_bytes : 0);
+    budget.ever_bytes = spw_round_down(
+        spw_min(asked[tier], spw_excess(owner->size_bytes, budget.set_aside_bytes)), unit);
+    budget.now_bytes = spw_min(budget.ever_bytes,
+                               spw_excess(spw_tier_usage(owner).available_bytes, headroom_bytes));
+    return budget;
+}
+
+/* Adds the remedy to the planner's account of what does not fit. */
+static int refuse_for_good(const struct spw_manager *manager, const struct budget *budgets,
+                           struct spw_shortage shortage)
+{
+    const struct budget *budget = &budgets[shortage.tier];
+    bool asked_too_little = budget->asked_bytes < shortage.needed_bytes;
+    uint64_t has_bytes =
+        asked_too_little ? budget->asked_bytes : manager->tiers[shortage.tier].size_bytes;
+    uint64_t needs_bytes = shortage.needed_bytes + (asked_too_little ? 0 : budget->set_aside_bytes);
+    char key[32];
+
+    snprintf(key, sizeof key, asked_too_little ? "program.%s_size" : "%s.size",
+             spw_tier_names[shortage.tier]);
+    return spw_fail(
+        -E2BIG,
+        "%s is %s, which is too small: %s; the smallest %s that would do is %" PRIu64 " bytes (%s)",
+        key, SPW_SIZE(has_bytes), spw_last_error(), key, needs_bytes, SPW_SIZE(needs_bytes));
+}
+
+static int make_schedule(struct spw_program *program, const struct spw_settings *settings)
+{
+    struct spw_machine machine = spw_manager_model(program->manager);
+    struct budget budgets[SPW_TIERS];
+    struct spw_shortage now, ever;
+    bool is_crowded = false;
+
+    machine.frame_count = program->frame_count;
+    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
+        budgets[tier] = find_budget(program->manager, settings, tier);
+        machine.budget_bytes[tier] = budgets[tier].now_bytes;
+        is_crowded |= budgets[tier].now_bytes < budgets[tier].ever_bytes;
+    }
+    int status = spw_plan(&program->graph, &machine, &program->schedule, &now);
+    if (status != -E2BIG)
+        return status;
+    if (!is_crowded)
+        return refuse_for_good(program->manager, budgets, now);
+
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        machine.budget_bytes[tier] = budgets[tier].ever_bytes;
+    status = spw_plan(&program->graph, &machine, &program->schedule, &ever);
+    if (status)
+        return status == -E2BIG ? refuse_for_good(program->manager, budgets, ever) : status;
+    return spw_fail(-EAGAIN,
+                    "the program needs %s of the %s tier, where other programs leave %s; it would "
+                    "fit without them",
+                    SPW_SIZE(now.needed_bytes), spw_tier_names[now.tier],
+                    SPW_SIZE(budgets[now.tier].now_bytes));
+}
+
+static int take_plan(struct spw_program *program, const struct spw_settings *settings)
+{
+    int status = make_schedule(program, settings);
+
+    if (!status)
+        status = spw_storage_reserve(&program->storage, program->manager, &program->schedule,
+                                     program->frame_count);
+    if (!status)
+        status = spw_porter_open(program->manager->mover, &program->porter);
+    if (!status)
+        status = spw_filling_init(&program->consts, &program->graph, SPW_CONST);
+    if (!status && !(program->frames_taken = spw_allocate(program->frame_count, sizeof(bool))))
+        status = -ENOMEM;
+    return status;
+}
+
+int spw_program_plan(spw_program *program, spw_manager *manager, const spw_options *options)
+{
+    int status = program && manager ? spw_program_check_unplanned(program) : spw_fail_null();
+
+    if (!status)
+        status = spw_manager_check_process(manager);
+    if (status)
+        return status;
+    if (!program->graph.steps.count)
+        return spw_fail(-EINVAL, "the program has no steps");
+
+    struct spw_settings settings = manager->settings;
+    if (options)
+        spw_settings_from(options, &settings);
+    atomic_fetch_add(&manager->references, 1);
+    program->manager = manager;
+    program->frame_count = (uint32_t)settings.program_max_frames;
+    status = take_plan(program, &settings);
+    if (status)
+        spw_program_drop_plan(program);
+    return status;
+}
+
+void spw_program_drop_plan(struct spw_program *program)
+{
+    spw_porter_close(program->porter);
+    program->porter = NULL;
+    free(program->frames_taken);
+    program->frames_taken = NULL;
+    spw_filling_free(&program->consts);
+    spw_storage_release(&program->storage);
+    spw_schedule_free(&program->schedule);
+    spw_manager_close(program->manager);
+    program->manager = NULL;
+}
+
+int spw_program_check_planned(const struct spw_program *program)
+{
+    if (!program->manager)
+        return spw_fail(-EINVAL, "the program is not planned; call spw_program_plan() first");
+    return spw_manager_check_process(program->manager);
+}
+
+int spw_program_check_unplanned(const struct spw_program *program)
+{
+    return program->manager ? spw_fail(-EINVAL, "the program is already planned") : 0;
+}
+
+static void add_plan_stats(spw_stats *stats, const struct spw_program *program,
+                           uint64_t predicted_ns)
+{
+    uint64_t link_bytes[SPW_LINKS];
+
+    spw_stats_add_number(stats, "iteration", "predicted_ns", predicted_ns);
+    spw_stats_add_number(stats, "iteration", "copies",
+                         program->schedule.ops.count - program->graph.steps.count);
+    spw_schedule_traffic(&program->schedule, link_bytes);
+    for (int link = 0; link < SPW_LINKS; link++)
+        spw_stats_add_number(stats, spw_link_names[link], "iteration_bytes", link_bytes[link]);
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        spw_stats_add_number(stats, spw_tier_names[tier], "reserved_bytes",
+                             program->storage.reservations[tier].size_bytes);
+}
+
+int spw_program_stats(spw_program *program, spw_stats **stats)
+{
+    uint64_t predicted_ns = 0;
+
+    if (!program || !stats)
+        return spw_fail_null();
+    if (program->manager) {
+        int status = spw_manager_check_process(program->manager);
+        if (status)
+            return status;
+
+        struct spw_machine machine = spw_manager_model(program->manager);
+        status = spw_simulate(&program->schedule, &machine, &predicted_ns);
+        if (status)
+            return status;
+    }
+
+    const struct spw_graph *graph = &program->graph;
+    spw_stats *snapshot = spw_stats_begin();
+    spw_stats_add_number(snapshot, "program", "tensors", graph->tensors.count);
+    spw_stats_add_number(snapshot, "program", "steps", graph->steps.count);
+    spw_stats_add_number(snapshot, "program", "largest_step_bytes",
+                         spw_largest_step(graph, SPW_SECTOR_BYTES, false).size_bytes);
+    spw_stats_add_number(snapshot, "iteration", "ideal_ns", graph->total_ns);
+    if (program->manager)
+        add_plan_stats(snapshot, program, predicted_ns);
+    return spw_stats_finish(snapshot, stats);
+}

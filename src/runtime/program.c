@@ -1,0 +1,164 @@
+/* Declaring a program, and reading the declaration back. */
+#include "runtime/program.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/trace.h"
+
+/* The structs' first published sizes. They only grow. */
+enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56, MAX_STRUCT_BYTES = 4096 };
+
+static int check_struct(const void *theirs, size_t first_bytes, uint64_t *their_bytes)
+{
+    memcpy(their_bytes, theirs, sizeof *their_bytes);
+    if (*their_bytes >= first_bytes && *their_bytes <= MAX_STRUCT_BYTES)
+        return 0;
+    return spw_fail(-EINVAL, "struct_size is %" PRIu64 "; set it to the size of the struct",
+                    *their_bytes);
+}
+
+/* A caller with a newer header may pass a longer struct, if it leaves the new fields at zero. */
+static int copy_in(void *ours, size_t our_bytes, const void *theirs, size_t first_bytes)
+{
+    uint64_t their_bytes;
+    int status = check_struct(theirs, first_bytes, &their_bytes);
+
+    if (status)
+        return status;
+    for (size_t i = our_bytes; i < their_bytes; i++)
+        if (((const char *)theirs)[i])
+            return spw_fail(-EINVAL, "the struct sets a field that Spillway %s does not have",
+                            SPW_VERSION);
+    memset(ours, 0, our_bytes);
+    memcpy(ours, theirs, spw_min(our_bytes, their_bytes));
+    return 0;
+}
+
+static int copy_out(void *theirs, size_t first_bytes, const void *ours, size_t our_bytes)
+{
+    uint64_t their_bytes;
+    int status = check_struct(theirs, first_bytes, &their_bytes);
+
+    if (status)
+        return status;
+    memset(theirs, 0, their_bytes);
+    memcpy(theirs, ours, spw_min(our_bytes, their_bytes));
+    memcpy(theirs, &their_bytes, sizeof their_bytes);
+    return 0;
+}
+
+int spw_program_create(spw_program **program)
+{
+    if (!program)
+        return spw_fail_null();
+    spw_program *created = spw_allocate(1, sizeof *created);
+    if (!created)
+        return -ENOMEM;
+
+    atomic_init(&created->references, 1);
+    pthread_mutex_init(&created->lock, NULL);
+    spw_graph_init(&created->graph);
+    *program = created;
+    return 0;
+}
+
+int spw_program_read_trace(const char *path, spw_program **program)
+{
+    spw_program *created;
+    int status = path && program ? spw_program_create(&created) : spw_fail_null();
+    if (status)
+        return status;
+
+    status = spw_trace_read(path, &created->graph);
+    if (status)
+        spw_program_destroy(created);
+    else
+        *program = created;
+    return status;
+}
+
+void spw_program_destroy(spw_program *program)
+{
+    if (!program || (program->manager && spw_manager_check_process(program->manager)) ||
+        atomic_fetch_sub(&program->references, 1) > 1)
+        return;
+    spw_program_drop_plan(program);
+    spw_graph_free(&program->graph);
+    free(program);
+}
+
+int spw_program_add_tensor(spw_program *program, const struct spw_tensor_info *info,
+                           spw_tensor *tensor)
+{
+    struct spw_tensor_info own;
+    int status = program && info && tensor ? spw_program_check_unplanned(program) : spw_fail_null();
+
+    if (!status)
+        status = copy_in(&own, sizeof own, info, FIRST_TENSOR_INFO_BYTES);
+    return status ? status : spw_graph_add_tensor(&program->graph, &own, tensor);
+}
+
+int spw_program_add_step(spw_program *program, const struct spw_step_info *info)
+{
+    struct spw_step_info own;
+    int status = program && info ? spw_program_check_unplanned(program) : spw_fail_null();
+
+    if (!status)
+        status = copy_in(&own, sizeof own, info, FIRST_STEP_INFO_BYTES);
+    return status ? status : spw_graph_add_step(&program->graph, &own);
+}
+
+int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
+                           spw_tensor *tensor)
+{
+    if (!program || !info || !tensor)
+        return spw_fail_null();
+    const struct spw_graph *graph = &program->graph;
+    if (index >= graph->tensors.count)
+        return spw_fail(-ENOENT, "the program has only %zu tensors", graph->tensors.count);
+
+    const struct spw_graph_tensor *found = &graph->tensors.items[index];
+    struct spw_tensor_info own = {
+        .name = found->name,
+        .size_bytes = found->size_bytes,
+        .kind = found->kind,
+        .alignment_bytes = found->alignment_bytes,
+        .view_of = found->storage == index ? 0 : spw_graph_handle(graph, found->storage),
+        .view_offset_bytes = found->storage_offset,
+    };
+    *tensor = spw_graph_handle(graph, (uint32_t)index);
+    return copy_out(info, FIRST_TENSOR_INFO_BYTES, &own, sizeof own);
+}
+
+int spw_program_get_step(const spw_program *program, size_t index, struct spw_step_info *info)
+{
+    if (!program || !info)
+        return spw_fail_null();
+    const struct spw_graph *graph = &program->graph;
+    if (index >= graph->steps.count)
+        return spw_fail(-ENOENT, "the program has only %zu steps", graph->steps.count);
+
+    const struct spw_graph_step *found = &graph->steps.items[index];
+    struct spw_step_info own = {
+        .name = found->name,
+        .duration_ns = found->duration_ns,
+        .reads = &graph->listed.items[found->first_listed],
+        .read_count = found->read_count,
+        .writes = &graph->listed.items[found->first_listed + found->read_count],
+        .write_count = found->write_count,
+    };
+    return copy_out(info, FIRST_STEP_INFO_BYTES, &own, sizeof own);
+}
+
+int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index)
+{
+    uint32_t found;
+    int status =
+        program && index ? spw_graph_index(&program->graph, tensor, &found) : spw_fail_null();
+
+    if (!status)
+        *index = found;
+    return status;
+}
