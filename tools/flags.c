@@ -1,0 +1,184 @@
+#include "flags.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "config/table.h"
+
+enum { HELP_INDENT = 6, HELP_COLUMNS = 80 };
+
+struct parser {
+    struct command_line *line;
+    char **next, **end;
+    struct flag config;
+    const char *option_values[SPW_OPTION_COUNT];
+};
+
+static const struct flag config_flag = {
+    "config", "FILE", "An INI file of options. The environment wins over it, and flags over both.",
+    NULL};
+
+struct flag_name flag_name_of(const char *key)
+{
+    struct flag_name name;
+
+    snprintf(name.text, sizeof name.text, "%s", key);
+    for (char *c = name.text; (c = strpbrk(c, "._"));)
+        *c = '-';
+    return name;
+}
+
+static int refuse_flag(const struct parser *parser, const char *name)
+{
+    struct flag_name option = flag_name_of(spw_option_nearest(name)->key);
+    struct spw_suggestion suggestion = {.word = name};
+
+    for (size_t i = 0; i < parser->line->flag_count; i++)
+        spw_suggestion_consider(&suggestion, parser->line->flags[i].name);
+    spw_suggestion_consider(&suggestion, config_flag.name);
+    spw_suggestion_consider(&suggestion, "help");
+    spw_suggestion_consider(&suggestion, option.text);
+    return spw_fail(-EINVAL, "unknown flag %s; did you mean --%s?", SPW_QUOTE(parser->next[-1]),
+                    suggestion.nearest);
+}
+
+static int take_value(struct parser *parser, const char *name, const char *attached,
+                      const char **value)
+{
+    if (!attached && (parser->next == parser->end || !strncmp(*parser->next, "--", 2)))
+        return spw_fail(-EINVAL, "--%s needs a value", name);
+    *value = attached ? attached : *parser->next++;
+    return 0;
+}
+
+static int take_own_flag(struct parser *parser, struct flag *flag, const char *attached)
+{
+    if (flag->values)
+        return take_value(parser, flag->name, attached, &flag->value);
+    flag->value = "";
+    return attached ? spw_fail(-EINVAL, "--%s takes no value", flag->name) : 0;
+}
+
+/* A boolean's value is optional, so the next argument is its value only if it reads as one. */
+static bool stands_alone(const struct parser *parser, const struct spw_option *option)
+{
+    struct spw_settings unused;
+
+    return option->type == SPW_OPTION_BOOLEAN &&
+           (parser->next == parser->end || spw_option_parse(option, *parser->next, &unused));
+}
+
+static int take_flag(struct parser *parser, const char *argument)
+{
+    const char *equals = strchr(argument, '='), *attached = equals ? equals + 1 : NULL;
+    struct flag_name name;
+
+    argument += strspn(argument, "-");
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(argument, "="), argument);
+    if (spw_same_word(name.text, "help") || spw_same_word(name.text, "h")) {
+        parser->line->wants_help = true;
+        return 0;
+    }
+    if (spw_same_word(name.text, config_flag.name))
+        return parser->config.value ? spw_fail(-EINVAL, "--config is given twice")
+                                    : take_own_flag(parser, &parser->config, attached);
+    for (size_t i = 0; i < parser->line->flag_count; i++)
+        if (spw_same_word(name.text, parser->line->flags[i].name))
+            return take_own_flag(parser, &parser->line->flags[i], attached);
+
+    const struct spw_option *option = spw_option_find(name.text);
+    if (!option)
+        return refuse_flag(parser, name.text);
+    if (!attached && stands_alone(parser, option))
+        attached = "true";
+    return take_value(parser, name.text, attached,
+                      &parser->option_values[option - spw_option_table]);
+}
+
+static int take_operand(struct command_line *line, const char *argument)
+{
+    if (line->operand)
+        return spw_fail(-EINVAL, "unexpected argument %s after %s", SPW_QUOTE(argument),
+                        SPW_QUOTE(line->operand));
+    line->operand = argument;
+    return 0;
+}
+
+static int set_options(const struct parser *parser, spw_options *options)
+{
+    int status = parser->config.value ? spw_options_read_file(options, parser->config.value) : 0;
+
+    if (!status)
+        status = spw_options_read_environment(options);
+    for (size_t i = 0; !status && i < SPW_OPTION_COUNT; i++) {
+        const char *key = spw_option_table[i].key, *value = parser->option_values[i];
+
+        status = value ? spw_options_set(options, key, value) : 0;
+        if (status)
+            spw_set_error("--%s: %s", flag_name_of(key).text, spw_last_error());
+    }
+    return status;
+}
+
+int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
+{
+    struct parser parser = {.line = line, .next = argv, .end = argv + argc, .config = config_flag};
+    bool flags_ended = false;
+    int status = 0;
+
+    while (!status && parser.next != parser.end) {
+        const char *argument = *parser.next++;
+
+        if (flags_ended || argument[0] != '-' || !argument[1])
+            status = take_operand(line, argument);
+        else if (!strcmp(argument, "--"))
+            flags_ended = true;
+        else
+            status = take_flag(&parser, argument);
+    }
+    return status || line->wants_help ? status : set_options(&parser, options);
+}
+
+static void print_flag(const struct flag *flag)
+{
+    size_t column = HELP_COLUMNS;
+
+    printf("  --%s", flag->name);
+    if (flag->values)
+        printf(" %s", flag->values);
+    if (flag->values && flag->value && flag->value[0])
+        printf("  (default: %s)", flag->value);
+    for (const char *word = flag->help; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+
+        if (column + length >= HELP_COLUMNS)
+            column = (size_t)printf("\n%*s", HELP_INDENT - 1, "") - 1;
+        column += (size_t)printf(" %.*s", (int)length, word);
+        word += length;
+    }
+    putchar('\n');
+}
+
+void flags_print_help(const struct command_line *line)
+{
+    struct flag option;
+    const char *key;
+
+    puts("Flags:");
+    for (size_t i = 0; i < line->flag_count; i++)
+        print_flag(&line->flags[i]);
+    print_flag(&config_flag);
+
+    puts("\nOptions. --host-size is also SPILLWAY_HOST_SIZE, and size under [host] in the file.\n"
+         "Sizes are like 512M or 1.5GiB, which are binary, or 2GB, which is decimal.");
+    for (size_t i = 0; !spw_options_describe(i, &key, &option.values, &option.value, &option.help);
+         i++) {
+        struct flag_name name = flag_name_of(key);
+
+        option.name = name.text;
+        print_flag(&option);
+    }
+}

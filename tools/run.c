@@ -1,0 +1,199 @@
+/* spillway run: executes a trace, or the built-in model, and reports on it. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/decimal.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "command.h"
+#include "flags.h"
+#include "run/demo.h"
+#include "run/replay.h"
+#include "run/report.h"
+#include "run/tiers.h"
+
+enum { MAX_ITERATIONS = 1000000 };
+enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_POLICY, FLAG_JSON, FLAG_COUNT };
+
+static const char *const verify_names[] = {"full", "sample", NULL};
+static const char *const policy_names[] = {"overlap", NULL};
+
+struct run {
+    spw_options *options;
+    spw_manager *manager;
+    const char *trace_path; /* NULL for the built-in model */
+    bool wants_json;
+    struct progress progress;
+    struct replay replay;
+    struct report report;
+};
+
+static int choose(const struct flag *flag, const char *const *names, int *choice)
+{
+    *choice = spw_find_word(flag->value, names);
+    if (*choice >= 0)
+        return 0;
+    return spw_fail(-EINVAL, "--%s is %s, but it takes %s", flag->name, SPW_QUOTE(flag->value),
+                    SPW_LIST(names));
+}
+
+static int read_flags(struct run *run, const struct flag *flags)
+{
+    uint64_t *iterations = &run->report.iterations;
+    int verify, policy;
+
+    if (spw_parse_whole(flags[FLAG_ITERATIONS].value, iterations) || !*iterations ||
+        *iterations > MAX_ITERATIONS)
+        return spw_fail(-EINVAL, "--iterations is %s, but it takes a whole number from 1 to %d",
+                        SPW_QUOTE(flags[FLAG_ITERATIONS].value), MAX_ITERATIONS);
+    if (choose(&flags[FLAG_VERIFY], verify_names, &verify) ||
+        choose(&flags[FLAG_POLICY], policy_names, &policy))
+        return -EINVAL;
+    run->replay.verify = (enum verify)verify;
+    run->report.verify = verify_names[verify];
+    run->wants_json = flags[FLAG_JSON].value;
+    return 0;
+}
+
+static int read_program(struct run *run)
+{
+    spw_program **program = &run->replay.program;
+
+    run->report.program_name = run->trace_path ? run->trace_path : DEMO_NAME;
+    if (run->trace_path)
+        return spw_program_read_trace(strcmp(run->trace_path, "-") ? run->trace_path : "/dev/stdin",
+                                      program);
+    int status = spw_program_create(program);
+    return status ? status : demo_declare(*program);
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return spw_compare(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static uint64_t median(uint64_t *values, size_t count)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static int time_iterations(struct run *run)
+{
+    uint64_t count = run->report.iterations, start_ns = spw_now_ns();
+    uint64_t *times_ns = spw_allocate(count, sizeof *times_ns);
+    int status = times_ns ? 0 : -ENOMEM;
+
+    /* The clock never stops, or prefetches would run for free between iterations. */
+    for (uint64_t i = 0; !status && i < count; i++) {
+        status = replay_iteration(&run->replay);
+        times_ns[i] = spw_now_ns() - start_ns;
+        start_ns += times_ns[i];
+    }
+    if (!status)
+        run->report.iteration_ns = count > 1 ? median(times_ns + 1, count - 1) : times_ns[0];
+    free(times_ns);
+    return status;
+}
+
+static int execute(struct run *run)
+{
+    struct report *report = &run->report;
+    int status = spw_program_plan(run->replay.program, run->manager, NULL);
+
+    run->progress = progress_start(report->iterations);
+    run->replay.progress = &run->progress;
+    if (!status)
+        status = replay_open(&run->replay);
+    if (!status)
+        status = spw_manager_stats(run->manager, &report->before);
+    if (!status)
+        status = time_iterations(run);
+    if (!status)
+        status = spw_manager_stats(run->manager, &report->after);
+    if (!status)
+        status = spw_program_stats(run->replay.program, &report->program);
+    if (!status)
+        status = replay_check_results(&run->replay);
+    report->mismatches = run->replay.mismatches;
+    progress_clear(&run->progress);
+    return status;
+}
+
+static int run_and_report(struct run *run)
+{
+    int status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
+                            &run->replay.compute);
+    if (status)
+        return command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
+
+    status = execute(run);
+    if (!status && run->wants_json)
+        status = report_print_json(&run->report);
+    else if (!status)
+        report_print_text(&run->report);
+    if (!status && run->replay.mismatches)
+        status = spw_fail(-EBADMSG, "%" PRIu64 " reads found wrong bytes; first, %s",
+                          run->replay.mismatches, run->replay.first_mismatch);
+    return status ? command_fail(EXIT_FAILED) : EXIT_OK;
+}
+
+static void close_run(struct run *run)
+{
+    struct compute *compute = run->replay.compute;
+
+    spw_stats_destroy(run->report.program);
+    spw_stats_destroy(run->report.before);
+    spw_stats_destroy(run->report.after);
+    replay_close(&run->replay);
+    if (compute && compute->close)
+        compute->close(compute);
+    spw_program_destroy(run->replay.program);
+    spw_manager_close(run->manager);
+    spw_options_destroy(run->options);
+}
+
+static int print_help(const struct command_line *line)
+{
+    puts("Usage: spillway run [TRACE] [FLAGS]\n\n"
+         "Runs a trace across the tiers. Each step checks the bytes that it reads, writes\n"
+         "new ones, and lasts at least its duration. Without a trace, runs a transformer\n"
+         "decode whose weights exceed device and host together. A TRACE of - is standard\n"
+         "input. Here the device is emulated if there is no GPU, and disk.path is\n"
+         "/var/tmp unless set.\n");
+    flags_print_help(line);
+    return EXIT_OK;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct flag flags[FLAG_COUNT] = {
+        [FLAG_ITERATIONS] = {"iterations", "N",
+                             "How many to run. The first is left out of the time.", "4"},
+        [FLAG_VERIFY] = {"verify", "full|sample",
+                         "Write and check every byte or, for timing, 32 in every 64 KiB.", "full"},
+        [FLAG_POLICY] = {"policy", "overlap", "Copies run behind compute.", "overlap"},
+        [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL},
+    };
+    struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
+    struct run run = {0};
+    int status = spw_options_create(&run.options);
+
+    if (!status)
+        status = flags_parse(argc, argv, &line, run.options);
+    run.trace_path = line.operand;
+    if (!status && !line.wants_help)
+        status = read_flags(&run, flags);
+    if (!status && !line.wants_help)
+        status = read_program(&run);
+
+    int exit_status = status ? command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT)
+                      : line.wants_help ? print_help(&line)
+                                        : run_and_report(&run);
+    close_run(&run);
+    return exit_status;
+}
