@@ -3,7 +3,8 @@
 
 TEST_SOURCES := $(call sources,tests/*/test_*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
-TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion
+TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
+    -DBUILD_DIR='"$(BUILD)"'
 TEST_ARCHIVES := $(BUILD)/tests/libsupport.a $(BUILD)/tests/libtool.a $(BUILD)/libspillway.a
 
 $(BUILD)/obj/tests/%.o: LOCAL_FLAGS := $(TEST_FLAGS)
@@ -25,3 +26,30 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(TEST_ARCHIVES)
 	@echo "  LINK  $@"
 	@$(LINK) $< $(call doubles,tests/$*.c) $(call wraps,$< $(call doubles,tests/$*.c)) \
 	    -Wl,--start-group $(TEST_ARCHIVES) -Wl,--end-group $(LIBS) $(TOOL_LIBS) -lcmocka -o $@
+
+ifeq ($(CUDA),1)
+# The device suite once more, against the real runtime. It skips the GPU where there is none.
+GPU_SUITE := $(BUILD)/tests/conformance-on-gpu
+$(GPU_SUITE): $(call objects,tests/device/test_conformance.c tests/device/device_rig.c) \
+    $(BUILD)/libspillway.a
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) -lcmocka -o $@
+
+FAKE_COMMAND := $(BUILD)/tests/spillway-on-fake-cuda
+$(FAKE_COMMAND): $(TOOL_OBJECTS) $(BUILD)/libspillway.a $(BUILD)/tests/libsupport.a
+	@echo "  LINK  $@"
+	@$(LINK) $(TOOL_OBJECTS) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
+	    $(LIBS) $(TOOL_LIBS) -o $@
+endif
+
+# Examples link as a user's program would, and check their own results.
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard contrib/examples/*.c))
+$(BUILD)/contrib/%: $(BUILD)/obj/contrib/%.o $(BUILD)/libspillway.so
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $< -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lspillway -o $@
+
+.PHONY: test
+test: all $(TESTS) $(GPU_SUITE) $(FAKE_COMMAND) $(EXAMPLES)
+	@tests/run.sh $(TESTS) $(GPU_SUITE) $(EXAMPLES)

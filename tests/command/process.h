@@ -1,0 +1,41 @@
+/* Runs the command as a user would. */
+#ifndef TESTS_COMMAND_PROCESS_H
+#define TESTS_COMMAND_PROCESS_H
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "support/rig.h"
+
+struct launch {
+    const char *program;   /* within the build folder; "spillway" if NULL */
+    void (*prepare)(void); /* runs in the child, before the command does */
+};
+
+struct process {
+    pid_t pid;
+    int output_fd, errors_fd;
+
+    /* Once it has finished. */
+    int exit_status; /* or 128 plus the signal */
+    uint64_t peak_resident_bytes;
+    char output[16384], errors[4096];
+};
+
+/* `arguments` are split at spaces. The disk path defaults to test_directory(). */
+void process_start(struct process *process, struct launch launch, const char *arguments);
+void process_finish(struct process *process);
+
+/* Starts and finishes it. The result is valid until the next call. */
+const struct process *run_command(struct launch launch, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#define spillway(...) run_command((struct launch){0}, __VA_ARGS__)
+
+/* Fails the test unless it succeeded with 0 mismatches. Valid until the next call. */
+json_t *clean_report(const struct process *process);
+
+uint64_t report_number(json_t *report, const char *group, const char *key);
+const char *report_text(json_t *report, const char *key);
+
+#endif

@@ -1,0 +1,229 @@
+/* Flags, reports and exit statuses of spillway run, also on machines that deny it things. */
+#include <fcntl.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "command/process.h"
+#include "support/sandbox.h"
+#include "support/text_file.h"
+
+#define SMALL_TIERS "--device-kind emulated --device-size 2M --host-size 1M"
+
+static char trace[64];
+
+static void assert_refused(const struct process *process, int exit_status, const char *part)
+{
+    assert_contains(process->errors, part);
+    assert_int_equal(process->exit_status, exit_status);
+    assert_string_equal(process->output, "");
+}
+
+static double seconds(json_t *report, const char *key)
+{
+    return json_real_value(json_object_get(report, key));
+}
+
+static void the_json_report_has_what_scripts_rely_on(void **state)
+{
+    json_t *report = clean_report(spillway(
+        "run %s " SMALL_TIERS " --json --policy overlap --verify sample --device-bandwidth 1e15 "
+        "--disk-read-bandwidth 100MB --disk-write-bandwidth 1GB/s",
+        trace));
+
+    assert_float_equal(seconds(report, "ideal_s"), 0.003, 1e-9);
+    assert_float_equal(seconds(report, "predicted_s"), 0.003 + 0.04, 1e-6);
+    assert_true(seconds(report, "iteration_s") >= 0.003);
+    assert_int_equal(report_number(report, "bytes_per_iteration", "to_device"), 4000000);
+    assert_int_equal(report_number(report, "bytes_per_iteration", "from_device"), 0);
+    assert_int_equal(report_number(report, "bytes_per_iteration", "disk_read"), 4000000);
+    assert_int_equal(report_number(report, "bytes_per_iteration", "disk_write"), 0);
+    assert_int_equal(report_number(report, "peak_bytes", "disk"), 2 * 2002944);
+    assert_string_equal(report_text(report, "host_pages"), "4k");
+}
+
+static void unset_sizes_get_defaults_that_the_report_shows(void **state)
+{
+    const struct process *process = spillway("run %s --device-kind=EMULATED", trace);
+
+    assert_int_equal(process->exit_status, 0);
+    assert_contains(process->output, "Mismatches  0 (every byte checked)");
+    assert_contains(process->output, "iB  emulated");
+    assert_contains(process->output, test_directory());
+    assert_null(strchr(process->errors, '\r'));
+}
+
+static void set_environment(void)
+{
+    setenv("SPILLWAY_HOST_SIZE", "5M", true);
+    setenv("SPILLWAY_DISK_SIZE", "6M", true);
+}
+
+static void flags_win_over_the_environment_and_that_over_the_file(void **state)
+{
+    struct text_file config = text_file_from("[device]\nkind = emulated\nsize = 4M\n"
+                                             "[host]\nsize = 4M\n[disk]\nsize = 4M\n");
+    json_t *report = clean_report(run_command(
+        (struct launch){.prepare = set_environment},
+        "run --disk-size 7M --json --config /proc/%d/fd/%d %s", getpid(), config.fd, trace));
+
+    assert_int_equal(report_number(report, "size_bytes", "device"), 4 * SPW_MIB);
+    assert_int_equal(report_number(report, "size_bytes", "host"), 5 * SPW_MIB);
+    assert_int_equal(report_number(report, "size_bytes", "disk"), 7 * SPW_MIB);
+    text_file_close(&config);
+}
+
+static void wrong_usage_is_status_2_and_says_what_was_meant(void **state)
+{
+    assert_refused(spillway("rnu"), 2, "did you mean 'run'?");
+    assert_refused(spillway("run --host-szie 1G"), 2, "did you mean --host-size?");
+    assert_refused(spillway("run --iteration 3"), 2, "did you mean --iterations?");
+    assert_refused(spillway("run --host-size"), 2, "--host-size needs a value");
+    assert_refused(spillway("run --host-size lots"), 2, "--host-size: ");
+    assert_refused(spillway("run --iterations 0"), 2, "from 1 to");
+    assert_refused(spillway("run --verify some"), 2, "full or sample");
+    assert_refused(spillway("run a b"), 2, "unexpected argument 'b'");
+    assert_refused(spillway("run --strict /no/such.trace"), 2, "/no/such.trace");
+    assert_refused(spillway("run /dev/null"), 2, "/dev/null");
+    assert_contains(spillway("run --help")->output, "--disk-queue-depth N  (default: 32)");
+}
+
+static void what_cannot_run_is_status_1(void **state)
+{
+    assert_refused(spillway("run %s " SMALL_TIERS " --device-size 1M", trace), 1,
+                   "the smallest device.size that would do is 2000128 bytes");
+    assert_refused(spillway("run %s " SMALL_TIERS " --disk-path /no/such", trace), 1, "'/no/such'");
+}
+
+static int denied_call;
+
+static void deny_io_uring(void)
+{
+    deny_system_call(denied_call, EPERM);
+}
+
+static void threads_take_over_where_io_uring_is_denied(void **state)
+{
+    static const int calls[] = {SYS_io_uring_setup, SYS_io_uring_enter};
+    const struct launch denied = {.prepare = deny_io_uring};
+
+    for (size_t i = 0; i < SPW_COUNT(calls); i++) {
+        denied_call = calls[i];
+        const struct process *process = run_command(denied, "run %s --json " SMALL_TIERS, trace);
+        assert_string_equal(report_text(clean_report(process), "disk_engine"), "threads");
+        assert_contains(process->errors, "io_uring is unavailable (Operation not permitted)");
+        assert_refused(run_command(denied, "run %s " SMALL_TIERS " --disk-engine io_uring", trace),
+                       1, "seccomp");
+        assert_refused(run_command(denied, "run %s " SMALL_TIERS " --strict", trace), 1, "strict");
+    }
+}
+
+static void limit_locking(void)
+{
+    limit_resource(RLIMIT_MEMLOCK, 64 * SPW_KIB);
+}
+
+static void a_low_memlock_limit_is_reported_with_its_remedy(void **state)
+{
+    json_t *report = clean_report(run_command((struct launch){.prepare = limit_locking},
+                                              "run %s --json " SMALL_TIERS, trace));
+    json_t *fallbacks = json_object_get(report, "fallbacks");
+
+    assert_contains(report_text(fallbacks, "host.lock"), "64 KiB");
+    if (!strcmp(report_text(report, "disk_engine"), "io_uring"))
+        assert_contains(report_text(fallbacks, "disk.buffers"), "ulimit -l");
+}
+
+static void limit_file_size(void)
+{
+    limit_resource(RLIMIT_FSIZE, SPW_MIB);
+}
+
+static void a_file_size_limit_is_an_error_and_not_a_signal(void **state)
+{
+    assert_refused(
+        run_command((struct launch){.prepare = limit_file_size}, "run %s " SMALL_TIERS, trace), 1,
+        "the file size limit is 1 MiB");
+}
+
+static int terminal;
+
+static void write_errors_to_terminal(void)
+{
+    dup2(terminal, STDERR_FILENO);
+}
+
+static void it_shows_progress_and_a_kill_leaves_nothing(void **state)
+{
+    char directory[512], arguments[1024], shown[4096] = "";
+    struct process process;
+    int screen;
+
+    snprintf(directory, sizeof directory, "%s/spillway-test-XXXXXX", test_directory());
+    assert_non_null(mkdtemp(directory));
+    assert_int_equal(openpty(&screen, &terminal, NULL, NULL, NULL), 0);
+    snprintf(arguments, sizeof arguments, "run %s " SMALL_TIERS " --iterations 5000 --disk-path %s",
+             trace, directory);
+    process_start(&process, (struct launch){.prepare = write_errors_to_terminal}, arguments);
+    close(terminal);
+    for (size_t length = 0; !strstr(shown, " of 5000, step ");) {
+        ssize_t added = read(screen, shown + length, sizeof shown - 1 - length);
+
+        assert_true(added > 0);
+        length += added;
+    }
+    kill(process.pid, SIGKILL);
+    process_finish(&process);
+    close(screen);
+    assert_int_equal(process.exit_status, 128 + SIGKILL);
+    assert_int_equal(rmdir(directory), 0);
+}
+
+static void any_path_stays_text_in_json(void **state)
+{
+    char directory[512];
+
+    snprintf(directory, sizeof directory, "%s/spillway-\"\\\xff-XXXXXX", test_directory());
+    assert_non_null(mkdtemp(directory));
+    const struct process *process =
+        spillway("run %s --json " SMALL_TIERS " --disk-path %s", trace, directory);
+    rmdir(directory);
+    assert_contains(report_text(clean_report(process), "disk_path"), "/spillway-\"\\?-");
+}
+
+static void the_page_of_options_is_current(void **state)
+{
+    char page[16384] = "";
+    int fd = open("docs/options.md", O_RDONLY);
+
+    assert_true(read(fd, page, sizeof page - 1) > 0);
+    close(fd);
+    assert_string_equal(spillway("options")->output, page);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_json_report_has_what_scripts_rely_on),
+        cmocka_unit_test(unset_sizes_get_defaults_that_the_report_shows),
+        cmocka_unit_test(flags_win_over_the_environment_and_that_over_the_file),
+        cmocka_unit_test(wrong_usage_is_status_2_and_says_what_was_meant),
+        cmocka_unit_test(what_cannot_run_is_status_1),
+        cmocka_unit_test(threads_take_over_where_io_uring_is_denied),
+        cmocka_unit_test(a_low_memlock_limit_is_reported_with_its_remedy),
+        cmocka_unit_test(a_file_size_limit_is_an_error_and_not_a_signal),
+        cmocka_unit_test(it_shows_progress_and_a_kill_leaves_nothing),
+        cmocka_unit_test(any_path_stays_text_in_json),
+        cmocka_unit_test(the_page_of_options_is_current),
+    };
+    struct text_file file =
+        text_file_from("spillway-trace 1\ntensor a 2000000 const\ntensor b 2000000 const\n"
+                       "step one 1000 r=a\nstep two 2000 r=b\n");
+
+    snprintf(trace, sizeof trace, "/proc/%d/fd/%d", getpid(), file.fd);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,222 @@
+#include <stdio.h>
+
+#include "plan/planner.h"
+#include "plan/schedule_model.h"
+#include "plan/simulate.h"
+#include "runtime/program.h"
+#include "support/random_program.h"
+#include "support/rig.h"
+#include "support/text_file.h"
+
+#define ROOMY (UINT64_C(1) << 50)
+
+/* Every link moves a byte a nanosecond. A size of 0 is an absent tier. */
+static struct spw_machine machine_of(uint64_t device_bytes, uint64_t host_bytes,
+                                     uint64_t disk_bytes)
+{
+    return (struct spw_machine){
+        .compute_tier = device_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST,
+        .has_tier = {device_bytes, host_bytes, disk_bytes},
+        .budget_bytes = {device_bytes, host_bytes, disk_bytes},
+        .frame_count = 1,
+        .bytes_per_s = {SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S},
+    };
+}
+
+/* Raises each tier that is refused to the size named, after checking that less would not do. */
+static void plan_at_least(const struct spw_graph *graph, struct spw_machine *machine,
+                          struct spw_schedule *schedule)
+{
+    struct spw_shortage shortage, again;
+    bool raised[SPW_TIERS] = {false};
+
+    for (int status; (status = spw_plan(graph, machine, schedule, &shortage));) {
+        assert_int_equal(status, -E2BIG);
+        assert_false(raised[shortage.tier]);
+        raised[shortage.tier] = true;
+        machine->budget_bytes[shortage.tier] =
+            shortage.needed_bytes - (shortage.tier == SPW_TIER_DEVICE ? 1 : SPW_SECTOR_BYTES);
+        assert_int_equal(spw_plan(graph, machine, schedule, &again), -E2BIG);
+        assert_int_equal(again.tier, shortage.tier);
+        machine->budget_bytes[shortage.tier] = shortage.needed_bytes;
+    }
+    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++)
+        assert_true(spw_schedule_tier_bytes(schedule, tier, machine->frame_count) <=
+                    machine->budget_bytes[tier]);
+}
+
+static struct spw_machine random_machine(uint64_t *seed)
+{
+    static const bool shapes[][SPW_TIERS] = {{1, 1, 1}, {1, 1, 1}, {1, 1, 0},
+                                             {0, 1, 1}, {1, 0, 0}, {0, 1, 0}};
+    const bool *has = shapes[random_below(seed, SPW_COUNT(shapes))];
+    struct spw_machine machine = machine_of(has[0], has[1], has[2]);
+
+    for (int tier = 0; tier < SPW_TIERS; tier++) {
+        uint64_t sectors = has[tier] * random_below(seed, 2);
+
+        machine.budget_bytes[tier] = sectors * random_below(seed, 50) * SPW_SECTOR_BYTES;
+    }
+    for (int link = 0; link < SPW_LINKS; link++)
+        machine.bytes_per_s[link] = UINT64_C(1) << (20 + random_below(seed, 16));
+    machine.frame_count = random_below(seed, 4) ? 1 : 3;
+    return machine;
+}
+
+static void random_schedules_are_right_in_any_order(void **state)
+{
+    for (uint64_t number = 0; number < (SANITIZED ? 300 : 4000); number++) {
+        spw_program *program = random_program(number, 20000);
+        uint64_t seed = ~number;
+        struct spw_machine machine = random_machine(&seed);
+        struct spw_schedule schedule;
+
+        plan_at_least(&program->graph, &machine, &schedule);
+        for (int order = 0; order < 4; order++) {
+            const char *fault = run_on_model(&schedule, random_next(&seed));
+
+            if (fault)
+                fail_now("program %d: %s", (int)number, fault);
+        }
+        spw_schedule_free(&schedule);
+        spw_program_destroy(program);
+    }
+}
+
+static void the_model_notices_each_dropped_dependency_of_a_step(void **state)
+{
+    spw_program *program = make_program("tensor a 4096 state\ntensor b 4096 temp\n"
+                                        "step one 0 r=a w=a\nstep two 0 w=b\n");
+    struct spw_machine machine = machine_of(4096, ROOMY, 0);
+    struct spw_schedule schedule;
+
+    plan_at_least(&program->graph, &machine, &schedule);
+    for (int step = 0; step < 2; step++) {
+        struct spw_op *op = &schedule.ops.items[schedule.step_ops[step]];
+        int faults = 0;
+
+        assert_int_equal(op->dependency_count, 1);
+        op->dependency_count = 0;
+        for (uint64_t seed = 0; seed < 50; seed++)
+            faults += run_on_model(&schedule, seed) != NULL;
+        assert_true(faults > 0);
+        op->dependency_count = 1;
+    }
+    spw_schedule_free(&schedule);
+    spw_program_destroy(program);
+}
+
+struct outcome {
+    uint64_t iteration_ns, ideal_ns, bytes[SPW_LINKS];
+};
+
+static struct outcome outcome_of(spw_program *program, struct spw_machine machine)
+{
+    struct outcome outcome = {.ideal_ns = program->graph.total_ns};
+    struct spw_schedule schedule;
+    struct spw_shortage shortage;
+
+    assert_ok(spw_plan(&program->graph, &machine, &schedule, &shortage));
+    assert_ok(spw_simulate(&schedule, &machine, &outcome.iteration_ns));
+    spw_schedule_traffic(&schedule, outcome.bytes);
+    spw_schedule_free(&schedule);
+    spw_program_destroy(program);
+    return outcome;
+}
+
+/* Each step uses one tensor of 100 MB, which a link moves in 100 ms. */
+static spw_program *layers(int count, const char *kind, int step_ms)
+{
+    char lines[8192];
+    int length = 0;
+
+    for (int i = 0; i < count; i++)
+        length += sprintf(lines + length, "tensor t%d 100003840 %s\n", i, kind);
+    for (int i = 0; i < count; i++) {
+        length += sprintf(lines + length, "step s %d000 r=t%d", step_ms, i);
+        length += strcmp(kind, "state") ? 0 : sprintf(lines + length, " w=t%d", i);
+        length += sprintf(lines + length, "\n");
+    }
+    return make_program(lines);
+}
+
+static void what_fits_is_never_copied(void **state)
+{
+    struct outcome outcome = outcome_of(layers(5, "state", 1), machine_of(500019200, ROOMY, ROOMY));
+
+    for (int link = 0; link < SPW_LINKS; link++)
+        assert_int_equal(outcome.bytes[link], 0);
+    assert_int_equal(outcome.iteration_ns, 5 * SPW_NS_PER_MS);
+}
+
+static void prefetches_and_write_backs_hide_behind_compute(void **state)
+{
+    struct outcome outcome = outcome_of(layers(24, "state", 110), machine_of(650000000, 1, ROOMY));
+
+    assert_true(outcome.bytes[SPW_LINK_DISK_WRITE] >= 18 * UINT64_C(100003840));
+    assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 101 / 100);
+}
+
+static void weights_stay_where_there_is_room_and_are_never_written(void **state)
+{
+    struct outcome outcome =
+        outcome_of(layers(40, "const", 10), machine_of(1010000000, 1010000000, ROOMY));
+
+    assert_int_equal(outcome.bytes[SPW_LINK_FROM_DEVICE] + outcome.bytes[SPW_LINK_DISK_WRITE], 0);
+    assert_in_range(outcome.bytes[SPW_LINK_TO_DEVICE] / 100003840, 31, 34);
+    assert_int_equal(outcome.bytes[SPW_LINK_TO_DEVICE] - outcome.bytes[SPW_LINK_DISK_READ],
+                     10 * UINT64_C(100003840));
+}
+
+static void a_window_of_one_tensor_takes_copy_plus_compute(void **state)
+{
+    struct outcome outcome = outcome_of(layers(4, "const", 30), machine_of(0, 100003840, ROOMY));
+
+    assert_int_equal(outcome.iteration_ns, 4 * (100003840 + 30 * SPW_NS_PER_MS));
+}
+
+static void steps_that_need_no_transfer_have_no_dependencies(void **state)
+{
+    spw_program *program = make_program("tensor a 4096 const\ntensor b 4096 const\n"
+                                        "step first 0 r=a\nstep again 0 r=a\nstep last 0 r=a\n"
+                                        "step other 0 r=b\n");
+    struct spw_machine machine = machine_of(4096, ROOMY, 0);
+    struct spw_schedule schedule;
+
+    plan_at_least(&program->graph, &machine, &schedule);
+    const struct spw_op *again = &schedule.ops.items[schedule.step_ops[1]];
+    assert_int_equal(again->dependency_count + again->successor_count, 0);
+    spw_schedule_free(&schedule);
+    spw_program_destroy(program);
+}
+
+static void a_real_training_trace_mostly_hides_its_swapping(void **state)
+{
+    struct spw_machine machine = machine_of(40 * SPW_GIB, 128 * SPW_GIB, ROOMY);
+    char path[PATH_MAX];
+    spw_program *program;
+
+    shared_data_path("traces/g10_bert_b512.trace", path);
+    assert_ok(spw_program_read_trace(path, &program));
+    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] = 15754e6;
+    machine.bytes_per_s[SPW_LINK_DISK_READ] = machine.bytes_per_s[SPW_LINK_DISK_WRITE] = 3200e6;
+
+    struct outcome outcome = outcome_of(program, machine);
+    assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 5 / 4);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_schedules_are_right_in_any_order),
+        cmocka_unit_test(the_model_notices_each_dropped_dependency_of_a_step),
+        cmocka_unit_test(what_fits_is_never_copied),
+        cmocka_unit_test(prefetches_and_write_backs_hide_behind_compute),
+        cmocka_unit_test(weights_stay_where_there_is_room_and_are_never_written),
+        cmocka_unit_test(a_window_of_one_tensor_takes_copy_plus_compute),
+        cmocka_unit_test(steps_that_need_no_transfer_have_no_dependencies),
+        cmocka_unit_test(a_real_training_trace_mostly_hides_its_swapping),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

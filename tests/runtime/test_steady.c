@@ -1,0 +1,114 @@
+/* A steady iteration allocates nothing, on any thread, inside the C library or out. */
+#include <stdatomic.h>
+#include <sys/resource.h>
+
+#include "runtime/replaying.h"
+
+static atomic_ulong allocations;
+
+#if SANITIZED
+int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
+                                              void (*on_free)(const volatile void *));
+
+static void count_allocation(const volatile void *memory, size_t size)
+{
+    allocations++;
+}
+
+static void ignore_free(const volatile void *memory)
+{
+}
+
+__attribute__((constructor)) static void install_hooks(void)
+{
+    __sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free);
+}
+#else
+#define COUNTED(name, real, parameters, arguments)               \
+    void *real parameters;                                       \
+    __attribute__((visibility("default"))) void *name parameters \
+    {                                                            \
+        allocations++;                                           \
+        return real arguments;                                   \
+    }
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+COUNTED(malloc, __libc_malloc, (size_t size), (size))
+COUNTED(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
+COUNTED(realloc, __libc_realloc, (void *memory, size_t size), (memory, size))
+COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+#endif
+
+static const char model[] =
+    "tensor x 500000 input\ntensor w1 2000000 const\ntensor w2 2000000 const\n"
+    "tensor s 1000000 state\ntensor t 2000000 temp\ntensor u 900000 temp\ntensor y 500000 output\n"
+    "step a 0 r=x w=t\nstep b 0 r=w1 w=u\nstep c 0 r=w2,s w=s\nstep d 0 r=t,u\nstep e 0 r=u w=y\n";
+
+static long page_faults(void)
+{
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+static void assert_steady(const char *tiers, const char *engine, struct compute *compute)
+{
+    unsigned long at_start = allocations;
+
+    require_engine(engine);
+    spw_manager *manager = open_manager("%s disk.path=. disk.engine=%s", tiers, engine);
+    struct replay replay = {.program = make_program(model), .compute = compute};
+    assert_ok(spw_program_plan(replay.program, manager, NULL));
+    assert_true(program_number(replay.program, "disk_write.iteration_bytes") > 0);
+    assert_ok(replay_open(&replay));
+    replay_cleanly(&replay, 3);
+    assert_true(allocations > at_start);
+
+    unsigned long before = allocations;
+    long faults_before = page_faults();
+    replay_cleanly(&replay, 20);
+    assert_int_equal(allocations - before, 0);
+    /* Each iteration touches 2,000 pages. A thread that runs for the first time takes a few. */
+    if (!SANITIZED && !compute->stream)
+        assert_in_range(page_faults() - faults_before, 0, 100);
+    end_replay(&replay);
+    spw_manager_close(manager);
+}
+
+static void on_the_emulated_device(void **state)
+{
+    assert_steady("device.kind=emulated device.size=3M host.size=2M", *state, compute_on_cpu());
+}
+
+static void without_a_device(void **state)
+{
+    assert_steady("device.kind=none host.size=3M", *state, compute_on_cpu());
+}
+
+static void on_the_fake_gpu(void **state)
+{
+#if SPW_WITH_CUDA
+    struct compute *compute;
+
+    assert_ok(compute_open_cuda(0, &compute));
+    assert_steady("device.kind=cuda device.size=3M host.size=2M", "auto", compute);
+    compute->close(compute);
+#else
+    skip();
+#endif
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(on_the_emulated_device, "io_uring"),
+        cmocka_unit_test_prestate(on_the_emulated_device, "threads"),
+        cmocka_unit_test_prestate(without_a_device, "io_uring"),
+        cmocka_unit_test_prestate(without_a_device, "threads"),
+        cmocka_unit_test(on_the_fake_gpu),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,22 @@
+/* A double that stacks on whichever disk engine starts, and misbehaves on request. */
+#ifndef TESTS_SUPPORT_FAULTY_DISK_H
+#define TESTS_SUPPORT_FAULTY_DISK_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* All zero only reorders attempts. The first two are read when an engine starts. */
+extern struct disk_faults {
+    uint64_t seed;
+    unsigned max_delay_us;
+    atomic_bool stutters; /* attempts end short, or ask to be tried again */
+    atomic_bool vanished; /* attempts move nothing */
+    atomic_int read_error, write_error;
+} disk_faults;
+
+/* These act on the engine that started last. */
+void disk_stall(bool stalled);
+void disk_flip_bit(uint64_t offset);
+
+#endif
