@@ -40,7 +40,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CODE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CODE_FLAGS) $(CFLAGS) $(LDFLAGS)
 ARCHIVE = rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
-.PHONY: all setup demo lint clean FORCE
+.PHONY: all setup demo clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -84,5 +84,6 @@ $(BUILD)/spillway: $(TOOL_OBJECTS) $(BUILD)/libspillway.a
 	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) $(TOOL_LIBS) -o $@
 
 include tests/tests.mk
--include bench/bench.mk
+include bench/bench.mk
+include tools/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

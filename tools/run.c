@@ -71,17 +71,6 @@ static int read_program(struct run *run)
     return status ? status : demo_declare(*program);
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return spw_compare(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static uint64_t median(uint64_t *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static int time_iterations(struct run *run)
 {
     uint64_t count = run->report.iterations, start_ns = spw_now_ns();
@@ -95,7 +84,7 @@ static int time_iterations(struct run *run)
         start_ns += times_ns[i];
     }
     if (!status)
-        run->report.iteration_ns = count > 1 ? median(times_ns + 1, count - 1) : times_ns[0];
+        run->report.iteration_ns = count > 1 ? spw_median(times_ns + 1, count - 1) : times_ns[0];
     free(times_ns);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef SPW_BASE_NUMBERS_H
 #define SPW_BASE_NUMBERS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define SPW_KIB (UINT64_C(1) << 10)
@@ -54,6 +55,9 @@ static inline int spw_compare(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
 }
+
+/* Sorts the values, of which there is at least one. */
+uint64_t spw_median(uint64_t *values, size_t count);
 
 /* The output function of SplitMix64 (Steele, Lea and Flood, 2014): scatters every input bit. */
 static inline uint64_t spw_mix(uint64_t value)

@@ -1,0 +1,19 @@
+.PHONY: bench gpu-kit
+
+# Takes arguments for bench/stream.py in BENCH_FLAGS.
+bench: $(BUILD)/spillway
+	@tools/setup.sh fio python3
+	bench/stream.py --spillway $< $(BENCH_FLAGS)
+
+$(BUILD)/bench/links: $(BUILD)/obj/bench/links_cuda.o $(BUILD)/libspillway.a
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) -o $@
+
+ifeq ($(CUDA),1)
+gpu-kit: $(BUILD)/spillway $(BUILD)/bench/links $(GPU_SUITE)
+	@bench/gpu-kit/pack.sh $(BUILD)/gpu-kit $^
+else
+gpu-kit:
+	$(error The kit needs the CUDA toolkit; set CUDA_HOME to where it is)
+endif
