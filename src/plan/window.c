@@ -12,7 +12,7 @@ struct run {
     uint64_t size_bytes;
     double eviction_cost;
     /* Its pieces with no later-vacant one behind them, so the front one is vacant last. */
-    const struct spw_piece **latest;
+    struct spw_late_piece *latest;
     size_t front, back;
 };
 
@@ -63,9 +63,9 @@ static void extend(struct run *run, const struct spw_window_request *request)
         run->occupant_count++;
         run->eviction_cost += eviction_cost(piece, request);
     }
-    while (run->back > run->front && run->latest[run->back - 1]->vacant_ns <= piece->vacant_ns)
+    while (run->back > run->front && run->latest[run->back - 1].vacant_ns <= piece->vacant_ns)
         run->back--;
-    run->latest[run->back++] = piece;
+    run->latest[run->back++] = (struct spw_late_piece){piece->offset, piece->vacant_ns};
     run->end = piece->next;
 }
 
@@ -80,13 +80,13 @@ static void drop_first(struct run *run, const struct spw_window_request *request
     if (piece->tensor != SPW_NONE && !piece->held)
         run->eviction_cost =
             --run->occupant_count ? run->eviction_cost - eviction_cost(piece, request) : 0;
-    run->front += run->latest[run->front] == piece;
+    run->front += run->latest[run->front].offset == piece->offset;
     run->first = piece->next;
 }
 
 static struct price price_of(const struct run *run, const struct spw_window_request *request)
 {
-    uint64_t vacant_ns = run->latest[run->front]->vacant_ns;
+    uint64_t vacant_ns = run->latest[run->front].vacant_ns;
 
     /* What is only written packs low, which leaves the long-vacant space to prefetches. */
     return (struct price){(double)spw_excess(vacant_ns, request->wanted_ns) + run->eviction_cost,

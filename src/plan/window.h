@@ -15,10 +15,14 @@ struct spw_piece {
     uint64_t eviction_ns, needed_ns;
 };
 
+struct spw_late_piece {
+    uint64_t offset, vacant_ns;
+};
+
 struct spw_window {
     struct spw_piece *cursor; /* where a search starts: just past the latest claim */
     size_t piece_count;
-    SPW_ARRAY(const struct spw_piece *) scratch;
+    SPW_ARRAY(struct spw_late_piece) scratch;
 };
 
 struct spw_window_request {

@@ -57,6 +57,15 @@ static void unset_sizes_get_defaults_that_the_report_shows(void **state)
     assert_null(strchr(process->errors, '\r'));
 }
 
+static void one_flag_turns_the_device_off(void **state)
+{
+    const struct process *process =
+        spillway("run %s --json " SMALL_TIERS " --host-size 2M --device-kind none", trace);
+
+    assert_int_equal(report_number(clean_report(process), "size_bytes", "device"), 0);
+    assert_contains(process->errors, "device.size is not used");
+}
+
 static void set_environment(void)
 {
     setenv("SPILLWAY_HOST_SIZE", "5M", true);
@@ -210,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_json_report_has_what_scripts_rely_on),
         cmocka_unit_test(unset_sizes_get_defaults_that_the_report_shows),
+        cmocka_unit_test(one_flag_turns_the_device_off),
         cmocka_unit_test(flags_win_over_the_environment_and_that_over_the_file),
         cmocka_unit_test(wrong_usage_is_status_2_and_says_what_was_meant),
         cmocka_unit_test(what_cannot_run_is_status_1),

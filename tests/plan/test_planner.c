@@ -198,8 +198,8 @@ static void a_real_training_trace_mostly_hides_its_swapping(void **state)
 
     shared_data_path("traces/g10_bert_b512.trace", path);
     assert_ok(spw_program_read_trace(path, &program));
-    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] = 15754e6;
-    machine.bytes_per_s[SPW_LINK_DISK_READ] = machine.bytes_per_s[SPW_LINK_DISK_WRITE] = 3200e6;
+    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] = 15754000000;
+    machine.bytes_per_s[SPW_LINK_DISK_READ] = machine.bytes_per_s[SPW_LINK_DISK_WRITE] = 3200000000;
 
     struct outcome outcome = outcome_of(program, machine);
     assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 5 / 4);

@@ -32,7 +32,12 @@ static int set_defaults(spw_options *options, const struct spw_settings *given,
     bool has_device = given->device_kind != SPW_DEVICE_NONE && given->device_size;
     int status = 0;
 
-    if (!given->disk_path[0] && given->disk_size == SPW_AUTO && given->host_size)
+    /* So that one flag can turn off the device of a config file or of an earlier command line. */
+    if (!has_device && given->device_size && given->device_size != SPW_AUTO) {
+        command_notice(NULL, "device.size is not used, because device.kind is none");
+        status = spw_options_set(options, "device.size", "0");
+    }
+    if (!status && !given->disk_path[0] && given->disk_size == SPW_AUTO && given->host_size)
         status = spw_options_set(options, "disk.path", SPW_DEFAULT_DISK_PATH);
     if (!status && is_demo && has_device && given->device_size == SPW_AUTO)
         status = spw_options_set(options, "device.size", DEMO_TIER_SIZE);
