@@ -161,6 +161,8 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
 /*
  * Gives a const tensor of a planned program its contents, whole or in pieces from the start on.
  * Not allowed once a frame has begun an iteration. `data` is host memory; NULL means zeros.
+ * After a failure the piece must be given again. A repeated call starts its piece over, so the
+ * timeout must cover all of it; that holds for spw_frame_write() and spw_frame_read() too.
  */
 int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_bytes,
                      const void *data, uint64_t size_bytes, uint64_t timeout_ns);

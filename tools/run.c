@@ -92,10 +92,11 @@ static int time_iterations(struct run *run)
 static int execute(struct run *run)
 {
     struct report *report = &run->report;
-    int status = spw_program_plan(run->replay.program, run->manager, NULL);
 
     run->progress = progress_start(report->iterations);
     run->replay.progress = &run->progress;
+    progress_show(&run->progress, 0, "planning", 0, 0);
+    int status = spw_program_plan(run->replay.program, run->manager, NULL);
     if (!status)
         status = replay_open(&run->replay);
     if (!status)

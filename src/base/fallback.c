@@ -2,7 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
+
+void spw_fallback_note(struct spw_fallbacks *fallbacks, const char *topic, const char *message)
+{
+    if (fallbacks->count < SPW_MAX_FALLBACKS) {
+        fallbacks->entries[fallbacks->count].topic = topic;
+        snprintf(fallbacks->entries[fallbacks->count++].message, SPW_MESSAGE_BYTES, "%s", message);
+    }
+    if (fallbacks->log)
+        fallbacks->log(fallbacks->log_context, message);
+}
 
 int spw_fallback(struct spw_fallbacks *fallbacks, const char *topic, const char *format, ...)
 {
@@ -14,12 +23,6 @@ int spw_fallback(struct spw_fallbacks *fallbacks, const char *topic, const char 
     va_end(arguments);
     if (fallbacks->strict)
         return spw_fail(-ENOTSUP, "strict is set, which forbids this fallback: %s", message);
-
-    if (fallbacks->count < SPW_MAX_FALLBACKS) {
-        fallbacks->entries[fallbacks->count].topic = topic;
-        memcpy(fallbacks->entries[fallbacks->count++].message, message, strlen(message) + 1);
-    }
-    if (fallbacks->log)
-        fallbacks->log(fallbacks->log_context, message);
+    spw_fallback_note(fallbacks, topic, message);
     return 0;
 }

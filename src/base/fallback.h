@@ -28,4 +28,7 @@ struct spw_fallbacks {
 int spw_fallback(struct spw_fallbacks *fallbacks, const char *topic, const char *format, ...)
     SPW_PRINTF(3);
 
+/* The same for a choice that the options left open, which even strict mode allows. */
+void spw_fallback_note(struct spw_fallbacks *fallbacks, const char *topic, const char *message);
+
 #endif

@@ -32,6 +32,8 @@ static int open_device_kind(struct spw_manager *manager)
         return spw_fail(status,
                         "device.size is %s, but %s; unset it, or set device.kind to emulated",
                         SPW_SIZE(size_bytes), spw_last_error());
+    spw_set_error("there is no device tier, because %s", spw_last_error());
+    spw_fallback_note(&manager->fallbacks, "device.kind", spw_last_error());
     return spw_device_open(SPW_DEVICE_NONE, index, &manager->device);
 }
 
@@ -155,10 +157,10 @@ static int open_mover(struct spw_manager *manager)
     if (!status && disk && manager->tiers[SPW_TIER_DEVICE].size_bytes)
         status = spw_tier_reserve(&manager->tiers[SPW_TIER_HOST],
                                   spw_staging_bytes(manager->chunking), &manager->staging);
-    if (status)
-        return status;
-    return spw_mover_open(manager->device, disk, manager->chunking, manager->staging.start.memory,
-                          &manager->mover);
+    if (!status)
+        status = spw_mover_open(manager->device, disk, manager->chunking,
+                                manager->staging.start.memory, &manager->mover);
+    return status ? status : spw_porter_open(manager->mover, &manager->porter);
 }
 
 int spw_manager_open(const spw_options *options, spw_manager **manager)
@@ -202,6 +204,7 @@ void spw_manager_close(spw_manager *manager)
         atomic_fetch_sub(&manager->references, 1) > 1)
         return;
 
+    spw_porter_close(manager->porter);
     /* The disk and the device both pin the arena, and their threads call into the mover. */
     spw_disk_close(&manager->disk);
     if (manager->device)

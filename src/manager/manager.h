@@ -8,6 +8,7 @@
 #include "host/arena.h"
 #include "manager/tier.h"
 #include "plan/machine.h"
+#include "transfer/porter.h"
 
 struct spw_manager {
     atomic_uint references; /* the caller's and each program's, so they close in any order */
@@ -24,6 +25,7 @@ struct spw_manager {
     struct spw_chunking chunking;
     struct spw_reservation staging;
     struct spw_mover *mover;
+    struct spw_porter *porter;
 };
 
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */

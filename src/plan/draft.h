@@ -17,6 +17,7 @@ struct spw_draft {
     const struct spw_machine *machine;
     struct spw_schedule schedule;
     uint64_t granule_bytes; /* every slot in memory is a multiple of this, and so stays aligned */
+    bool packs_homes; /* homes fill a tier as fully as they can, whatever that does to speed */
     struct spw_draft_tensor *tensors;
     /* Copies of short-lived tensors below the compute tier. They live from op to op. */
     SPW_ARRAY(struct spw_buffer) spills;

@@ -5,6 +5,8 @@
 /* Moving a tensor this small costs more in latency than in bandwidth. */
 #define SMALL_TENSOR_BYTES (64 * SPW_KIB)
 
+enum { EXACTLY_PACKED_TENSORS = 8 };
+
 /* By how much traffic a byte of home saves, the most first. */
 enum merit { SMALL, LOADED_AND_STORED, USED_AGAIN_LATER, USED_ONCE, UNUSED };
 
@@ -36,6 +38,14 @@ static int by_merit_then_time(const void *left, const void *right)
     return spw_compare(a->tensor, b->tensor);
 }
 
+static int by_largest(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+
+    return a->cost_bytes != b->cost_bytes ? spw_compare(b->cost_bytes, a->cost_bytes)
+                                          : spw_compare(a->tensor, b->tensor);
+}
+
 static size_t list_homeless(const struct spw_draft *draft, enum spw_tier tier,
                             struct candidate *candidates)
 {
@@ -49,7 +59,6 @@ static size_t list_homeless(const struct spw_draft *draft, enum spw_tier tier,
             candidates[count++] = (struct candidate){merit_of(tensor), tensor->first_step, i,
                                                      copies * spw_slot_bytes(draft, tier, i)};
     }
-    qsort(candidates, count, sizeof *candidates, by_merit_then_time);
     return count;
 }
 
@@ -94,6 +103,48 @@ static void settle_evenly(struct spw_draft *draft, enum spw_tier tier,
         settle(draft, tier, &candidates[i], room_bytes);
 }
 
+static void settle_by_merit(struct spw_draft *draft, enum spw_tier tier,
+                            struct candidate *candidates, size_t count, uint64_t room_bytes)
+{
+    qsort(candidates, count, sizeof *candidates, by_merit_then_time);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && candidates[end].merit == candidates[first].merit)
+            end++;
+        settle_evenly(draft, tier, &candidates[first], end - first, &room_bytes);
+    }
+}
+
+/* The room that is left once the candidates are taken in order, but for those in `passed_over`. */
+static uint64_t pack(const struct candidate *candidates, size_t count, uint64_t passed_over,
+                     uint64_t room_bytes)
+{
+    for (size_t i = 0; i < count; i++, passed_over >>= 1)
+        if (!(passed_over & 1) && candidates[i].cost_bytes <= room_bytes)
+            room_bytes -= candidates[i].cost_bytes;
+    return room_bytes;
+}
+
+/* Tries every choice among the largest few, and fills up with the rest, largest first. */
+static void settle_tightly(struct spw_draft *draft, enum spw_tier tier,
+                           struct candidate *candidates, size_t count, uint64_t room_bytes)
+{
+    uint64_t choices = UINT64_C(1) << spw_min(count, EXACTLY_PACKED_TENSORS);
+    uint64_t best = 0, least_left_bytes = UINT64_MAX;
+
+    qsort(candidates, count, sizeof *candidates, by_largest);
+    for (uint64_t choice = 0; choice < choices && least_left_bytes; choice++) {
+        uint64_t left_bytes = pack(candidates, count, choice, room_bytes);
+
+        if (left_bytes < least_left_bytes) {
+            least_left_bytes = left_bytes;
+            best = choice;
+        }
+    }
+    for (size_t i = 0; i < count; i++, best >>= 1)
+        if (!(best & 1))
+            settle(draft, tier, &candidates[i], &room_bytes);
+}
+
 int spw_settle_homes(struct spw_draft *draft, enum spw_tier tier, uint64_t room_bytes)
 {
     struct candidate *candidates = spw_allocate(draft->graph->tensors.count, sizeof *candidates);
@@ -101,11 +152,10 @@ int spw_settle_homes(struct spw_draft *draft, enum spw_tier tier, uint64_t room_
         return -ENOMEM;
 
     size_t count = list_homeless(draft, tier, candidates);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && candidates[end].merit == candidates[first].merit)
-            end++;
-        settle_evenly(draft, tier, &candidates[first], end - first, &room_bytes);
-    }
+    if (draft->packs_homes)
+        settle_tightly(draft, tier, candidates, count, room_bytes);
+    else
+        settle_by_merit(draft, tier, candidates, count, room_bytes);
     free(candidates);
     return 0;
 }

@@ -18,6 +18,9 @@
 /* A window smaller than this cannot keep a drive's queue full, whatever the model says. */
 #define DEEP_QUEUE_BYTES (64 * SPW_MIB)
 
+/* A program with more uses than this is drafted with one setting of thrift only. */
+enum { MANY_USES = 30000 };
+
 enum short_lived {
     STATIC_EARLY_INPUTS, /* inputs have their slots from the first step, so they load ahead */
     STATIC,
@@ -29,6 +32,7 @@ struct recipe {
     uint64_t granule_bytes;
     uint64_t window_bytes; /* at least; 0 for none, with every home in the compute tier */
     double thrift;
+    bool packs_homes;
 };
 
 struct search {
@@ -151,6 +155,7 @@ static int try_recipe(struct search *search, struct recipe recipe)
         .graph = search->graph,
         .machine = search->machine,
         .granule_bytes = recipe.granule_bytes,
+        .packs_homes = recipe.packs_homes,
         .tensors = spw_allocate(search->graph->tensors.count, sizeof *draft.tensors),
     };
     int status = draft.tensors ? spw_schedule_init(&draft.schedule, search->graph) : -ENOMEM;
@@ -180,30 +185,32 @@ static int try_windows(struct search *search, struct recipe recipe)
     uint64_t granule = recipe.granule_bytes;
     uint64_t most_bytes = machine->budget_bytes[machine->compute_tier] / machine->frame_count;
     uint64_t step_bytes =
-        spw_largest_step(search->graph, granule, recipe.short_lived != SWAPPED).size_bytes;
+        spw_max(granule,
+                spw_largest_step(search->graph, granule, recipe.short_lived != SWAPPED).size_bytes);
     uint64_t least_bytes = spw_max(step_bytes, spw_min(DEEP_QUEUE_BYTES, most_bytes / 2));
     int status = 0;
 
     if (step_bytes > most_bytes)
         return 0;
     recipe.window_bytes = spw_round_down(most_bytes, granule);
-    if (recipe.short_lived == SWAPPED && recipe.window_bytes)
+    if (recipe.short_lived == SWAPPED)
         status = try_recipe(search, recipe);
-    for (size_t i = 0; !status && i <= SPW_COUNT(in_steps); i++) {
-        /* The last resort is the barest window, which leaves least to the lower tiers. */
-        uint64_t wanted_bytes =
-            i < SPW_COUNT(in_steps)
-                ? spw_max(least_bytes, (uint64_t)(in_steps[i] * (double)step_bytes))
-            : search->best.graph ? UINT64_MAX
-                                 : step_bytes;
+    for (size_t i = 0; !status && i < SPW_COUNT(in_steps); i++) {
+        uint64_t wanted_bytes = spw_max(least_bytes, (uint64_t)(in_steps[i] * (double)step_bytes));
 
-        wanted_bytes = spw_round_down(spw_max(wanted_bytes, granule), granule);
+        wanted_bytes = spw_round_down(wanted_bytes, granule);
         if (wanted_bytes < recipe.window_bytes) {
             recipe.window_bytes = wanted_bytes;
             status = try_recipe(search, recipe);
         }
     }
-    return status;
+
+    /* The last resorts give up speed to leave the least to the lower tiers. */
+    recipe.window_bytes = step_bytes;
+    if (!status && !search->best.graph)
+        status = try_recipe(search, recipe);
+    recipe.packs_homes = true;
+    return status || search->best.graph ? status : try_recipe(search, recipe);
 }
 
 static bool has_lower_tier(const struct spw_machine *machine)
@@ -215,18 +222,19 @@ static bool has_lower_tier(const struct spw_machine *machine)
 static int try_all(struct search *search)
 {
     static const double thrifts[] = {0.1, 0.01, 1};
+    size_t thrift_count = search->graph->uses.count > MANY_USES ? 1 : SPW_COUNT(thrifts);
     uint64_t granule = search->graph->alignment_bytes;
-    int status = try_recipe(search, (struct recipe){STATIC_EARLY_INPUTS, granule, 0, 0});
+    int status = try_recipe(search, (struct recipe){STATIC_EARLY_INPUTS, .granule_bytes = granule});
 
     if (!status && !search->best.graph)
-        status = try_recipe(search, (struct recipe){STATIC, granule, 0, 0});
+        status = try_recipe(search, (struct recipe){STATIC, .granule_bytes = granule});
     if (status || search->best.graph || !has_lower_tier(search->machine))
         return status;
 
     granule = swapping_granule(search);
-    status = try_windows(search, (struct recipe){STATIC, granule, 0, thrifts[0]});
-    for (size_t i = 0; !status && i < SPW_COUNT(thrifts); i++)
-        status = try_windows(search, (struct recipe){SWAPPED, granule, 0, thrifts[i]});
+    status = try_windows(search, (struct recipe){STATIC, granule, .thrift = thrifts[0]});
+    for (size_t i = 0; !status && i < thrift_count; i++)
+        status = try_windows(search, (struct recipe){SWAPPED, granule, .thrift = thrifts[i]});
     return status;
 }
 

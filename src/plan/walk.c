@@ -8,6 +8,9 @@
 #define LEAST_STEP_NS (5 * SPW_NS_PER_US)
 #define LEAST_COPY_NS (5 * SPW_NS_PER_US)
 
+/* How many places in the window to weigh, so that large programs plan in near-linear time. */
+enum { STARTS_PER_WALK = 1 << 22, LEAST_STARTS = 32 };
+
 struct tensor_state {
     struct spw_piece *piece; /* NULL when it is not in the window */
     bool arriving;           /* the piece is claimed for this step, and does not hold it yet */
@@ -99,8 +102,10 @@ static int evict(struct walk *walk, struct spw_piece *piece)
 /* Finds one run for `count` needs and gives each its part. Returns 1 if there is no such run. */
 static int claim_run(struct walk *walk, const struct need *needs, size_t count)
 {
-    struct spw_window_request request = {.ideal_now_ns = walk->ideal_start_ns[walk->step],
-                                         .thrift_ns = walk->thrift_ns};
+    struct spw_window_request request = {
+        .ideal_now_ns = walk->ideal_start_ns[walk->step],
+        .thrift_ns = walk->thrift_ns,
+        .starts = spw_max(LEAST_STARTS, STARTS_PER_WALK / walk->graph->uses.count)};
 
     for (size_t i = 0; i < count; i++) {
         request.size_bytes += needs[i].size_bytes;

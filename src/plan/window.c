@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* Once it has a result, a search stops after this many starts, to keep planning near linear. */
-enum { SEARCH_STARTS = 512 };
-
 /* A run of neighbouring pieces that slides through the window. */
 struct run {
     const struct spw_piece *first, *end;
@@ -100,7 +97,7 @@ struct spw_piece *spw_window_choose(struct spw_window *window,
     struct run run = {.first = start, .end = start, .latest = window->scratch.items};
     struct price best_price = {0};
 
-    for (size_t i = 0; i < window->piece_count && !(best && i >= SEARCH_STARTS); i++) {
+    for (size_t i = 0; i < window->piece_count && !(best && i >= request->starts); i++) {
         /* The ring closes where offsets fall, and no run may cross that. */
         while (!run.length ||
                (run.size_bytes < request->size_bytes && run.end->offset > run.first->offset))

@@ -31,6 +31,7 @@ struct spw_window_request {
     bool is_loaded;     /* and not merely written, so earlier space means an earlier prefetch */
     /* Evicting costs eviction_ns * thrift_ns / (time until the occupant is needed again). */
     uint64_t ideal_now_ns, thrift_ns;
+    size_t starts; /* once it has a result, the search stops after trying this many */
 };
 
 int spw_window_init(struct spw_window *window, uint64_t offset, uint64_t size_bytes);

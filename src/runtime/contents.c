@@ -45,16 +45,19 @@ static struct spw_errand errand_for(const struct spw_program *program, uint32_t 
     struct spw_endpoint start = spw_storage_locate(&program->storage, frame, piece->index, place);
 
     return (struct spw_errand){piece->tensor->name, spw_endpoint_at(start, piece->offset_bytes),
-                               piece->size_bytes, deadline_ns};
+                               piece->size_bytes, .deadline_ns = deadline_ns};
 }
 
-static int write_home(struct spw_program *program, uint32_t frame, const struct piece *piece,
+/* After a failure, `piece` is cut down to what may have changed. */
+static int write_home(struct spw_program *program, uint32_t frame, struct piece *piece,
                       const void *data, uint64_t deadline_ns)
 {
     struct spw_errand errand =
         errand_for(program, frame, piece, program->schedule.homes[piece->index], deadline_ns);
+    int status = spw_porter_write(program->manager->porter, &errand, data);
 
-    return spw_porter_write(program->porter, &errand, data);
+    piece->size_bytes = errand.touched_bytes;
+    return status;
 }
 
 static int begin_load(struct spw_program *program, const struct piece *piece)
@@ -87,7 +90,8 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
 
     status = write_home(program, 0, &piece, data, spw_deadline(timeout_ns));
     pthread_mutex_lock(&program->lock);
-    spw_filling_record_write(&program->consts, piece.index, offset_bytes, size_bytes, !status);
+    spw_filling_record_write(&program->consts, piece.index, offset_bytes, piece.size_bytes,
+                             !status);
     program->loads_running--;
     pthread_mutex_unlock(&program->lock);
     return status;
@@ -111,7 +115,7 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
         return status;
 
     status = write_home(frame->program, frame->index, &piece, data, deadline_ns);
-    spw_filling_record_write(&frame->state, piece.index, offset_bytes, size_bytes, !status);
+    spw_filling_record_write(&frame->state, piece.index, offset_bytes, piece.size_bytes, !status);
     return status;
 }
 
@@ -121,10 +125,12 @@ static int check_has_contents(struct spw_frame *frame, const struct piece *piece
     uint32_t first_step = piece->tensor->first_step;
 
     if (piece->tensor->kind == SPW_STATE)
-        return spw_filling_check_tensor(&frame->state, piece->index);
+        return spw_filling_check_read(&frame->state, piece->index, piece->offset_bytes,
+                                      piece->size_bytes);
     if (piece->tensor->kind == SPW_CONST) {
         pthread_mutex_lock(&program->lock);
-        int status = spw_filling_check_tensor(&program->consts, piece->index);
+        int status = spw_filling_check_read(&program->consts, piece->index, piece->offset_bytes,
+                                            piece->size_bytes);
         pthread_mutex_unlock(&program->lock);
         return status;
     }
@@ -155,5 +161,5 @@ int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, v
         return status;
 
     struct spw_errand errand = errand_for(frame->program, frame->index, &piece, place, deadline_ns);
-    return spw_porter_read(frame->program->porter, &errand, data);
+    return spw_porter_read(frame->program->manager->porter, &errand, data);
 }

@@ -64,20 +64,18 @@ void spw_filling_record_write(struct spw_filling *filling, uint32_t tensor, uint
         filled->size_bytes = spw_max(filled->size_bytes, end);
         if (offset_bytes <= filled->torn_start)
             filled->torn_start = spw_max(filled->torn_start, end);
-    } else {
+    } else if (size_bytes) {
         filled->torn_start = was_torn ? spw_min(filled->torn_start, offset_bytes) : offset_bytes;
         filled->torn_end = was_torn ? spw_max(filled->torn_end, end) : end;
     }
     filling->missing_count += is_missing(filling, tensor);
 }
 
-int spw_filling_check_tensor(const struct spw_filling *filling, uint32_t tensor)
+static int report_missing(const struct spw_filling *filling, uint32_t tensor)
 {
     const struct spw_graph_tensor *declared = &filling->graph->tensors.items[tensor];
     uint64_t supplied_bytes = sound_bytes(&filling->tensors[tensor]);
 
-    if (supplied_bytes == declared->size_bytes)
-        return 0;
     return spw_fail(-ENODATA,
                     "the %s tensor '%s' has only the first %" PRIu64 " of its %" PRIu64
                     " bytes; supply them with %s()",
@@ -86,10 +84,20 @@ int spw_filling_check_tensor(const struct spw_filling *filling, uint32_t tensor)
                     declared->kind == SPW_CONST ? "spw_program_load" : "spw_frame_write");
 }
 
+int spw_filling_check_read(const struct spw_filling *filling, uint32_t tensor,
+                           uint64_t offset_bytes, uint64_t size_bytes)
+{
+    const struct spw_filled *filled = &filling->tensors[tensor];
+    uint64_t end = offset_bytes + size_bytes;
+    bool is_torn = spw_max(offset_bytes, filled->torn_start) < spw_min(end, filled->torn_end);
+
+    return is_torn || end > filled->size_bytes ? report_missing(filling, tensor) : 0;
+}
+
 int spw_filling_check_all(const struct spw_filling *filling)
 {
     for (uint32_t i = 0; filling->missing_count && i < filling->graph->tensors.count; i++)
         if (is_missing(filling, i))
-            return spw_filling_check_tensor(filling, i);
+            return report_missing(filling, i);
     return 0;
 }

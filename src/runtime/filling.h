@@ -27,7 +27,8 @@ void spw_filling_record_write(struct spw_filling *filling, uint32_t tensor, uint
                               uint64_t size_bytes, bool succeeded);
 
 /* Both give -ENODATA. */
-int spw_filling_check_tensor(const struct spw_filling *filling, uint32_t tensor);
+int spw_filling_check_read(const struct spw_filling *filling, uint32_t tensor,
+                           uint64_t offset_bytes, uint64_t size_bytes);
 int spw_filling_check_all(const struct spw_filling *filling);
 
 #endif

@@ -84,7 +84,8 @@ void spw_frame_close(spw_frame *frame)
 
     struct spw_program *program = frame->program;
     spw_executor_close(frame->executor);
-    spw_porter_drain(program->porter); /* a write that timed out must not land in the next frame */
+    /* A write that timed out must not land in the next frame. */
+    spw_porter_drain(program->manager->porter);
     pthread_mutex_lock(&program->lock);
     program->frames_taken[frame->index] = false;
     pthread_mutex_unlock(&program->lock);

@@ -44,18 +44,24 @@ static int refuse_for_good(const struct spw_manager *manager, const struct budge
                            struct spw_shortage shortage)
 {
     const struct budget *budget = &budgets[shortage.tier];
-    bool asked_too_little = budget->asked_bytes < shortage.needed_bytes;
-    uint64_t has_bytes =
-        asked_too_little ? budget->asked_bytes : manager->tiers[shortage.tier].size_bytes;
-    uint64_t needs_bytes = shortage.needed_bytes + (asked_too_little ? 0 : budget->set_aside_bytes);
-    char key[32];
+    const char *tier = spw_tier_names[shortage.tier];
+    uint64_t has_bytes = manager->tiers[shortage.tier].size_bytes;
+    uint64_t needs_bytes = shortage.needed_bytes + budget->set_aside_bytes;
+    char key[32], also[64] = "";
 
-    snprintf(key, sizeof key, asked_too_little ? "program.%s_size" : "%s.size",
-             spw_tier_names[shortage.tier]);
-    return spw_fail(
-        -E2BIG,
-        "%s is %s, which is too small: %s; the smallest %s that would do is %" PRIu64 " bytes (%s)",
-        key, SPW_SIZE(has_bytes), spw_last_error(), key, needs_bytes, SPW_SIZE(needs_bytes));
+    snprintf(key, sizeof key, "%s.size", tier);
+    if (budget->asked_bytes < shortage.needed_bytes) {
+        if (has_bytes < needs_bytes)
+            snprintf(also, sizeof also, ", with a %s.size of %" PRIu64, tier, needs_bytes);
+        snprintf(key, sizeof key, "program.%s_size", tier);
+        has_bytes = budget->asked_bytes;
+        needs_bytes = shortage.needed_bytes;
+    }
+    return spw_fail(-E2BIG,
+                    "%s is %s, which is too small: %s; the smallest %s that would do is %" PRIu64
+                    " bytes (%s)%s",
+                    key, SPW_SIZE(has_bytes), spw_last_error(), key, needs_bytes,
+                    SPW_SIZE(needs_bytes), also);
 }
 
 static int make_schedule(struct spw_program *program, const struct spw_settings *settings)
@@ -97,8 +103,6 @@ static int take_plan(struct spw_program *program, const struct spw_settings *set
         status = spw_storage_reserve(&program->storage, program->manager, &program->schedule,
                                      program->frame_count);
     if (!status)
-        status = spw_porter_open(program->manager->mover, &program->porter);
-    if (!status)
         status = spw_filling_init(&program->consts, &program->graph, SPW_CONST);
     if (!status && !(program->frames_taken = spw_allocate(program->frame_count, sizeof(bool))))
         status = -ENOMEM;
@@ -130,8 +134,8 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
 
 void spw_program_drop_plan(struct spw_program *program)
 {
-    spw_porter_close(program->porter);
-    program->porter = NULL;
+    if (program->manager)
+        spw_porter_drain(program->manager->porter);
     free(program->frames_taken);
     program->frames_taken = NULL;
     spw_filling_free(&program->consts);

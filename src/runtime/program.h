@@ -4,7 +4,6 @@
 
 #include "runtime/filling.h"
 #include "runtime/storage.h"
-#include "transfer/porter.h"
 
 struct spw_program {
     atomic_uint references; /* the caller's and each frame's */
@@ -14,7 +13,6 @@ struct spw_program {
     struct spw_manager *manager;
     struct spw_schedule schedule;
     struct spw_storage storage;
-    struct spw_porter *porter;
     uint32_t frame_count;
 
     pthread_mutex_t lock;

@@ -119,7 +119,7 @@ static void send_slot(struct slot *slot, const struct spw_errand *errand, uint64
 }
 
 /* Reads into `destination`, or without one writes from `source`. The slots go round in a ring. */
-static int carry(struct spw_porter *porter, const struct spw_errand *errand, const char *source,
+static int carry(struct spw_porter *porter, struct spw_errand *errand, const char *source,
                  char *destination)
 {
     uint64_t count = spw_divide_up(errand->size_bytes, SLOT_BYTES), sent = 0;
@@ -138,18 +138,20 @@ static int carry(struct spw_porter *porter, const struct spw_errand *errand, con
             memcpy(destination + received * SLOT_BYTES, slot->buffer, slot->transfer.size_bytes);
     }
     leave(porter);
+    errand->touched_bytes = spw_min(errand->size_bytes, sent * SLOT_BYTES);
     return status;
 }
 
-int spw_porter_write(struct spw_porter *porter, const struct spw_errand *errand, const void *data)
+int spw_porter_write(struct spw_porter *porter, struct spw_errand *errand, const void *data)
 {
     if (errand->place.tier != SPW_TIER_HOST)
         return carry(porter, errand, data, NULL);
     copy_or_zero(errand->place.memory, data, 0, errand->size_bytes);
+    errand->touched_bytes = errand->size_bytes;
     return 0;
 }
 
-int spw_porter_read(struct spw_porter *porter, const struct spw_errand *errand, void *data)
+int spw_porter_read(struct spw_porter *porter, struct spw_errand *errand, void *data)
 {
     if (errand->place.tier != SPW_TIER_HOST)
         return carry(porter, errand, NULL, data);
@@ -182,8 +184,11 @@ int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter)
 
 void spw_porter_drain(struct spw_porter *porter)
 {
-    take(porter, SPW_FOREVER);
-    leave(porter);
+    /* Whoever has taken the porter since has already waited for that. */
+    pthread_mutex_lock(&porter->lock);
+    while (!porter->taken && is_busy(porter))
+        pthread_cond_wait(&porter->changed, &porter->lock);
+    pthread_mutex_unlock(&porter->lock);
 }
 
 void spw_porter_close(struct spw_porter *porter)

@@ -21,10 +21,11 @@ struct spw_errand {
     struct spw_endpoint place;
     uint64_t size_bytes;
     uint64_t deadline_ns;
+    uint64_t touched_bytes; /* set by a write: how much it changed, or may yet if it failed */
 };
 
 /* NULL data means zeros. */
-int spw_porter_write(struct spw_porter *porter, const struct spw_errand *errand, const void *data);
-int spw_porter_read(struct spw_porter *porter, const struct spw_errand *errand, void *data);
+int spw_porter_write(struct spw_porter *porter, struct spw_errand *errand, const void *data);
+int spw_porter_read(struct spw_porter *porter, struct spw_errand *errand, void *data);
 
 #endif

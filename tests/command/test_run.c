@@ -108,6 +108,24 @@ static void what_cannot_run_is_status_1(void **state)
     assert_refused(spillway("run %s " SMALL_TIERS " --disk-path /no/such", trace), 1, "'/no/such'");
 }
 
+static void inputs_beyond_memory_are_refused_untouched(void **state)
+{
+    enum { INPUTS = 65536 }; /* of 256 MiB: 16 TiB in all */
+    struct text_file file = text_file_from("");
+    FILE *lines = fopen(file.path, "w");
+
+    fputs("spillway-trace 1\n", lines);
+    for (int i = 0; i < INPUTS; i++)
+        fprintf(lines, "tensor x%d 268435456 input\n", i);
+    for (int i = 0; i < INPUTS; i++)
+        fprintf(lines, "step s 0 r=x%d\n", i);
+    fclose(lines);
+    assert_refused(
+        spillway("run /proc/%d/fd/%d " SMALL_TIERS " --device-size 256M", getpid(), file.fd), 1,
+        "the sum of the inputs");
+    text_file_close(&file);
+}
+
 static int denied_call;
 
 static void deny_io_uring(void)
@@ -223,6 +241,7 @@ int main(void)
         cmocka_unit_test(flags_win_over_the_environment_and_that_over_the_file),
         cmocka_unit_test(wrong_usage_is_status_2_and_says_what_was_meant),
         cmocka_unit_test(what_cannot_run_is_status_1),
+        cmocka_unit_test(inputs_beyond_memory_are_refused_untouched),
         cmocka_unit_test(threads_take_over_where_io_uring_is_denied),
         cmocka_unit_test(a_low_memlock_limit_is_reported_with_its_remedy),
         cmocka_unit_test(a_file_size_limit_is_an_error_and_not_a_signal),

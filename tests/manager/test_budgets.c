@@ -46,6 +46,9 @@ static void a_refusal_names_the_step_and_the_smallest_size(void **state)
     assert_smallest("device.kind=none", "host.size", 7 * SPW_MIB);
     assert_smallest("device.kind=none disk.path=. host.headroom=1M", "host.size", 4 * SPW_MIB);
     assert_smallest("device.kind=none disk.path=. program.max_frames=2", "host.size", 6 * SPW_MIB);
+    assert_fails(plan_on("device.kind=emulated device.size=1M host.size=8M", "program.device_size",
+                         2 * SPW_MIB),
+                 -E2BIG, "3145728 bytes (3 MiB), with a device.size of 3145728");
 }
 
 static void what_would_fit_later_is_told_from_what_never_would(void **state)

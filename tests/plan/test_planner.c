@@ -190,6 +190,19 @@ static void steps_that_need_no_transfer_have_no_dependencies(void **state)
     spw_program_destroy(program);
 }
 
+static void homes_are_packed_tightly_before_a_program_is_refused(void **state)
+{
+    for (uint64_t device_bytes = 18 * SPW_MIB; device_bytes <= 23 * SPW_MIB;
+         device_bytes += SPW_MIB) {
+        spw_program *program = make_program("tensor a 7340032 const\ntensor b 4194304 const\n"
+                                            "tensor c 6291456 const\ntensor d 6291456 const\n"
+                                            "step s 0 r=c\n");
+
+        assert_true(outcome_of(program, machine_of(device_bytes, 11 * SPW_MIB, 0)).bytes[0] <=
+                    6 * SPW_MIB);
+    }
+}
+
 static void a_real_training_trace_mostly_hides_its_swapping(void **state)
 {
     struct spw_machine machine = machine_of(40 * SPW_GIB, 128 * SPW_GIB, ROOMY);
@@ -198,7 +211,8 @@ static void a_real_training_trace_mostly_hides_its_swapping(void **state)
 
     shared_data_path("traces/g10_bert_b512.trace", path);
     assert_ok(spw_program_read_trace(path, &program));
-    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] = 15754000000;
+    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] =
+        15754000000;
     machine.bytes_per_s[SPW_LINK_DISK_READ] = machine.bytes_per_s[SPW_LINK_DISK_WRITE] = 3200000000;
 
     struct outcome outcome = outcome_of(program, machine);
@@ -215,6 +229,7 @@ int main(void)
         cmocka_unit_test(weights_stay_where_there_is_room_and_are_never_written),
         cmocka_unit_test(a_window_of_one_tensor_takes_copy_plus_compute),
         cmocka_unit_test(steps_that_need_no_transfer_have_no_dependencies),
+        cmocka_unit_test(homes_are_packed_tightly_before_a_program_is_refused),
         cmocka_unit_test(a_real_training_trace_mostly_hides_its_swapping),
     };
 

@@ -182,6 +182,7 @@ static void auto_takes_the_gpu_or_says_why_not(void **state)
     assert_fails(try_open_manager("device.size=1G", &manager), -ENODEV, "but CUDA is unusable");
     manager = open_manager("host.size=4M");
     assert_string_equal(manager_text(manager, "device.kind"), "none");
+    assert_contains(manager_text(manager, "fallback.device.kind"), "CUDA is unusable");
     spw_manager_close(manager);
 }
 

@@ -169,6 +169,23 @@ static void a_torn_write_must_be_repeated(void **state)
     assert_ok(spw_frame_begin(replay.frame));
 }
 
+static void a_failed_write_spoils_only_what_it_touched(void **state)
+{
+    start(two_states, "");
+    spw_tensor a = tensor_named(replay.program, "a");
+
+    disk_stall(true);
+    assert_int_equal(spw_frame_write(replay.frame, a, 0, NULL, SPW_BLOCK_BYTES, 0), -ETIMEDOUT);
+    assert_int_equal(write_zeros("b", 0), -ETIMEDOUT); /* it never got its turn */
+    disk_stall(false);
+    assert_ok(read_back("b", PATIENCE_NS));
+    assert_true(pattern_matches(bytes, pattern_seed(1, 0), 0, TENSOR_BYTES));
+    assert_int_equal(read_back("a", PATIENCE_NS), -ENODATA);
+    assert_ok(
+        spw_frame_read(replay.frame, a, SPW_BLOCK_BYTES, bytes, SPW_BLOCK_BYTES, PATIENCE_NS));
+    assert_true(pattern_matches(bytes, pattern_seed(0, 0), SPW_BLOCK_BYTES, SPW_BLOCK_BYTES));
+}
+
 static void corrupt_state_is_cured_by_writing_it_anew(void **state)
 {
     start(two_states, "");
@@ -192,6 +209,7 @@ int main(void)
         cmocka_unit_test_teardown(a_stalled_disk_times_out_and_then_carries_on, end),
         cmocka_unit_test_teardown(a_read_that_timed_out_never_touches_the_callers_memory, end),
         cmocka_unit_test_teardown(a_torn_write_must_be_repeated, end),
+        cmocka_unit_test_teardown(a_failed_write_spoils_only_what_it_touched, end),
         cmocka_unit_test_teardown(corrupt_state_is_cured_by_writing_it_anew, end),
     };
 

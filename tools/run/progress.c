@@ -25,8 +25,10 @@ void progress_show(struct progress *progress, uint64_t iteration, const char *it
     if (iteration)
         fprintf(stderr, CLEAR_LINE "iteration %" PRIu64 " of %" PRIu64 ", %s %zu of %zu", iteration,
                 progress->iteration_count, item, index + 1, count);
-    else
+    else if (count)
         fprintf(stderr, CLEAR_LINE "%s %zu of %zu", item, index + 1, count);
+    else
+        fprintf(stderr, CLEAR_LINE "%s", item);
 }
 
 void progress_clear(struct progress *progress)

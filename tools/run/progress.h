@@ -14,7 +14,7 @@ struct progress {
 
 struct progress progress_start(uint64_t iteration_count);
 
-/* Item `index` of `count` is starting, in an iteration counted from 1, or 0 before the first. */
+/* Item `index` of `count`, if they are counted, in an iteration from 1, or 0 before the first. */
 void progress_show(struct progress *progress, uint64_t iteration, const char *item, size_t index,
                    size_t count);
 

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "host/memory.h"
 
 #define BUFFER_BYTES (8 * SPW_MIB)
 
@@ -84,9 +85,23 @@ static int load_tensor(struct replay *replay, const struct replay_tensor *tensor
     return status;
 }
 
+/* The inputs lie outside every tier, so nothing else would stop them before the OOM killer. */
+static int check_room_for_inputs(const struct replay *replay)
+{
+    uint64_t total_bytes = 0;
+
+    for (size_t i = 0; i < replay->tensor_count; i++)
+        if (replay->tensors[i].is_used && replay->tensors[i].info.kind == SPW_INPUT)
+            total_bytes += replay->tensors[i].info.size_bytes;
+    return total_bytes ? spw_memory_check("the sum of the inputs", total_bytes) : 0;
+}
+
 int replay_open(struct replay *replay)
 {
     int status = list_tensors(replay);
+
+    if (!status)
+        status = check_room_for_inputs(replay);
 
     if (!status && !(replay->buffer = spw_allocate(BUFFER_BYTES, 1)))
         status = -ENOMEM;
