@@ -11,8 +11,8 @@ static const uint64_t typical_bytes_per_s[SPW_LINKS] = {24000000000, 24000000000
                                                         2500000000};
 static const uint64_t typical_copy_thread_bytes_per_s = 10000000000;
 
-/* Waking the threads on the way and, for a drive, filling and draining a deep queue. */
-static const uint64_t typical_latency_ns[SPW_LINKS] = {20000, 20000, 500000, 500000};
+/* Waking the threads on the way and, for a drive, one request. */
+static const uint64_t typical_latency_ns[SPW_LINKS] = {20000, 20000, 200000, 200000};
 
 struct spw_machine spw_manager_model(struct spw_manager *manager)
 {
@@ -39,7 +39,12 @@ struct spw_machine spw_manager_model(struct spw_manager *manager)
         else if (!has_gpu && link <= SPW_LINK_FROM_DEVICE)
             bytes_per_s = typical_copy_thread_bytes_per_s;
         machine.bytes_per_s[link] = spw_max(bytes_per_s, 1);
-        machine.latency_ns[link] = configured[link] == SPW_AUTO ? typical_latency_ns[link] : 0;
+        if (configured[link] != SPW_AUTO)
+            continue;
+        machine.latency_ns[link] = typical_latency_ns[link];
+        /* A drive's queue ends in bursts, which are still to be checked and passed on. */
+        if (link >= SPW_LINK_DISK_READ)
+            machine.tail_bytes[link] = manager->chunking.chunk_bytes * manager->chunking.depth / 2;
     }
     return machine;
 }

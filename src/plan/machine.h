@@ -12,7 +12,9 @@ struct spw_machine {
     uint64_t budget_bytes[SPW_TIERS];
     uint32_t frame_count;
     uint64_t bytes_per_s[SPW_LINKS];
-    uint64_t latency_ns[SPW_LINKS]; /* delays a copy's end, without holding up the link */
+    /* These two delay a copy's end, without holding up the link. */
+    uint64_t latency_ns[SPW_LINKS];
+    uint64_t tail_bytes[SPW_LINKS]; /* its last bytes, up to this many, take their time twice */
 };
 
 /* How long `size_bytes` hold a link. Capped, so that sums over a schedule cannot overflow. */

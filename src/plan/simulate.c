@@ -50,11 +50,12 @@ static void begin_iteration(struct simulator *simulator)
 /* Queues `size_bytes` on a link, and returns when they arrive. */
 static uint64_t occupy(struct simulator *simulator, enum spw_link link, uint64_t size_bytes)
 {
+    const struct spw_machine *machine = simulator->machine;
     uint64_t *free_ns = &simulator->link_free_ns[link];
 
-    *free_ns = spw_max(*free_ns, simulator->now_ns) +
-               spw_link_time_ns(simulator->machine, link, size_bytes);
-    return *free_ns + simulator->machine->latency_ns[link];
+    *free_ns = spw_max(*free_ns, simulator->now_ns) + spw_link_time_ns(machine, link, size_bytes);
+    return *free_ns + machine->latency_ns[link] +
+           spw_link_time_ns(machine, link, spw_min(size_bytes, machine->tail_bytes[link]));
 }
 
 static void run_copy(struct simulator *simulator, enum spw_link link)
