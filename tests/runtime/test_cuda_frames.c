@@ -128,6 +128,33 @@ static void a_write_back_waits_for_the_kernel_before_it(void **state)
     unplug();
 }
 
+/* From pinned memory, where a copy may read long after it was enqueued. */
+static void an_input_is_the_callers_again_once_the_iteration_has_ended(void **state)
+{
+    enum { INPUT_BYTES = 4096 };
+    void *input;
+
+    plug_in((struct fake_cuda_machine){.max_delay_us = 2000});
+    struct replay replay =
+        start("device.size=1M host.size=1M", "tensor x 4096 input\nstep s 0 r=x\n");
+    spw_tensor x = tensor_named(replay.program, "x");
+
+    assert_int_equal(cudaMallocHost(&input, INPUT_BYTES), cudaSuccess);
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        pattern_write(input, seed, 0, INPUT_BYTES);
+        assert_ok(spw_frame_set_input(replay.frame, x, input));
+        assert_ok(spw_frame_begin(replay.frame));
+        assert_ok(spw_step_begin(replay.frame, PATIENCE_NS));
+        assert_ok(
+            compute_check(&gpu, VERIFY_FULL, spw_tensor_data(replay.frame, x), INPUT_BYTES, seed));
+        assert_ok(spw_step_end(replay.frame));
+        assert_ok(spw_frame_end(replay.frame, PATIENCE_NS));
+    }
+    end_replay(&replay);
+    cudaFreeHost(input);
+    unplug();
+}
+
 static void only_steps_without_transfers_can_be_captured(void **state)
 {
     cudaGraph_t graph;
@@ -192,6 +219,7 @@ int main(void)
         cmocka_unit_test(random_programs_read_the_right_bytes),
         cmocka_unit_test(two_staging_slots_are_never_overwritten_early),
         cmocka_unit_test(a_write_back_waits_for_the_kernel_before_it),
+        cmocka_unit_test(an_input_is_the_callers_again_once_the_iteration_has_ended),
         cmocka_unit_test(only_steps_without_transfers_can_be_captured),
         cmocka_unit_test(a_device_error_at_any_call_is_reported_and_hangs_nothing),
         cmocka_unit_test(auto_takes_the_gpu_or_says_why_not),

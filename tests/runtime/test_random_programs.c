@@ -50,17 +50,19 @@ static void *run_frame(void *argument)
     return (void *)(status ? status : replay_check_results(replay));
 }
 
-/* The frames are a different number of iterations in, so no two ever hold the same versions. */
+/* Each frame starts an iteration ahead of the one before, so they hold different bytes. */
 static void frames_side_by_side_keep_their_own_bytes(void **state)
 {
     enum { FRAMES = 3 };
 
     disk_faults = (struct disk_faults){.max_delay_us = 100};
-    spw_manager *manager = open_manager("device.kind=emulated device.size=3M host.size=2M "
+    spw_manager *manager = open_manager("device.kind=emulated device.size=3M host.size=128K "
                                         "disk.path=. program.max_frames=%d",
                                         FRAMES);
     for (uint64_t seed = 0; seed < 12; seed++) {
-        spw_program *program = random_program(seed, 150000);
+        spw_program *program = seed ? random_program(seed, 170000)
+                                    : make_program("tensor a 900000 state\ntensor b 900000 state\n"
+                                                   "step one 0 r=a w=a\nstep two 0 r=b w=b\n");
         struct replay replays[FRAMES];
         pthread_t threads[FRAMES];
         void *status;
@@ -73,8 +75,9 @@ static void frames_side_by_side_keep_their_own_bytes(void **state)
         for (int i = 0; i < FRAMES; i++) {
             for (int ahead = 0; ahead < i; ahead++)
                 assert_ok(replay_iteration(&replays[i]));
-            assert_int_equal(pthread_create(&threads[i], NULL, run_frame, &replays[i]), 0);
         }
+        for (int i = 0; i < FRAMES; i++)
+            assert_int_equal(pthread_create(&threads[i], NULL, run_frame, &replays[i]), 0);
         for (int i = 0; i < FRAMES; i++) {
             pthread_join(threads[i], &status);
             assert_null(status);
