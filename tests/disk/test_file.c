@@ -1,7 +1,9 @@
 /* The spill file, on this file system and on made-up ones that lack something. */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "disk/file.h"
@@ -112,7 +114,9 @@ static void direct_io_that_only_opens_is_a_fallback(void **state)
 
 static void a_file_system_in_memory_is_a_fallback(void **state)
 {
-    if (access("/dev/shm", W_OK))
+    struct statfs system;
+
+    if (access("/dev/shm", W_OK) || statfs("/dev/shm", &system) || system.f_type != TMPFS_MAGIC)
         skip();
     assert_ok(spw_spill_file_open("/dev/shm", &fallbacks, &file));
     assert_contains(fallbacks.entries[0].message, "is in memory");

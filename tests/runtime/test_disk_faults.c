@@ -118,7 +118,7 @@ static void a_write_back_that_fails_after_the_iteration_loses_nothing(void **sta
     memset(spw_tensor_data(replay.frame, tensor_named(replay.program, "b")), 2, TENSOR_BYTES);
     disk_stall(true);
     assert_ok(spw_step_end(replay.frame));
-    assert_ok(spw_frame_end(replay.frame, 0));
+    assert_ok(spw_frame_end(replay.frame, PATIENCE_NS));
     disk_faults.write_error = EIO;
     disk_stall(false);
 
