@@ -87,7 +87,7 @@ int spw_options_read_environment(spw_options *options)
     int status = 0;
 
     if (!options)
-        return spw_fail(-EINVAL, "spw_options_read_environment: the argument is NULL");
+        return spw_fail_null();
     for (char **entry = environ; entry && *entry && !status; entry++) {
         const char *equals = strchr(*entry, '=');
         struct variable variable = {""};

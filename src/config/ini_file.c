@@ -10,11 +10,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/decimal.h"
 #include "base/error.h"
 #include "base/lines.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "config/options.h"
 
 #define MAX_LINE_BYTES (64 * SPW_KIB)
@@ -78,20 +78,9 @@ static int unwrap(char **value, bool is_path)
 
 static int check_version(char *text)
 {
-    uint64_t version;
-
     int status = unwrap(&text, false);
-    if (status)
-        return status;
-    if (spw_parse_whole(text, &version) || !version)
-        return spw_fail(-EINVAL, "%s is not a format version; write 'version = 1'",
-                        SPW_QUOTE(text));
-    if (version > FORMAT_VERSION)
-        return spw_fail(-EINVAL,
-                        "the file has format version %.20s, and this Spillway reads only %d; "
-                        "use a newer Spillway",
-                        text, FORMAT_VERSION);
-    return 0;
+
+    return status ? status : spw_check_format_version(text, FORMAT_VERSION, "file", "version = 1");
 }
 
 /* "1G" and "1024M" agree. */
@@ -202,7 +191,7 @@ int spw_options_read_file(spw_options *options, const char *path)
     struct reader reader = {0};
 
     if (!options || !path)
-        return spw_fail(-EINVAL, "spw_options_read_file: an argument is NULL");
+        return spw_fail_null();
     int status = spw_lines_open(path, MAX_LINE_BYTES, MAX_FILE_BYTES, &reader.lines);
     if (status)
         return status;

@@ -9,7 +9,7 @@
 int spw_options_create(spw_options **options)
 {
     if (!options)
-        return spw_fail(-EINVAL, "spw_options_create: the argument is NULL");
+        return spw_fail_null();
     *options = spw_allocate(1, sizeof **options);
     return *options ? 0 : -ENOMEM;
 }
@@ -56,7 +56,7 @@ int spw_options_settle(spw_options *options, spw_options *draft, int status)
 int spw_options_set(spw_options *options, const char *key, const char *value)
 {
     if (!options || !key || !value)
-        return spw_fail(-EINVAL, "spw_options_set: an argument is NULL");
+        return spw_fail_null();
     const struct spw_option *option = spw_option_find(key);
     return option ? spw_options_assign(options, option, value) : -EINVAL;
 }
@@ -71,7 +71,7 @@ static const char *value_of(const spw_options *options, const struct spw_option 
 int spw_options_get(const spw_options *options, const char *key, const char **value)
 {
     if (!options || !key || !value)
-        return spw_fail(-EINVAL, "spw_options_get: an argument is NULL");
+        return spw_fail_null();
     const struct spw_option *option = spw_option_find(key);
     if (!option)
         return -EINVAL;
@@ -83,7 +83,7 @@ int spw_options_describe(size_t index, const char **key, const char **values,
                          const char **default_value, const char **help)
 {
     if (!key || !values || !default_value || !help)
-        return spw_fail(-EINVAL, "spw_options_describe: an argument is NULL");
+        return spw_fail_null();
     if (index >= SPW_OPTION_COUNT)
         return spw_fail(-ENOENT, "there are only %d options", SPW_OPTION_COUNT);
 

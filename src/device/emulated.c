@@ -7,6 +7,9 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "device/backend.h"
+#include "host/pages.h"
+#include "host/populate.h"
+#include "spillway.h"
 
 #ifndef __has_feature
 #define __has_feature(feature) 0
@@ -58,19 +61,6 @@ static int copy(enum spw_direction direction, void *to, const void *from, uint64
     return 0;
 }
 
-static int populate(char *memory, uint64_t size_bytes)
-{
-#ifdef MADV_POPULATE_WRITE
-    if (madvise(memory, size_bytes, MADV_POPULATE_WRITE) == 0)
-        return 0;
-    if (errno != EINVAL) /* which is how kernels before 5.14 answer */
-        return -1;
-#endif
-    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_SECTOR_BYTES)
-        ((volatile char *)memory)[offset] = 0;
-    return 0;
-}
-
 static int fail_to_allocate(uint64_t size_bytes)
 {
     return spw_fail(-ENOMEM, "cannot map %s for the emulated device: %s; lower device.size",
@@ -86,9 +76,10 @@ static int allocate(uint64_t size_bytes, void **memory)
 
     madvise(mapping, size_bytes, MADV_HUGEPAGE); /* only a matter of speed */
     /* After a fork, every write to an inherited page would fault. */
-    if (madvise(mapping, size_bytes, MADV_DONTFORK) || populate(mapping, size_bytes)) {
-        int status = fail_to_allocate(size_bytes);
-
+    int status = madvise(mapping, size_bytes, MADV_DONTFORK) ? fail_to_allocate(size_bytes) : 0;
+    if (!status && spw_populate(mapping, size_bytes, spw_page_bytes(SPW_PAGES_4K)))
+        status = spw_fail(-ENOMEM, "the emulated device: %s; lower device.size", spw_last_error());
+    if (status) {
         munmap(mapping, size_bytes);
         return status;
     }

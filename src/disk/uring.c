@@ -7,7 +7,6 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -15,6 +14,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "disk/engine.h"
+#include "host/memory.h"
 
 /* The most that older kernels register as one buffer. */
 #define BUFFER_BYTES SPW_GIB
@@ -235,8 +235,6 @@ static void stop(struct spw_engine *engine)
 
 static int report_set_up(const struct uring *uring, struct spw_fallbacks *fallbacks)
 {
-    struct rlimit limit = {0};
-
     if (uring->ring_status)
         return spw_fail(-ENOSYS,
                         "io_uring is unavailable (%s); allow it in the container's seccomp "
@@ -244,13 +242,12 @@ static int report_set_up(const struct uring *uring, struct spw_fallbacks *fallba
                         spw_errno_text(uring->ring_status));
     if (!uring->buffers_status)
         return 0;
-    getrlimit(RLIMIT_MEMLOCK, &limit);
     return spw_fallback(fallbacks, "disk.buffers",
                         "disk I/O pins pages for each request, because io_uring cannot register "
                         "the arena's %s (%s) and the memlock limit is %s; raise it with "
                         "'ulimit -l unlimited' or LimitMEMLOCK=infinity",
                         SPW_SIZE(uring->request.arena_bytes), spw_errno_text(uring->buffers_status),
-                        limit.rlim_cur == RLIM_INFINITY ? "unlimited" : SPW_SIZE(limit.rlim_cur));
+                        spw_memlock_limit().text);
 }
 
 int spw_uring_start(const struct spw_engine_request *request, struct spw_fallbacks *fallbacks,

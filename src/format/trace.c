@@ -8,6 +8,7 @@
 #include "base/lines.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/version.h"
 
 #define HEADER "spillway-trace"
 #define TENSOR_FORM "tensor NAME SIZE_BYTES KIND"
@@ -59,19 +60,13 @@ static char *take_field(struct reader *reader)
 static int read_header(struct reader *reader, const char *keyword)
 {
     const char *version_text = take_field(reader);
-    uint64_t version;
 
     if (!spw_same_word(keyword, HEADER))
         return spw_fail(-EINVAL, "a trace starts with '" HEADER " 1', not with %s",
                         SPW_QUOTE(keyword));
-    if (spw_parse_whole(version_text, &version) || !version)
-        return spw_fail(-EINVAL, "%s is not a format version; write '" HEADER " 1'",
-                        SPW_QUOTE(version_text));
-    if (version > FORMAT_VERSION)
-        return spw_fail(-EINVAL,
-                        "the trace has format version %.20s, and this Spillway reads only %d; "
-                        "use a newer Spillway",
-                        version_text, FORMAT_VERSION);
+    int status = spw_check_format_version(version_text, FORMAT_VERSION, "trace", HEADER " 1");
+    if (status)
+        return status;
     if (*reader->rest)
         return spw_fail(-EINVAL, "%s follows the format version", SPW_QUOTE(reader->rest));
     reader->has_header = true;

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -199,14 +198,12 @@ static int lock(struct spw_fallbacks *fallbacks, struct spw_arena *arena)
     if (arena->locked)
         return 0;
 
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
     return spw_fallback(fallbacks, "host.lock",
                         "the host arena is not locked (%s): it needs %s and the memlock limit is "
                         "%s; raise that with ulimit -l, grant CAP_IPC_LOCK, or set host.lock to "
                         "false",
                         spw_errno_text(error), SPW_SIZE(arena->mapped_bytes),
-                        limit.rlim_cur == RLIM_INFINITY ? "unlimited" : SPW_SIZE(limit.rlim_cur));
+                        spw_memlock_limit().text);
 }
 
 int spw_arena_open(const struct spw_arena_request *request, struct spw_fallbacks *fallbacks,

@@ -1,5 +1,6 @@
 #include "host/memory.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -72,4 +73,13 @@ int spw_memory_check_hugetlb(const char *key, uint64_t size_bytes)
     if (cgroup.counts_hugetlb && size_bytes > cgroup.room_bytes)
         return refuse_for_cgroup(key, size_bytes, &cgroup);
     return 0;
+}
+
+struct spw_size_text spw_memlock_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? (struct spw_size_text){"unlimited"}
+                                           : spw_format_size(limit.rlim_cur);
 }

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/units.h"
+
 /* The lesser of what the machine has available and what the process's cgroups still allow. */
 uint64_t spw_memory_available(void);
 
@@ -15,5 +17,8 @@ int spw_memory_check_node(const char *key, uint64_t size_bytes, int node);
 
 /* The same for hugetlb pages, which are set aside already and which few cgroups count. */
 int spw_memory_check_hugetlb(const char *key, uint64_t size_bytes);
+
+/* RLIMIT_MEMLOCK, for messages. */
+struct spw_size_text spw_memlock_limit(void);
 
 #endif

@@ -1,27 +1,6 @@
 #include <unistd.h>
 
-#include "support/test.h"
-
-static spw_options *options;
-
-static int set_up(void **state)
-{
-    return spw_options_create(&options);
-}
-
-static int tear_down(void **state)
-{
-    spw_options_destroy(options);
-    return 0;
-}
-
-static const char *value_of(const char *key)
-{
-    const char *value;
-
-    assert_ok(spw_options_get(options, key, &value));
-    return value;
-}
+#include "config/options_fixture.h"
 
 static int read_only(char **variables)
 {

@@ -1,28 +1,7 @@
 #include <stdio.h>
 
-#include "support/test.h"
+#include "config/options_fixture.h"
 #include "support/text_file.h"
-
-static spw_options *options;
-
-static int set_up(void **state)
-{
-    return spw_options_create(&options);
-}
-
-static int tear_down(void **state)
-{
-    spw_options_destroy(options);
-    return 0;
-}
-
-static const char *value_of(const char *key)
-{
-    const char *value;
-
-    assert_ok(spw_options_get(options, key, &value));
-    return value;
-}
 
 /* Gives the line that an error blames, or 0. */
 static unsigned long read_bytes(const char *bytes, size_t size_bytes)

@@ -4,29 +4,8 @@
 
 #include "base/choices.h"
 #include "base/text.h"
+#include "config/options_fixture.h"
 #include "config/table.h"
-#include "support/test.h"
-
-static spw_options *options;
-
-static int set_up(void **state)
-{
-    return spw_options_create(&options);
-}
-
-static int tear_down(void **state)
-{
-    spw_options_destroy(options);
-    return 0;
-}
-
-static const char *value_of(const char *key)
-{
-    const char *value;
-
-    assert_ok(spw_options_get(options, key, &value));
-    return value;
-}
 
 static struct spw_settings settings_after(const char *key, const char *value)
 {
