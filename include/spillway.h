@@ -53,6 +53,7 @@ typedef struct spw_options spw_options;
 typedef struct spw_manager spw_manager;
 typedef struct spw_program spw_program;
 typedef struct spw_frame spw_frame;
+typedef struct spw_layout spw_layout;
 typedef struct spw_stats spw_stats;
 
 /* Names a tensor of one program. Never 0. Any other program refuses it. */
@@ -217,6 +218,100 @@ int spw_step_end(spw_frame *frame);
 
 /* Ends an iteration after its last step. Write-backs and prefetches go on behind it. */
 int spw_frame_end(spw_frame *frame, uint64_t timeout_ns);
+
+/* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
+
+/* In place of an offset: the buffer is left out. */
+#define SPW_NO_OFFSET UINT64_MAX
+
+/* During [lower, upper) a buffer holds only its bytes [held_from, held_to). It never grows. */
+struct spw_gap {
+    int64_t lower, upper;
+    uint64_t held_from_bytes, held_to_bytes;
+};
+
+enum spw_offset_kind {
+    SPW_OFFSET_FREE = 0,
+    SPW_OFFSET_FIXED = 1, /* the buffer must be at `offset_bytes` */
+    SPW_OFFSET_HINT = 2   /* `auto` tries `offset_bytes` first, as from an earlier layout */
+};
+
+/* A buffer that never holds a byte takes no room, and does not count towards the height. */
+struct spw_buffer_info {
+    uint64_t struct_size;
+    int64_t lower, upper; /* it lives during [lower, upper), in any unit of time */
+    uint64_t size_bytes;
+    uint64_t alignment_bytes; /* its offset is a multiple of this, which may be any number */
+    uint64_t offset_kind;     /* enum spw_offset_kind */
+    uint64_t offset_bytes;
+    const struct spw_gap *gaps; /* inside its lifetime, apart from each other, in any order */
+    uint64_t gap_count;
+};
+
+enum spw_layout_algorithm {
+    SPW_LAYOUT_AUTO = 0,   /* fast heuristics, then search */
+    SPW_LAYOUT_BUMP = 1,   /* end to end, with no reuse */
+    SPW_LAYOUT_GROUPS = 2, /* disjoint storage groups, as in PyTorch's runtimes */
+    SPW_LAYOUT_GREEDY = 3  /* largest first, each into the lowest gap that holds it */
+};
+
+/*
+ * `auto` always finishes its first layout. It then searches until it meets the capacity, proves
+ * its layout optimal or reaches a limit. A limit of 0 is none, but with neither limit the work
+ * limit is 1000. Unless time runs out or it is cancelled, the same buffers and goal give the same
+ * offsets on any machine.
+ */
+struct spw_layout_goal {
+    uint64_t struct_size;
+    uint32_t algorithm;      /* enum spw_layout_algorithm */
+    uint32_t threads;        /* the caller's included; 1 by default, and at most 256 */
+    uint64_t capacity_bytes; /* any height up to this will do; 0 asks for the lowest */
+    uint64_t time_limit_ns;
+    uint64_t work_limit; /* over all threads; a unit is about a millisecond of one core */
+    uint64_t seed;
+};
+
+/* The layout is proved optimal if `height_bytes` equals `proved_bytes`. */
+struct spw_layout_result {
+    uint64_t struct_size;
+    uint64_t height_bytes;      /* the highest end of a buffer */
+    uint64_t lower_bound_bytes; /* the peak of live bytes */
+    uint64_t proved_bytes;      /* no layout is lower; at least the lower bound */
+    uint64_t work;              /* what the search used, in the units of `work_limit` */
+};
+
+/* One thread at a time uses a layout, except for spw_layout_cancel(). */
+int spw_layout_create(spw_layout **layout);
+void spw_layout_destroy(spw_layout *layout);
+
+/* Buffers are numbered from 0 as they are added. A failure leaves the layout as it was. */
+int spw_layout_add_buffer(spw_layout *layout, const struct spw_buffer_info *info);
+
+/*
+ * Writes an offset for each buffer, after verifying them. `goal` may be NULL for the defaults.
+ * Set `result->struct_size` first. If the height exceeds the capacity, the best layout that was
+ * found is still written, with its result, and the call gives:
+ *
+ *     -E2BIG      it is proved that none fits
+ *     -ETIMEDOUT  `auto` reached a limit first
+ *     -ECANCELED  it was cancelled first
+ *     -ENOSPC     the algorithm does not search
+ */
+int spw_layout_solve(spw_layout *layout, const struct spw_layout_goal *goal,
+                     uint64_t *offsets_bytes, struct spw_layout_result *result);
+
+/*
+ * Ends the running spw_layout_solve() with its best layout so far or, if none is running, the
+ * next one with its first. Safe from any thread, and from a signal handler.
+ */
+void spw_layout_cancel(spw_layout *layout);
+
+/*
+ * Checks one offset for each buffer in O(n log n). Gives -EINVAL if two buffers overlap, or one is
+ * misaligned, out of range or not where it is fixed. `culprits` may be NULL; otherwise it gets the
+ * numbers of the two, the lower first, or of the one twice.
+ */
+int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, size_t culprits[2]);
 
 /* ---- Statistics are snapshots, read by name. The caller destroys them. ---- */
 

@@ -2,7 +2,7 @@
 #ifndef SPW_PLAN_DRAFT_H
 #define SPW_PLAN_DRAFT_H
 
-#include "plan/layout.h"
+#include "plan/spills.h"
 #include "plan/machine.h"
 #include "plan/schedule.h"
 
@@ -20,7 +20,7 @@ struct spw_draft {
     bool packs_homes; /* homes fill a tier as fully as they can, whatever that does to speed */
     struct spw_draft_tensor *tensors;
     /* Copies of short-lived tensors below the compute tier. They live from op to op. */
-    SPW_ARRAY(struct spw_buffer) spills;
+    SPW_ARRAY(struct spw_spill) spills;
 };
 
 /*

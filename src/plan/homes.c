@@ -164,12 +164,12 @@ int spw_settle_homes(struct spw_draft *draft, enum spw_tier tier, uint64_t room_
 static int place_spills(struct spw_draft *draft, enum spw_tier tier, uint64_t room_bytes,
                         struct spw_place *places)
 {
-    struct spw_buffer *spills = draft->spills.items;
+    struct spw_spill *spills = draft->spills.items;
     uint64_t height_bytes;
 
     for (size_t i = 0; tier == SPW_TIER_DISK && i < draft->spills.count; i++)
         spills[i].size_bytes = spw_round_up(spills[i].size_bytes, SPW_SECTOR_BYTES);
-    int status = spw_layout(spills, draft->spills.count, room_bytes, &height_bytes);
+    int status = spw_fit_spills(spills, draft->spills.count, room_bytes, &height_bytes);
     if (status)
         return status;
 

@@ -47,7 +47,7 @@ static int lay_out_short_lived(struct spw_draft *draft, bool early_inputs)
 {
     const struct spw_graph *graph = draft->graph;
     enum spw_tier tier = draft->machine->compute_tier;
-    struct spw_buffer *buffers = spw_allocate(graph->tensors.count, sizeof *buffers);
+    struct spw_spill *buffers = spw_allocate(graph->tensors.count, sizeof *buffers);
     uint64_t height_bytes;
 
     if (!buffers)
@@ -57,10 +57,10 @@ static int lay_out_short_lived(struct spw_draft *draft, bool early_inputs)
         bool early = early_inputs && tensor->kind == SPW_INPUT;
 
         if (!spw_kind_persists(tensor->kind) && tensor->first_step != SPW_NONE)
-            buffers[i] = (struct spw_buffer){early ? 0 : tensor->first_step, tensor->last_step,
+            buffers[i] = (struct spw_spill){early ? 0 : tensor->first_step, tensor->last_step,
                                              spw_slot_bytes(draft, tier, i), 0};
     }
-    int status = spw_layout(buffers, graph->tensors.count, SPW_UNLIMITED, &height_bytes);
+    int status = spw_fit_spills(buffers, graph->tensors.count, SPW_UNLIMITED, &height_bytes);
     if (!status) {
         struct spw_place start = spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, height_bytes);
 

@@ -89,7 +89,7 @@ static int evict(struct walk *walk, struct spw_piece *piece)
 
     /* The store may start as soon as the writer ends, so the spill's life starts there. */
     if (!spw_kind_persists(walk->graph->tensors.items[tensor].kind)) {
-        struct spw_buffer spill = {state->writer_op, state->writer_op, piece->size_bytes, 0};
+        struct spw_spill spill = {state->writer_op, state->writer_op, piece->size_bytes, 0};
 
         state->spill = (uint32_t)draft->spills.count;
         if (SPW_ARRAY_PUSH(&draft->spills, spill))

@@ -1,6 +1,6 @@
 /* Offsets for buffers whose lifetimes are known. */
-#ifndef SPW_PLAN_LAYOUT_H
-#define SPW_PLAN_LAYOUT_H
+#ifndef SPW_PLAN_SPILLS_H
+#define SPW_PLAN_SPILLS_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 #define SPW_UNLIMITED (UINT64_MAX / 2)
 #define SPW_LEFT_OUT UINT64_MAX
 
-struct spw_buffer {
+struct spw_spill {
     uint32_t first, last; /* both inclusive */
     uint64_t size_bytes;  /* a buffer of size 0 is passed over */
     uint64_t offset;      /* the result, or SPW_LEFT_OUT */
@@ -19,7 +19,7 @@ struct spw_buffer {
  * that would stay longest are left out, as in linear-scan register allocation (Poletto and
  * Sarkar, 1999). Offsets are sums of sizes, so they are as aligned as the sizes are.
  */
-int spw_layout(struct spw_buffer *buffers, size_t count, uint64_t capacity_bytes,
+int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_bytes,
                uint64_t *height_bytes);
 
 #endif

@@ -1,4 +1,4 @@
-#include "plan/layout.h"
+#include "plan/spills.h"
 
 #include <stdlib.h>
 
@@ -8,7 +8,7 @@
 #include "base/tree.h"
 
 struct entry {
-    struct spw_buffer *buffer;
+    struct spw_spill *buffer;
     struct spw_node live; /* keyed by the buffer's last moment */
 };
 
@@ -19,8 +19,8 @@ struct sweep {
 
 static int by_birth_then_largest(const void *left, const void *right)
 {
-    const struct spw_buffer *a = ((const struct entry *)left)->buffer;
-    const struct spw_buffer *b = ((const struct entry *)right)->buffer;
+    const struct spw_spill *a = ((const struct entry *)left)->buffer;
+    const struct spw_spill *b = ((const struct entry *)right)->buffer;
 
     if (a->first != b->first)
         return spw_compare(a->first, b->first);
@@ -29,9 +29,9 @@ static int by_birth_then_largest(const void *left, const void *right)
     return spw_compare((uintptr_t)a, (uintptr_t)b);
 }
 
-static struct spw_buffer *release(struct sweep *sweep, struct spw_node *node)
+static struct spw_spill *release(struct sweep *sweep, struct spw_node *node)
 {
-    struct spw_buffer *buffer = SPW_CONTAINER(node, struct entry, live)->buffer;
+    struct spw_spill *buffer = SPW_CONTAINER(node, struct entry, live)->buffer;
 
     spw_tree_remove(&sweep->live, node);
     spw_ranges_give(&sweep->ranges, buffer->offset, buffer->size_bytes);
@@ -40,7 +40,7 @@ static struct spw_buffer *release(struct sweep *sweep, struct spw_node *node)
 
 static int place(struct sweep *sweep, struct entry *entry, size_t order)
 {
-    struct spw_buffer *buffer = entry->buffer;
+    struct spw_spill *buffer = entry->buffer;
     struct spw_node *node;
 
     while ((node = spw_tree_first(&sweep->live)) && node->key < buffer->first)
@@ -55,7 +55,7 @@ static int place(struct sweep *sweep, struct entry *entry, size_t order)
     return spw_ranges_take(&sweep->ranges, buffer->size_bytes, &buffer->offset);
 }
 
-int spw_layout(struct spw_buffer *buffers, size_t count, uint64_t capacity_bytes,
+int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_bytes,
                uint64_t *height_bytes)
 {
     struct sweep sweep = {0};
