@@ -5,49 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sized.h"
 #include "format/trace.h"
 
 /* The structs' first published sizes. They only grow. */
-enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56, MAX_STRUCT_BYTES = 4096 };
-
-static int check_struct(const void *theirs, size_t first_bytes, uint64_t *their_bytes)
-{
-    memcpy(their_bytes, theirs, sizeof *their_bytes);
-    if (*their_bytes >= first_bytes && *their_bytes <= MAX_STRUCT_BYTES)
-        return 0;
-    return spw_fail(-EINVAL, "struct_size is %" PRIu64 "; set it to the size of the struct",
-                    *their_bytes);
-}
-
-/* A caller with a newer header may pass a longer struct, if it leaves the new fields at zero. */
-static int copy_in(void *ours, size_t our_bytes, const void *theirs, size_t first_bytes)
-{
-    uint64_t their_bytes;
-    int status = check_struct(theirs, first_bytes, &their_bytes);
-
-    if (status)
-        return status;
-    for (size_t i = our_bytes; i < their_bytes; i++)
-        if (((const char *)theirs)[i])
-            return spw_fail(-EINVAL, "the struct sets a field that Spillway %s does not have",
-                            SPW_VERSION);
-    memset(ours, 0, our_bytes);
-    memcpy(ours, theirs, spw_min(our_bytes, their_bytes));
-    return 0;
-}
-
-static int copy_out(void *theirs, size_t first_bytes, const void *ours, size_t our_bytes)
-{
-    uint64_t their_bytes;
-    int status = check_struct(theirs, first_bytes, &their_bytes);
-
-    if (status)
-        return status;
-    memset(theirs, 0, their_bytes);
-    memcpy(theirs, ours, spw_min(our_bytes, their_bytes));
-    memcpy(theirs, &their_bytes, sizeof their_bytes);
-    return 0;
-}
+enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56 };
 
 int spw_program_create(spw_program **program)
 {
@@ -96,7 +58,7 @@ int spw_program_add_tensor(spw_program *program, const struct spw_tensor_info *i
     int status = program && info && tensor ? spw_program_check_unplanned(program) : spw_fail_null();
 
     if (!status)
-        status = copy_in(&own, sizeof own, info, FIRST_TENSOR_INFO_BYTES);
+        status = spw_sized_read(&own, sizeof own, info, FIRST_TENSOR_INFO_BYTES);
     return status ? status : spw_graph_add_tensor(&program->graph, &own, tensor);
 }
 
@@ -106,7 +68,7 @@ int spw_program_add_step(spw_program *program, const struct spw_step_info *info)
     int status = program && info ? spw_program_check_unplanned(program) : spw_fail_null();
 
     if (!status)
-        status = copy_in(&own, sizeof own, info, FIRST_STEP_INFO_BYTES);
+        status = spw_sized_read(&own, sizeof own, info, FIRST_STEP_INFO_BYTES);
     return status ? status : spw_graph_add_step(&program->graph, &own);
 }
 
@@ -129,7 +91,7 @@ int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_
         .view_offset_bytes = found->storage_offset,
     };
     *tensor = spw_graph_handle(graph, (uint32_t)index);
-    return copy_out(info, FIRST_TENSOR_INFO_BYTES, &own, sizeof own);
+    return spw_sized_write(info, FIRST_TENSOR_INFO_BYTES, &own, sizeof own);
 }
 
 int spw_program_get_step(const spw_program *program, size_t index, struct spw_step_info *info)
@@ -149,7 +111,7 @@ int spw_program_get_step(const spw_program *program, size_t index, struct spw_st
         .writes = &graph->listed.items[found->first_listed + found->read_count],
         .write_count = found->write_count,
     };
-    return copy_out(info, FIRST_STEP_INFO_BYTES, &own, sizeof own);
+    return spw_sized_write(info, FIRST_STEP_INFO_BYTES, &own, sizeof own);
 }
 
 int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index)
