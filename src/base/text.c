@@ -3,6 +3,29 @@
 #include <stdio.h>
 #include <string.h>
 
+size_t spw_decode_utf8(const char *bytes, uint32_t *character)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *text = (const unsigned char *)bytes;
+
+    if (text[0] < 0x80) {
+        *character = text[0];
+        return 1;
+    }
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    uint32_t value = text[0] & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (text[i] & 0x3fu);
+    }
+    bool surrogate = value >= 0xd800 && value <= 0xdfff;
+    *character = value;
+    return value < least[length] || value > 0x10ffff || surrogate ? 0 : length;
+}
+
 size_t spw_blank_bytes(const char *text)
 {
     const unsigned char *c = (const unsigned char *)text;

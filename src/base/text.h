@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+/* Decodes one character and returns its length, or 0 if it is not well-formed UTF-8. */
+size_t spw_decode_utf8(const char *bytes, uint32_t *character);
 
 /* The bytes of the white space character at `text`, no-break spaces included, or 0. */
 size_t spw_blank_bytes(const char *text);

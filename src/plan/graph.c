@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/error.h"
 #include "base/thread.h"
@@ -30,7 +29,7 @@ void spw_graph_free(struct spw_graph *graph)
     free(graph->steps.items);
     free(graph->uses.items);
     free(graph->listed.items);
-    free(graph->by_name);
+    spw_name_index_free(&graph->by_name);
 }
 
 spw_tensor spw_graph_handle(const struct spw_graph *graph, uint32_t index)
@@ -46,39 +45,18 @@ int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *
     return 0;
 }
 
-/* The entry of `by_name` that holds this name, or the empty one where it belongs. */
-static uint32_t *name_entry(const struct spw_graph *graph, const char *name)
+static const char *tensor_name(const void *graph, uint32_t index)
 {
-    for (uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), graph->generation);; hash++) {
-        uint32_t *entry = &graph->by_name[hash & (graph->by_name_size - 1)];
-
-        if (*entry == SPW_NONE || strcmp(graph->tensors.items[*entry].name, name) == 0)
-            return entry;
-    }
+    return ((const struct spw_graph *)graph)->tensors.items[index].name;
 }
 
 spw_tensor spw_graph_find(const struct spw_graph *graph, const char *name)
 {
-    uint32_t index = graph->by_name ? *name_entry(graph, name) : SPW_NONE;
+    uint32_t index;
 
-    return index == SPW_NONE ? 0 : spw_graph_handle(graph, index);
-}
-
-static bool make_room_for_name(struct spw_graph *graph)
-{
-    if (2 * graph->tensors.count < graph->by_name_size)
-        return true;
-
-    size_t size = spw_max(2 * graph->by_name_size, 64);
-    uint32_t *table = spw_allocate(size, sizeof *table);
-    if (!table)
-        return false;
-    free(graph->by_name);
-    graph->by_name = memset(table, 0xff, size * sizeof *table);
-    graph->by_name_size = size;
-    for (uint32_t i = 0; i < graph->tensors.count; i++)
-        *name_entry(graph, graph->tensors.items[i].name) = i;
-    return true;
+    if (!spw_name_index_find(&graph->by_name, name, tensor_name, graph, &index))
+        return 0;
+    return spw_graph_handle(graph, index);
 }
 
 static int resolve_view(const struct spw_graph *graph, const struct spw_tensor_info *info,
@@ -141,14 +119,14 @@ int spw_graph_add_tensor(struct spw_graph *graph, const struct spw_tensor_info *
         status = resolve_view(graph, info, &added);
     if (status)
         return status;
-    if (!SPW_ARRAY_RESERVE(&graph->tensors, 1) || !make_room_for_name(graph))
+    if (!SPW_ARRAY_RESERVE(&graph->tensors, 1) || !spw_name_index_reserve(&graph->by_name))
         return -ENOMEM;
     added.name = strdup(info->name);
     if (!added.name)
         return spw_fail_memory();
 
     graph->tensors.items[graph->tensors.count++] = added;
-    *name_entry(graph, added.name) = index;
+    spw_name_index_add(&graph->by_name, added.name, index);
     graph->total_bytes += info->view_of ? 0 : info->size_bytes;
     graph->alignment_bytes = (uint32_t)spw_max(graph->alignment_bytes, info->alignment_bytes);
     *tensor = spw_graph_handle(graph, index);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/name_index.h"
 #include "base/numbers.h"
 #include "spillway.h"
 
@@ -51,8 +52,7 @@ struct spw_graph {
     SPW_ARRAY(struct spw_graph_step) steps;
     SPW_ARRAY(struct spw_use) uses;
     SPW_ARRAY(spw_tensor) listed;
-    uint32_t *by_name; /* an open-addressed table of tensor numbers */
-    size_t by_name_size;
+    struct spw_name_index by_name; /* of the tensors */
     uint64_t total_bytes, total_ns;
     uint32_t alignment_bytes; /* the largest that any tensor needs */
 };
