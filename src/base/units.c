@@ -100,3 +100,64 @@ int spw_parse_bandwidth(const char *text, uint64_t *bytes_per_s)
 {
     return parse_bytes(text, true, bytes_per_s);
 }
+
+/* Reads the unit that `*text` starts with and moves past it. Gives 0 if there is none. */
+static uint64_t scan_time_unit(const char **text)
+{
+    static const struct {
+        uint64_t ns;
+        const char *names[6];
+    } units[] = {
+        {1, {"ns"}},
+        {SPW_NS_PER_US, {"us", "\u00b5s"}},
+        {SPW_NS_PER_MS, {"ms"}},
+        {SPW_NS_PER_S, {"s", "sec", "secs", "second", "seconds"}},
+        {60 * SPW_NS_PER_S, {"m", "min", "mins", "minute", "minutes"}},
+        {3600 * SPW_NS_PER_S, {"h", "hour", "hours"}},
+    };
+
+    for (size_t i = 0; i < SPW_COUNT(units); i++) {
+        for (const char *const *name = units[i].names; *name; name++) {
+            const char *rest = spw_skip_word(*text, *name);
+
+            if (rest && (spw_fold(*rest) < 'a' || spw_fold(*rest) > 'z')) {
+                *text = spw_skip_blanks(rest);
+                return units[i].ns;
+            }
+        }
+    }
+    return 0;
+}
+
+int spw_parse_duration(const char *text, uint64_t *duration_ns)
+{
+    static const char *const endless[] = {"inf", "infinite", "infinity", NULL};
+    const char *rest = spw_skip_blanks(text);
+    uint64_t total_ns = 0, previous_unit_ns = SPW_FOREVER;
+
+    if (spw_find_word(rest, endless) >= 0) {
+        *duration_ns = SPW_FOREVER;
+        return 0;
+    }
+    do {
+        struct spw_decimal number;
+        bool exact;
+
+        int status = spw_decimal_scan(rest, &number);
+        if (status)
+            return status;
+        rest = spw_skip_blanks(number.end);
+        if (!*rest && previous_unit_ns != SPW_FOREVER)
+            return spw_fail(-EINVAL, "its last number has no unit");
+        uint64_t unit_ns = *rest ? scan_time_unit(&rest) : SPW_NS_PER_S;
+        if (!unit_ns)
+            return spw_fail(-EINVAL, "%s is not a unit: use h, m, s, ms, us or ns",
+                            SPW_QUOTE(rest));
+        if (unit_ns >= previous_unit_ns)
+            return spw_fail(-EINVAL, "its units must go from large to small, as in 1m30s");
+        previous_unit_ns = unit_ns;
+        total_ns += spw_min(spw_decimal_times(&number, unit_ns, &exact), SPW_FOREVER - total_ns);
+    } while (*rest);
+    *duration_ns = total_ns;
+    return 0;
+}

@@ -1,4 +1,4 @@
-/* Sizes as people write and read them. */
+/* Sizes and durations as people write and read them. */
 #ifndef SPW_BASE_UNITS_H
 #define SPW_BASE_UNITS_H
 
@@ -25,5 +25,11 @@ int spw_parse_size(const char *text, uint64_t *bytes);
 
 /* The same for a size that is more than 0 and may end with "/s". */
 int spw_parse_bandwidth(const char *text, uint64_t *bytes_per_s);
+
+/*
+ * Reads a duration such as "500ms", "1.5s" or "1m30s"; a number alone is seconds. "inf", and
+ * anything past 64 bits of nanoseconds, gives SPW_FOREVER. Messages are as for a size.
+ */
+int spw_parse_duration(const char *text, uint64_t *duration_ns);
 
 #endif

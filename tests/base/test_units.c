@@ -125,6 +125,48 @@ static void any_size_survives_being_written_in_any_unit(void **state)
     }
 }
 
+static uint64_t duration_of(const char *text)
+{
+    uint64_t duration_ns;
+
+    assert_ok(spw_parse_duration(text, &duration_ns));
+    return duration_ns;
+}
+
+static void durations_add_up_their_parts(void **state)
+{
+    assert_int_equal(duration_of("0"), 0);
+    assert_int_equal(duration_of("2.5"), 2500 * SPW_NS_PER_MS);
+    assert_int_equal(duration_of("500ms"), 500 * SPW_NS_PER_MS);
+    assert_int_equal(duration_of("1.5S"), 1500 * SPW_NS_PER_MS);
+    assert_int_equal(duration_of("2m"), 120 * SPW_NS_PER_S);
+    assert_int_equal(duration_of(" 2 minutes "), 120 * SPW_NS_PER_S);
+    assert_int_equal(duration_of("1m30s"), 90 * SPW_NS_PER_S);
+    assert_int_equal(duration_of("1h 1m 1s 1ms 1\u00b5s 1ns"), 3661001001001);
+    assert_int_equal(duration_of("Inf"), SPW_FOREVER);
+    assert_int_equal(duration_of("1e30h1s"), SPW_FOREVER);
+}
+
+static void doubtful_durations_are_refused_with_the_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", "empty"},
+        {"soon", "not a number"},
+        {"-1s", "negative"},
+        {"1m-30s", "negative"},
+        {"1,5s", "write 1.5s"},
+        {"1m30", "has no unit"},
+        {"1:30", "':30' is not a unit"},
+        {"3months", "'months' is not a unit"},
+        {"30s1m", "large to small"},
+    };
+    uint64_t duration_ns = 7;
+
+    for (size_t i = 0; i < SPW_COUNT(cases); i++)
+        assert_fails(spw_parse_duration(cases[i][0], &duration_ns), -EINVAL, cases[i][1]);
+    assert_int_equal(duration_ns, 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +176,8 @@ int main(void)
         cmocka_unit_test(doubtful_sizes_are_refused_with_the_cause),
         cmocka_unit_test(bandwidths_are_positive_and_in_bytes),
         cmocka_unit_test(any_size_survives_being_written_in_any_unit),
+        cmocka_unit_test(durations_add_up_their_parts),
+        cmocka_unit_test(doubtful_durations_are_refused_with_the_cause),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
