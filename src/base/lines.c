@@ -27,7 +27,7 @@ struct spw_lines {
     size_t max_line_bytes;
     uint64_t max_file_bytes, bytes_read;
     enum encoding encoding;
-    bool after_cr, ended;
+    bool after_cr, ended, repeats;
     uint64_t number;
     SPW_ARRAY(char) line;
     size_t taken, filled;          /* bytes of the buffer */
@@ -182,8 +182,9 @@ static int read_line(struct spw_lines *lines)
 int spw_lines_next(struct spw_lines *lines, char **line)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    int status = read_line(lines);
+    int status = lines->repeats ? 0 : read_line(lines);
 
+    lines->repeats = false;
     *line = NULL;
     if (status == END)
         return 0;
@@ -198,6 +199,12 @@ int spw_lines_next(struct spw_lines *lines, char **line)
     for (*line = lines->line.items; strncmp(*line, byte_order_mark, 3) == 0;)
         *line += 3;
     return 0;
+}
+
+void spw_lines_put_back(struct spw_lines *lines)
+{
+    lines->repeats = true;
+    lines->number--;
 }
 
 uint64_t spw_lines_number(const struct spw_lines *lines)

@@ -22,6 +22,9 @@ void spw_lines_close(struct spw_lines *lines);
  */
 int spw_lines_next(struct spw_lines *lines, char **line);
 
+/* Has the next call give the latest line again. There must be one, and it must be unchanged. */
+void spw_lines_put_back(struct spw_lines *lines);
+
 /* Of the latest line, counted from 1. An empty file has line 1. */
 uint64_t spw_lines_number(const struct spw_lines *lines);
 

@@ -50,6 +50,18 @@ static inline uint64_t spw_round_down(uint64_t value, uint64_t unit)
     return value - value % unit;
 }
 
+/* The greatest common divisor. That of 0 and b is b. */
+static inline uint64_t spw_gcd(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* -1, 0 or 1, for qsort(). */
 static inline int spw_compare(uint64_t a, uint64_t b)
 {

@@ -5,7 +5,6 @@
 
 #include "base/decimal.h"
 #include "base/error.h"
-#include "base/lines.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -247,17 +246,31 @@ static int read_all(struct reader *reader, struct spw_lines *lines)
     return status;
 }
 
-int spw_trace_read(const char *path, struct spw_graph *graph)
+bool spw_trace_starts_here(const char *line)
+{
+    const char *rest = spw_skip_word(spw_skip_blanks(line), HEADER);
+
+    return rest && (!*rest || spw_blank_bytes(rest));
+}
+
+int spw_trace_read_lines(struct spw_lines *lines, struct spw_graph *graph)
 {
     struct reader reader = {.graph = graph};
+    int status = read_all(&reader, lines);
+
+    free(reader.reads.handles.items);
+    free(reader.writes.handles.items);
+    return status;
+}
+
+int spw_trace_read(const char *path, struct spw_graph *graph)
+{
     struct spw_lines *lines;
 
     int status = spw_lines_open(path, SPW_TRACE_MAX_LINE_BYTES, SPW_TRACE_MAX_FILE_BYTES, &lines);
     if (status)
         return status;
-    status = read_all(&reader, lines);
-    free(reader.reads.handles.items);
-    free(reader.writes.handles.items);
+    status = spw_trace_read_lines(lines, graph);
     spw_lines_close(lines);
     return status;
 }

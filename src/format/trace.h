@@ -2,6 +2,7 @@
 #ifndef SPW_FORMAT_TRACE_H
 #define SPW_FORMAT_TRACE_H
 
+#include "base/lines.h"
 #include "plan/graph.h"
 
 #define SPW_TRACE_MAX_LINE_BYTES (16 * SPW_MIB)
@@ -13,5 +14,11 @@
  * freeing. An error starts with "PATH:LINE: ", or with "PATH: " if no line was read.
  */
 int spw_trace_read(const char *path, struct spw_graph *graph);
+
+/* The same for a file that is already open. */
+int spw_trace_read_lines(struct spw_lines *lines, struct spw_graph *graph);
+
+/* Whether this is a trace's header, of any version. */
+bool spw_trace_starts_here(const char *line);
 
 #endif
