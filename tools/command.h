@@ -12,6 +12,7 @@ void command_notice(void *context, const char *message);
 
 /* Each takes the arguments after its own name. */
 int command_run(int argc, char **argv);
+int command_layout(int argc, char **argv);
 int command_options(int argc, char **argv);
 
 #endif

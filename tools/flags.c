@@ -1,8 +1,10 @@
 #include "flags.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -13,13 +15,14 @@ enum { HELP_INDENT = 6, HELP_COLUMNS = 80 };
 struct parser {
     struct command_line *line;
     char **next, **end;
+    bool takes_options;
     struct flag config;
     const char *option_values[SPW_OPTION_COUNT];
 };
 
 static const struct flag config_flag = {
     "config", "FILE", "An INI file of options. The environment wins over it, and flags over both.",
-    NULL};
+    NULL, NULL};
 
 struct flag_name flag_name_of(const char *key)
 {
@@ -38,9 +41,13 @@ static int refuse_flag(const struct parser *parser, const char *name)
 
     for (size_t i = 0; i < parser->line->flag_count; i++)
         spw_suggestion_consider(&suggestion, parser->line->flags[i].name);
-    spw_suggestion_consider(&suggestion, config_flag.name);
     spw_suggestion_consider(&suggestion, "help");
-    spw_suggestion_consider(&suggestion, option.text);
+    if (parser->takes_options) {
+        spw_suggestion_consider(&suggestion, config_flag.name);
+        spw_suggestion_consider(&suggestion, option.text);
+    } else if (spw_option_find(name) || spw_same_word(name, config_flag.name)) {
+        return spw_fail(-EINVAL, "this command opens no tiers, so it does not take --%s", name);
+    }
     return spw_fail(-EINVAL, "unknown flag %s; did you mean --%s?", SPW_QUOTE(parser->next[-1]),
                     suggestion.nearest);
 }
@@ -58,8 +65,18 @@ static int take_own_flag(struct parser *parser, struct flag *flag, const char *a
 {
     if (flag->values)
         return take_value(parser, flag->name, attached, &flag->value);
-    flag->value = "";
-    return attached ? spw_fail(-EINVAL, "--%s takes no value", flag->name) : 0;
+    if (attached && !spw_same_word(attached, "true") && !spw_same_word(attached, "false"))
+        return spw_fail(-EINVAL, "--%s takes no value but true or false", flag->name);
+    flag->value = attached && spw_same_word(attached, "false") ? NULL : "";
+    return 0;
+}
+
+static struct flag *find_own_flag(const struct command_line *line, const char *name)
+{
+    for (struct flag *flag = line->flags; flag < line->flags + line->flag_count; flag++)
+        if (spw_same_word(name, flag->name) || (flag->alias && spw_same_word(name, flag->alias)))
+            return flag;
+    return NULL;
 }
 
 /* A boolean's value is optional, so the next argument is its value only if it reads as one. */
@@ -82,14 +99,14 @@ static int take_flag(struct parser *parser, const char *argument)
         parser->line->wants_help = true;
         return 0;
     }
-    if (spw_same_word(name.text, config_flag.name))
+    if (parser->takes_options && spw_same_word(name.text, config_flag.name))
         return parser->config.value ? spw_fail(-EINVAL, "--config is given twice")
                                     : take_own_flag(parser, &parser->config, attached);
-    for (size_t i = 0; i < parser->line->flag_count; i++)
-        if (spw_same_word(name.text, parser->line->flags[i].name))
-            return take_own_flag(parser, &parser->line->flags[i], attached);
+    struct flag *own = find_own_flag(parser->line, name.text);
+    if (own)
+        return take_own_flag(parser, own, attached);
 
-    const struct spw_option *option = spw_option_find(name.text);
+    const struct spw_option *option = parser->takes_options ? spw_option_find(name.text) : NULL;
     if (!option)
         return refuse_flag(parser, name.text);
     if (!attached && stands_alone(parser, option))
@@ -125,7 +142,11 @@ static int set_options(const struct parser *parser, spw_options *options)
 
 int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
 {
-    struct parser parser = {.line = line, .next = argv, .end = argv + argc, .config = config_flag};
+    struct parser parser = {.line = line,
+                            .next = argv,
+                            .end = argv + argc,
+                            .takes_options = options,
+                            .config = config_flag};
     bool flags_ended = false;
     int status = 0;
 
@@ -139,7 +160,24 @@ int flags_parse(int argc, char **argv, struct command_line *line, spw_options *o
         else
             status = take_flag(&parser, argument);
     }
-    return status || line->wants_help ? status : set_options(&parser, options);
+    return status || line->wants_help || !options ? status : set_options(&parser, options);
+}
+
+int flag_choose(const struct flag *flag, const char *const *names, int *choice)
+{
+    *choice = spw_find_word(flag->value, names);
+    if (*choice >= 0)
+        return 0;
+    return spw_fail(-EINVAL, "--%s is %s, but it takes %s", flag->name, SPW_QUOTE(flag->value),
+                    SPW_LIST(names));
+}
+
+int flag_read_whole(const struct flag *flag, uint64_t least, uint64_t most, uint64_t *value)
+{
+    if (!spw_parse_whole(flag->value, value) && *value >= least && *value <= most)
+        return 0;
+    return spw_fail(-EINVAL, "--%s is %s, but it takes a whole number from %" PRIu64 " to %" PRIu64,
+                    flag->name, SPW_QUOTE(flag->value), least, most);
 }
 
 static void print_flag(const struct flag *flag)
@@ -147,6 +185,8 @@ static void print_flag(const struct flag *flag)
     size_t column = HELP_COLUMNS;
 
     printf("  --%s", flag->name);
+    if (flag->alias)
+        printf(", %s%s", flag->alias[1] ? "--" : "-", flag->alias);
     if (flag->values)
         printf(" %s", flag->values);
     if (flag->values && flag->value && flag->value[0])
@@ -164,14 +204,17 @@ static void print_flag(const struct flag *flag)
 
 void flags_print_help(const struct command_line *line)
 {
-    struct flag option;
-    const char *key;
-
     puts("Flags:");
     for (size_t i = 0; i < line->flag_count; i++)
         print_flag(&line->flags[i]);
-    print_flag(&config_flag);
+}
 
+void flags_print_options_help(void)
+{
+    struct flag option = {0};
+    const char *key;
+
+    print_flag(&config_flag);
     puts("\nOptions. --host-size is also SPILLWAY_HOST_SIZE, and size under [host] in the file.\n"
          "Sizes are like 512M or 1.5GiB, which are binary, or 2GB, which is decimal.");
     for (size_t i = 0; !spw_options_describe(i, &key, &option.values, &option.value, &option.help);

@@ -9,9 +9,10 @@
 
 struct flag {
     const char *name;   /* without the dashes */
-    const char *values; /* stands for its value in help; NULL if it takes none */
+    const char *values; /* stands for its value in help; NULL for a switch */
     const char *help;
-    const char *value; /* its default, and then what was given; "" for one that takes none */
+    const char *value; /* its default, and then what was given; "" for a switch that is on */
+    const char *alias; /* another name for it, or NULL */
 };
 
 struct command_line {
@@ -21,10 +22,21 @@ struct command_line {
     bool wants_help;
 };
 
-/* Fills in `line`, and sets `options` from --config, then the environment, then the flags. */
+/*
+ * Fills in `line`, and sets `options` from --config, then the environment, then the flags. With
+ * NULL for `options`, only the command's own flags are known.
+ */
 int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options);
 
+/* Where the flag's value is in `names`, which ends with NULL. */
+int flag_choose(const struct flag *flag, const char *const *names, int *choice);
+
+int flag_read_whole(const struct flag *flag, uint64_t least, uint64_t most, uint64_t *value);
+
 void flags_print_help(const struct command_line *line);
+
+/* What follows that in a command that takes the library's options. */
+void flags_print_options_help(void);
 
 struct flag_name {
     char text[64];

@@ -14,6 +14,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", command_run, "Run a trace, or a built-in model, across the tiers and check every byte"},
+    {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
     {"options", command_options, "Print the reference of all options, as Markdown"},
 };
 

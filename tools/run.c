@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/decimal.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "command.h"
 #include "flags.h"
@@ -32,26 +30,13 @@ struct run {
     struct report report;
 };
 
-static int choose(const struct flag *flag, const char *const *names, int *choice)
-{
-    *choice = spw_find_word(flag->value, names);
-    if (*choice >= 0)
-        return 0;
-    return spw_fail(-EINVAL, "--%s is %s, but it takes %s", flag->name, SPW_QUOTE(flag->value),
-                    SPW_LIST(names));
-}
-
 static int read_flags(struct run *run, const struct flag *flags)
 {
-    uint64_t *iterations = &run->report.iterations;
     int verify, policy;
 
-    if (spw_parse_whole(flags[FLAG_ITERATIONS].value, iterations) || !*iterations ||
-        *iterations > MAX_ITERATIONS)
-        return spw_fail(-EINVAL, "--iterations is %s, but it takes a whole number from 1 to %d",
-                        SPW_QUOTE(flags[FLAG_ITERATIONS].value), MAX_ITERATIONS);
-    if (choose(&flags[FLAG_VERIFY], verify_names, &verify) ||
-        choose(&flags[FLAG_POLICY], policy_names, &policy))
+    if (flag_read_whole(&flags[FLAG_ITERATIONS], 1, MAX_ITERATIONS, &run->report.iterations) ||
+        flag_choose(&flags[FLAG_VERIFY], verify_names, &verify) ||
+        flag_choose(&flags[FLAG_POLICY], policy_names, &policy))
         return -EINVAL;
     run->replay.verify = (enum verify)verify;
     run->report.verify = verify_names[verify];
@@ -156,6 +141,7 @@ static int print_help(const struct command_line *line)
          "input. Here the device is emulated if there is no GPU, and disk.path is\n"
          "/var/tmp unless set.\n");
     flags_print_help(line);
+    flags_print_options_help();
     return EXIT_OK;
 }
 
@@ -163,11 +149,12 @@ int command_run(int argc, char **argv)
 {
     struct flag flags[FLAG_COUNT] = {
         [FLAG_ITERATIONS] = {"iterations", "N",
-                             "How many to run. The first is left out of the time.", "4"},
+                             "How many to run. The first is left out of the time.", "4", NULL},
         [FLAG_VERIFY] = {"verify", "full|sample",
-                         "Write and check every byte or, for timing, 32 in every 64 KiB.", "full"},
-        [FLAG_POLICY] = {"policy", "overlap", "Copies run behind compute.", "overlap"},
-        [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL},
+                         "Write and check every byte or, for timing, 32 in every 64 KiB.", "full",
+                         NULL},
+        [FLAG_POLICY] = {"policy", "overlap", "Copies run behind compute.", "overlap", NULL},
+        [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct run run = {0};

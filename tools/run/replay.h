@@ -2,8 +2,8 @@
 #ifndef TOOLS_RUN_REPLAY_H
 #define TOOLS_RUN_REPLAY_H
 
+#include "progress.h"
 #include "run/compute.h"
-#include "run/progress.h"
 
 struct replay_tensor;
 
