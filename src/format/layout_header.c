@@ -83,10 +83,9 @@ static bool is_header(const struct spw_csv *csv)
     return names == NAMES_IN_A_HEADER;
 }
 
-/* Passes on the error message as a notice. */
-static void notify(const struct spw_csv *csv, uint64_t line_number, struct spw_notices notices)
+void spw_notify(struct spw_notices notices, const struct spw_lines *lines, uint64_t line_number)
 {
-    spw_lines_blame(csv->lines, line_number);
+    spw_lines_blame(lines, line_number);
     if (notices.log)
         notices.log(notices.context, spw_last_error());
 }
@@ -108,7 +107,7 @@ static int find_header(struct spw_csv *csv, struct spw_notices notices)
         }
         spw_set_error("ignoring %zu row%s above the header", rows, rows == 1 ? "" : "s");
         if (rows)
-            notify(csv, first_line, notices);
+            spw_notify(notices, csv->lines, first_line);
         return 0;
     }
     if (status)
@@ -194,13 +193,13 @@ static void notify_of_unknown_columns(const struct spw_csv *csv, struct spw_noti
         spw_set_error("ignoring the column %s", SPW_QUOTE(name));
         if (meant)
             spw_set_error("%s; did you mean '%s'?", spw_last_error(), meant->name);
-        notify(csv, csv->line_number, notices);
+        spw_notify(notices, csv->lines, csv->line_number);
     }
     size_t unnamed =
         spw_excess(near_misses, MAX_COLUMN_NOTICES) + spw_excess(others, MAX_COLUMN_NOTICES);
     if (unnamed) {
         spw_set_error("ignoring %zu more of the columns", unnamed);
-        notify(csv, csv->line_number, notices);
+        spw_notify(notices, csv->lines, csv->line_number);
     }
 }
 

@@ -17,11 +17,14 @@ enum spw_column {
     SPW_COLUMNS
 };
 
-/* Is told of what a reader passes over, as "PATH:LINE: what". */
+/* Is told of what a reader passes over or doubts, as "PATH:LINE: what". */
 struct spw_notices {
     void (*log)(void *context, const char *message);
     void *context;
 };
+
+/* Passes on the error message as a notice about that line. */
+void spw_notify(struct spw_notices notices, const struct spw_lines *lines, uint64_t line_number);
 
 struct spw_layout_header {
     const char *names[SPW_COLUMNS]; /* the spelling that the file uses, or NULL if it has none */

@@ -2,11 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/trace.h"
-
-_Static_assert(SPW_CSV_MAX_ROW_BYTES == SPW_TRACE_MAX_LINE_BYTES &&
-                   SPW_LAYOUT_MAX_FILE_BYTES == SPW_TRACE_MAX_FILE_BYTES,
-               "the file is opened with these limits before its kind is known");
 
 /* A pipe can be read only once, so this skips just what both readers would. */
 static int tell_kind(struct spw_lines *lines, bool *is_trace)
@@ -66,7 +61,7 @@ int spw_layout_read_input(const char *path, uint64_t least_alignment_bytes,
 
     int status = spw_buffer_list_init(list, least_alignment_bytes);
     if (!status)
-        status = spw_lines_open(path, SPW_CSV_MAX_ROW_BYTES, SPW_LAYOUT_MAX_FILE_BYTES, &lines);
+        status = spw_lines_open(path, SPW_TRACE_MAX_LINE_BYTES, SPW_LAYOUT_MAX_FILE_BYTES, &lines);
     if (status)
         return status;
 

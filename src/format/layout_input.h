@@ -3,8 +3,10 @@
 #define SPW_FORMAT_LAYOUT_INPUT_H
 
 #include "format/layout_reader.h"
+#include "format/trace.h"
 
-#define SPW_LAYOUT_MAX_FILE_BYTES SPW_GIB
+/* The file is opened before its kind is known, so CSV has a trace's limits on bytes. */
+#define SPW_LAYOUT_MAX_FILE_BYTES SPW_TRACE_MAX_FILE_BYTES
 
 /*
  * Fills in `list`, which the caller frees even after a failure. A least alignment of 0 is 1 for

@@ -15,6 +15,7 @@ enum { NO_HINT = -1 };
 
 struct reader {
     struct spw_buffer_list *list;
+    struct spw_notices notices;
     struct spw_csv csv;
     struct spw_layout_header header;
     struct spw_name_index by_id;
@@ -23,7 +24,9 @@ struct reader {
     /* For each buffer. */
     SPW_ARRAY(uint32_t) line_numbers;
     SPW_ARRAY(uint64_t) fixed_offsets;
+
     bool has_fixed_offsets;
+    uint64_t total_bytes;
 };
 
 static char *cell_of(const struct reader *reader, enum spw_column column)
@@ -187,6 +190,19 @@ static const char *id_of(const void *list, uint32_t index)
     return spw_buffer_list_id(list, index);
 }
 
+/* It may well be a buffer, so it stays one. */
+static void doubt_totals(struct reader *reader, const char *id, uint64_t size_bytes)
+{
+    static const char *const names[] = {"total", "totals", "sum", "grand total", NULL};
+
+    if (size_bytes == reader->total_bytes && spw_find_word(id, names) >= 0) {
+        spw_set_error("%s is read as a buffer, but looks like a row of totals; if it is, remove it",
+                      SPW_QUOTE(id));
+        spw_notify(reader->notices, reader->csv.lines, reader->csv.line_number);
+    }
+    reader->total_bytes += size_bytes;
+}
+
 static int read_row(struct reader *reader)
 {
     struct spw_buffer_info info = {.struct_size = sizeof info};
@@ -206,6 +222,7 @@ static int read_row(struct reader *reader)
         status = spw_buffer_list_add(reader->list, id, &info);
     if (status)
         return spw_fail(status, "id %s: %s", SPW_QUOTE(id), spw_last_error());
+    doubt_totals(reader, id, info.size_bytes);
 
     bool is_fixed = info.offset_kind == SPW_OFFSET_FIXED;
     reader->has_fixed_offsets |= is_fixed;
@@ -263,7 +280,7 @@ static int check_fixed_offsets(const struct reader *reader)
 int spw_layout_read_csv(struct spw_lines *lines, struct spw_notices notices,
                         struct spw_buffer_list *list)
 {
-    struct reader reader = {.list = list, .csv = {.lines = lines}};
+    struct reader reader = {.list = list, .notices = notices, .csv = {.lines = lines}};
     int status = spw_layout_header_read(&reader.csv, notices, &reader.header);
 
     if (!status)
