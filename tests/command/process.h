@@ -15,6 +15,7 @@ struct launch {
 struct process {
     pid_t pid;
     int output_fd, errors_fd;
+    int screen_fd; /* of its terminal, or -1 */
 
     /* Once it has finished. */
     int exit_status; /* or 128 plus the signal */
@@ -32,8 +33,17 @@ const struct process *run_command(struct launch launch, const char *format, ...)
 
 #define spillway(...) run_command((struct launch){0}, __VA_ARGS__)
 
+/* It ended with this status and an error that holds `part`, and printed no result. */
+void assert_refused(const struct process *process, int exit_status, const char *part);
+
+/* Fails the test unless it ended with this status. Valid until the next call of either. */
+json_t *json_report(const struct process *process, int exit_status);
+
 /* Fails the test unless it succeeded with 0 mismatches. Valid until the next call. */
 json_t *clean_report(const struct process *process);
+
+/* Starts it with standard error on a terminal, and waits until that shows `part`. */
+void process_start_on_terminal(struct process *process, const char *arguments, const char *part);
 
 uint64_t report_number(json_t *report, const char *group, const char *key);
 const char *report_text(json_t *report, const char *key);

@@ -1,6 +1,5 @@
 /* Flags, reports and exit statuses of spillway run, also on machines that deny it things. */
 #include <fcntl.h>
-#include <pty.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -15,13 +14,6 @@
 #define SMALL_TIERS "--device-kind emulated --device-size 2M --host-size 1M"
 
 static char trace[64];
-
-static void assert_refused(const struct process *process, int exit_status, const char *part)
-{
-    assert_contains(process->errors, part);
-    assert_int_equal(process->exit_status, exit_status);
-    assert_string_equal(process->output, "");
-}
 
 static double seconds(json_t *report, const char *key)
 {
@@ -177,35 +169,18 @@ static void a_file_size_limit_is_an_error_and_not_a_signal(void **state)
         "the file size limit is 1 MiB");
 }
 
-static int terminal;
-
-static void write_errors_to_terminal(void)
-{
-    dup2(terminal, STDERR_FILENO);
-}
-
 static void it_shows_progress_and_a_kill_leaves_nothing(void **state)
 {
-    char directory[512], arguments[1024], shown[4096] = "";
+    char directory[512], arguments[1024];
     struct process process;
-    int screen;
 
     snprintf(directory, sizeof directory, "%s/spillway-test-XXXXXX", test_directory());
     assert_non_null(mkdtemp(directory));
-    assert_int_equal(openpty(&screen, &terminal, NULL, NULL, NULL), 0);
     snprintf(arguments, sizeof arguments, "run %s " SMALL_TIERS " --iterations 5000 --disk-path %s",
              trace, directory);
-    process_start(&process, (struct launch){.prepare = write_errors_to_terminal}, arguments);
-    close(terminal);
-    for (size_t length = 0; !strstr(shown, " of 5000, step ");) {
-        ssize_t added = read(screen, shown + length, sizeof shown - 1 - length);
-
-        assert_true(added > 0);
-        length += added;
-    }
+    process_start_on_terminal(&process, arguments, " of 5000, step ");
     kill(process.pid, SIGKILL);
     process_finish(&process);
-    close(screen);
     assert_int_equal(process.exit_status, 128 + SIGKILL);
     assert_int_equal(rmdir(directory), 0);
 }
