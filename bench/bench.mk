@@ -1,9 +1,21 @@
-.PHONY: bench gpu-kit
+.PHONY: bench bench-layout gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
 	@tools/setup.sh fio python3
 	bench/stream.py --spillway $< $(BENCH_FLAGS)
+
+PEER_ENV := build/peer-env
+$(PEER_ENV)/ready:
+	@tools/setup.sh python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check omnimalloc==1.0.0
+	@touch $@
+
+# Takes arguments for bench/layout.py in BENCH_FLAGS.
+bench-layout: $(BUILD)/spillway $(PEER_ENV)/ready
+	@tools/setup.sh time
+	bench/layout.py --spillway $< --python $(PEER_ENV)/bin/python $(BENCH_FLAGS)
 
 $(BUILD)/bench/links: $(BUILD)/obj/bench/links_cuda.o $(BUILD)/libspillway.a
 	@mkdir -p $(@D)
