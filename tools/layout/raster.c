@@ -9,6 +9,9 @@ enum {
     MAX_RUNS = 60000 /* about 400 kB; past that, pixels are merged two by two */
 };
 
+/* Of a cell. From here on it gets the faintest tone, so that a sparse layout does not vanish. */
+#define LEAST_COVERAGE (1.0 / 64)
+
 struct ink {
     double area;
     double shaded_area; /* each part of the area times its shade */
@@ -77,9 +80,10 @@ static uint8_t tone_of(const struct raster *raster, int row, int column)
     for (int i = 0; i < side; i++)
         for (int j = 0; j < side; j++)
             add_ink(&ink, raster->pixels[row * side + i][column * side + j]);
-    double opacity = fmin(round(ink.area / (side * side) * OPACITIES), OPACITIES);
-    if (opacity < 1)
+    double coverage = ink.area / (side * side);
+    if (coverage < LEAST_COVERAGE)
         return 0;
+    double opacity = fmax(1, fmin(round(coverage * OPACITIES), OPACITIES));
     return (uint8_t)(round(ink.shaded_area / ink.area) * OPACITIES + opacity);
 }
 
