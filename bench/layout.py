@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from layout_trials import Bench, Entry, Trial
@@ -23,6 +23,7 @@ CAPACITY = 1048576
 HARD = list("ABCDEFGHIJK")
 OPEN = ["C", "D", "J"]
 LARGE = ["resnet50", "G_1", "pangu_2.6B", "S_1", "Y_1"]
+PATIENCE = 6
 CPUS = len(os.sched_getaffinity(0))
 # With fewer than three threads, SuperMalloc never gets to some of its three search orders.
 SEARCH_THREADS = {1, max(CPUS, 3)}
@@ -91,7 +92,7 @@ class Sections:
     def peer(self, name: str, solver: str, threads: set[int], *flags: str) -> list[Entry]:
         script = str(Path(__file__).with_name("layout_peer.py"))
         command = [self.args.python, script, solver, "IN", "OUT", f"--seconds={self.args.seconds}"]
-        return [Entry(name, [*command, *flags, f"--threads={n}"]) for n in sorted(threads)]
+        return [Entry(name, [*command, *flags, f"--threads={n}"]) for n in sorted(threads)[::-1]]
 
     def peers(self, *flags: str) -> list[Entry]:
         return [
@@ -145,9 +146,11 @@ class Sections:
 
     def first(self) -> None:
         entries = [self.first_layout(), self.ours("Spillway, greedy", "--algorithm=greedy")]
-        entries += self.peer("omnimalloc, greedy by size", "greedy", {1, CPUS})
+        entries += self.peer("omnimalloc, greedy by size", "greedy", {1})
+        # The peer has no time limit to keep, and its time is the point of this table.
+        bench = replace(self.bench, timeout_s=PATIENCE * self.bench.timeout_s)
         for name, path in self.problems(["Y_1"]):
-            trials = {solver: best(v) for solver, v in self.bench.measure(entries, path).items()}
+            trials = {solver: best(v) for solver, v in bench.measure(entries, path).items()}
             own = trials[entries[0].name]
             rows = [
                 [solver, quality(trial), quotient(trial.cpu_s, own.cpu_s)]
@@ -207,7 +210,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=10, help="each solver's time limit")
     parser.add_argument("--timeout", type=float, default=20, help="ends one that overruns it")
-    parser.add_argument("--memory-gib", type=float, default=4, help="of address space, for each")
+    parser.add_argument("--memory-gib", type=float, default=8, help="of address space, for each")
     parser.add_argument("--counts", nargs="+", type=int, default=[10**4, 10**5, 10**6])
     args = parser.parse_args()
     if args.rounds < 1 or args.seconds <= 0 or args.timeout <= args.seconds:

@@ -25,7 +25,7 @@ class Trial:
     height: int = 0
     lower_bound: int = 0
     cpu_s: float = 0
-    wall_s: float = 0
+    wall_s: float = 0  # the timeout, if it was stopped for time or memory
     peak_bytes: int = 0
 
 
@@ -96,15 +96,25 @@ class Bench:
         return Trial("", *score, cpu_s, wall_s, int(peak.read_text()) * 1024)
 
     def measure(self, entries: list[Entry], problem: Path) -> dict[str, list[Trial]]:
-        """Interleaves the entries in a rotating order. Those of one name are its variants."""
+        """Interleaves the entries in a rotating order.
+
+        Those of one name are its variants, with the most threads first. Once one has had to be
+        stopped, the rest are not tried.
+        """
         trials: list[list[Trial]] = [[] for _ in entries]
+        stopped: set[str] = set()
         for number in range(self.rounds):
             print(f"{problem.name}: round {number + 1} of {self.rounds}", file=sys.stderr)
             for turn in range(len(entries)):
                 index = (number + turn) % len(entries)
-                if all(trial.wall_s < self.long_s for trial in trials[index]):
-                    trials[index].append(self.run(entries[index], problem))
+                entry, own = entries[index], trials[index]
+                if entry.name in stopped or any(trial.wall_s >= self.long_s for trial in own):
+                    continue
+                own.append(self.run(entry, problem))
+                if own[-1].wall_s >= self.timeout_s:
+                    stopped.add(entry.name)
         variants: dict[str, list[Trial]] = {}
         for entry, own in zip(entries, trials, strict=True):
-            variants.setdefault(entry.name, []).append(summarise(own))
+            if own:
+                variants.setdefault(entry.name, []).append(summarise(own))
         return variants
