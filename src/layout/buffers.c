@@ -42,6 +42,8 @@ static int check_buffer(const struct spw_buffer_info *info)
         return spw_fail(-EINVAL,
                         "the fixed offset %" PRIu64 " is not a multiple of the alignment %" PRIu64,
                         info->offset_bytes, info->alignment_bytes);
+    if (info->offset_kind == SPW_OFFSET_HINT && info->offset_bytes > SPW_MAX_HEIGHT_BYTES)
+        return spw_fail(-EINVAL, "the hint is above 2^62 bytes, so offsets could overflow");
     if (info->gap_count && !info->gaps)
         return spw_fail(-EINVAL, "gap_count is %" PRIu64 ", but gaps is NULL", info->gap_count);
     return 0;

@@ -4,10 +4,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/relay.h"
 #include "base/sized.h"
-#include "base/sort.h"
-#include "layout/baselines.h"
-#include "layout/occupancy.h"
+#include "layout/solve.h"
 #include "layout/verify.h"
 
 /* The structs' first published sizes. */
@@ -57,47 +56,59 @@ int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, s
     return spw_verify_offsets(&layout->buffers, offsets_bytes, culprits ? culprits : unwanted);
 }
 
+static int read_goal(struct spw_layout_goal *own, const struct spw_layout_goal *goal)
+{
+    int status = goal ? spw_sized_read(own, sizeof *own, goal, FIRST_GOAL_BYTES) : 0;
+
+    if (!status && own->algorithm > SPW_LAYOUT_GREEDY)
+        return spw_fail(-EINVAL, "%" PRIu32 " is no layout algorithm", own->algorithm);
+    if (!status && own->threads > SPW_MAX_RELAY_THREADS)
+        return spw_fail(-EINVAL, "a layout takes at most %d threads, not %" PRIu32,
+                        SPW_MAX_RELAY_THREADS, own->threads);
+    return status;
+}
+
+static int judge(const struct spw_layout_goal *goal, const struct spw_layout_result *result,
+                 bool cancelled)
+{
+    if (!goal->capacity_bytes || result->height_bytes <= goal->capacity_bytes)
+        return 0;
+    if (result->proved_bytes > goal->capacity_bytes)
+        return spw_fail(-E2BIG,
+                        "no layout fits %" PRIu64 " bytes: it is proved that one needs at least "
+                        "%" PRIu64,
+                        goal->capacity_bytes, result->proved_bytes);
+
+    bool searches = goal->algorithm == SPW_LAYOUT_AUTO;
+    return spw_fail(!searches   ? -ENOSPC
+                    : cancelled ? -ECANCELED
+                                : -ETIMEDOUT,
+                    "no layout of %" PRIu64
+                    " bytes was found, though one may exist; the best takes "
+                    "%" PRIu64 ", and %s",
+                    goal->capacity_bytes, result->height_bytes,
+                    !searches   ? "the algorithm auto would search for a lower one"
+                    : cancelled ? "the search was cancelled"
+                                : "a higher limit would let the search go on");
+}
+
 int spw_layout_solve(spw_layout *layout, const struct spw_layout_goal *goal,
                      uint64_t *offsets_bytes, struct spw_layout_result *result)
 {
-    const struct spw_buffers *buffers = &layout->buffers;
-    struct spw_problem problem;
-    struct spw_occupancy occupancy;
+    struct spw_layout_goal own_goal = {0};
+    struct spw_layout_result own_result;
 
-    spw_problem_init(&problem, buffers);
-    for (size_t i = 0; i < buffers->list.count; i++)
-        offsets_bytes[i] = buffers->list.items[i].offset_kind == SPW_OFFSET_FIXED
-                               ? buffers->list.items[i].offset_bytes
-                               : 0;
-    if (goal->algorithm == SPW_LAYOUT_BUMP) {
-        spw_lay_end_to_end(buffers, offsets_bytes);
-    } else if (goal->algorithm == SPW_LAYOUT_GROUPS) {
-        spw_lay_in_groups(buffers, offsets_bytes);
-    } else {
-        struct spw_keyed *order = spw_sortable(problem.item_count);
-        spw_occupancy_init(&occupancy, &problem);
-        for (uint32_t i = 0; i < problem.item_count; i++)
-            order[i] = (struct spw_keyed){
-                problem.items[i].fixed_offset == SPW_NO_OFFSET ? ~problem.items[i].size_bytes : 0,
-                i};
-        spw_sort(order, problem.item_count);
-        for (uint32_t i = 0; i < problem.item_count; i++) {
-            const struct spw_item *item = &problem.items[order[i].index];
-            if (item->fixed_offset == SPW_NO_OFFSET)
-                spw_occupancy_find(&occupancy, item, &offsets_bytes[item->buffer]);
-            spw_occupancy_take(&occupancy, item, offsets_bytes[item->buffer]);
-        }
-        spw_occupancy_free(&occupancy);
-        free(order);
-    }
-    *result = (struct spw_layout_result){sizeof *result, spw_buffers_height(buffers, offsets_bytes),
-                                         problem.peak_bytes, problem.least_bytes, 0};
-    spw_problem_free(&problem);
-    int status = spw_layout_verify(layout, offsets_bytes, NULL);
-    if (status || !goal->capacity_bytes || result->height_bytes <= goal->capacity_bytes)
+    if (!layout || !result || (!offsets_bytes && layout->buffers.list.count))
+        return spw_fail_null();
+    int status = read_goal(&own_goal, goal);
+    if (!status)
+        status = spw_sized_check(result, FIRST_RESULT_BYTES);
+    if (status)
         return status;
-    return spw_fail(result->proved_bytes > goal->capacity_bytes ? -E2BIG
-                    : goal->algorithm                           ? -ENOSPC
-                                                                : -ETIMEDOUT,
-                    "no layout within the capacity was found");
+
+    status = spw_solve(&layout->buffers, &own_goal, &layout->cancelled, offsets_bytes, &own_result);
+    bool cancelled = atomic_exchange(&layout->cancelled, false);
+    if (!status)
+        status = spw_sized_write(result, FIRST_RESULT_BYTES, &own_result, sizeof own_result);
+    return status ? status : judge(&own_goal, &own_result, cancelled);
 }

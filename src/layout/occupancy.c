@@ -30,7 +30,7 @@ struct spw_occupancy_cursor {
     uint64_t from_bytes, to_bytes;
 };
 
-enum { MAX_NODES = 4 * 32 };
+enum { MAX_NODES = 4 * 32, STEPS_PER_NODE = 25, STEPS_PER_RANGE = 4 };
 
 /* The nodes that make up a piece's sections, then those that lie only partly in them. */
 struct cover {
@@ -38,9 +38,10 @@ struct cover {
     size_t inside_count, count;
 };
 
-int spw_occupancy_init(struct spw_occupancy *occupancy, const struct spw_problem *problem)
+int spw_occupancy_init(struct spw_occupancy *occupancy, const struct spw_problem *problem,
+                       struct spw_meter *meter)
 {
-    *occupancy = (struct spw_occupancy){.problem = problem, .leaf_count = 1};
+    *occupancy = (struct spw_occupancy){.problem = problem, .leaf_count = 1, .meter = meter};
     while (occupancy->leaf_count < problem->section_count)
         occupancy->leaf_count *= 2;
     occupancy->nodes = spw_allocate(2 * occupancy->leaf_count, sizeof *occupancy->nodes);
@@ -79,7 +80,7 @@ static void find_cover(struct spw_occupancy *occupancy, const struct spw_piece *
         if (cuts_right && !(cuts_left && left == right))
             cover->nodes[cover->count++] = &occupancy->nodes[right];
     }
-    occupancy->steps += cover->count;
+    occupancy->meter->steps += STEPS_PER_NODE * cover->count;
 }
 
 static int add_cursors(struct spw_occupancy *occupancy, const struct spw_piece *piece)
@@ -121,7 +122,7 @@ int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *i
             cursor->next = range;
         }
     } while (at != tried);
-    occupancy->steps += steps;
+    occupancy->meter->steps += STEPS_PER_RANGE * steps;
     *offset = at;
     return 0;
 }

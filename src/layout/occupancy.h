@@ -2,6 +2,7 @@
 #ifndef SPW_LAYOUT_OCCUPANCY_H
 #define SPW_LAYOUT_OCCUPANCY_H
 
+#include "layout/meter.h"
 #include "layout/problem.h"
 
 struct spw_occupancy {
@@ -9,10 +10,11 @@ struct spw_occupancy {
     struct spw_occupancy_node *nodes;
     size_t leaf_count;
     SPW_ARRAY(struct spw_occupancy_cursor) cursors;
-    uint64_t steps; /* a measure of the work done */
+    struct spw_meter *meter;
 };
 
-int spw_occupancy_init(struct spw_occupancy *occupancy, const struct spw_problem *problem);
+int spw_occupancy_init(struct spw_occupancy *occupancy, const struct spw_problem *problem,
+                       struct spw_meter *meter);
 void spw_occupancy_free(struct spw_occupancy *occupancy);
 
 /* Raises `*offset` to the first one that is aligned, and at which the item overlaps nothing. */

@@ -4,20 +4,48 @@
 
 #include "base/sort.h"
 
-/* Fills in the pieces, one for each holding, and leaves `births` sorted. */
-static int cut_sections(struct spw_problem *problem, const struct spw_holding *holdings,
-                        struct spw_keyed *births)
+static uint64_t least_multiple(uint64_t a, uint64_t b)
 {
-    uint32_t count = problem->piece_count, born = 0;
-    struct spw_keyed *deaths = spw_sortable(count);
+    uint64_t product;
 
-    if (!deaths)
-        return -ENOMEM;
+    if (a == b)
+        return a;
+    return __builtin_mul_overflow(a / spw_gcd(a, b), b, &product) ? UINT64_MAX : product;
+}
+
+static void find_traits(struct spw_problem *problem, const struct spw_buffers *buffers)
+{
+    uint64_t grain = 0, period = 1;
+
+    for (size_t i = 0; i < buffers->holdings.count; i++) {
+        const struct spw_holding *holding = &buffers->holdings.items[i];
+        const struct spw_buffer *buffer = &buffers->list.items[holding->buffer];
+
+        if (grain != 1)
+            grain = spw_gcd(spw_gcd(buffer->alignment_bytes, grain), holding->from_bytes);
+        period = least_multiple(period, buffer->alignment_bytes);
+        problem->has_fixed |= buffer->offset_kind == SPW_OFFSET_FIXED;
+        problem->has_hints |= buffer->offset_kind == SPW_OFFSET_HINT;
+        problem->has_gaps |= buffer->holding_count > 1;
+        problem->has_windows |= holding->to_bytes - holding->from_bytes < buffer->size_bytes;
+    }
+    problem->grain_bytes = spw_max(grain, 1);
+    problem->period_bytes = period;
+}
+
+/* Makes a piece of each holding. */
+static void cut_sections(struct spw_problem *problem, const struct spw_buffers *buffers,
+                         struct spw_keyed *births, struct spw_keyed *deaths)
+{
+    uint32_t count = (uint32_t)buffers->holdings.count, born = 0;
+
     for (uint32_t i = 0; i < count; i++) {
-        births[i] = (struct spw_keyed){spw_signed_key(holdings[i].lower), i};
-        deaths[i] = (struct spw_keyed){spw_signed_key(holdings[i].upper), i};
-        problem->pieces[i].from_bytes = holdings[i].from_bytes;
-        problem->pieces[i].to_bytes = holdings[i].to_bytes;
+        const struct spw_holding *holding = &buffers->holdings.items[i];
+
+        births[i] = (struct spw_keyed){spw_signed_key(holding->lower), i};
+        deaths[i] = (struct spw_keyed){spw_signed_key(holding->upper), i};
+        problem->pieces[i].from_bytes = holding->from_bytes;
+        problem->pieces[i].to_bytes = spw_align(holding->to_bytes, problem->grain_bytes);
     }
     spw_sort(births, count);
     spw_sort(deaths, count);
@@ -29,72 +57,78 @@ static int cut_sections(struct spw_problem *problem, const struct spw_holding *h
         problem->section_count += born > born_before;
         problem->pieces[deaths[i].index].end = problem->section_count;
     }
-    free(deaths);
-    return 0;
 }
 
 static void list_items(struct spw_problem *problem, const struct spw_buffers *buffers,
-                       const struct spw_keyed *births)
+                       struct spw_keyed *order)
 {
-    const struct spw_holding *holdings = buffers->holdings.items;
+    uint32_t piece = 0;
 
-    for (uint32_t i = 0; i < problem->piece_count; i++) {
-        uint32_t piece = births[i].index, number = holdings[piece].buffer;
+    for (size_t i = 0; i < buffers->list.count; i++) {
+        uint32_t count = buffers->list.items[i].holding_count;
+
+        if (count)
+            order[problem->item_count++] =
+                (struct spw_keyed){(uint64_t)problem->pieces[piece].first << 32 |
+                                       ~problem->pieces[piece + count - 1].end,
+                                   piece};
+        piece += count;
+    }
+    spw_sort(order, problem->item_count);
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        uint32_t number = buffers->holdings.items[order[i].index].buffer;
         const struct spw_buffer *buffer = &buffers->list.items[number];
 
-        if (piece && holdings[piece - 1].buffer == number)
-            continue;
-        problem->items[problem->item_count++] = (struct spw_item){
-            .first = problem->pieces[piece].first,
-            .end = problem->pieces[piece + buffer->holding_count - 1].end,
-            .first_piece = piece,
+        problem->items[i] = (struct spw_item){
+            .first = (uint32_t)(order[i].key >> 32),
+            .end = ~(uint32_t)order[i].key,
+            .first_piece = order[i].index,
             .piece_count = buffer->holding_count,
+            .buffer = number,
+            .offset_kind = buffer->offset_kind,
             .size_bytes = buffer->size_bytes,
             .alignment_bytes = buffer->alignment_bytes,
-            .fixed_offset =
-                buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes : SPW_NO_OFFSET,
-            .buffer = number,
+            .offset_bytes = buffer->offset_bytes,
         };
     }
 }
 
-static int find_bounds(struct spw_problem *problem)
+static int sum_sections(struct spw_problem *problem, size_t piece_count)
 {
     uint64_t *live_bytes = spw_allocate(problem->section_count + 1, sizeof *live_bytes);
 
-    problem->live_bytes = live_bytes;
     if (!live_bytes)
         return -ENOMEM;
-    for (uint32_t i = 0; i < problem->piece_count; i++) {
+    for (size_t i = 0; i < piece_count; i++) {
         const struct spw_piece *piece = &problem->pieces[i];
 
         live_bytes[piece->first] += piece->to_bytes - piece->from_bytes;
         live_bytes[piece->end] -= piece->to_bytes - piece->from_bytes;
     }
-    for (uint32_t section = 0; section < problem->section_count; section++) {
-        problem->peak_bytes = spw_max(problem->peak_bytes, live_bytes[section]);
+    for (uint32_t section = 0; section < problem->section_count; section++)
         live_bytes[section + 1] += live_bytes[section];
-    }
-    problem->least_bytes = problem->peak_bytes;
+    problem->live_bytes = live_bytes;
     return 0;
 }
 
 int spw_problem_init(struct spw_problem *problem, const struct spw_buffers *buffers)
 {
     struct spw_keyed *births = spw_sortable(buffers->holdings.count);
+    struct spw_keyed *deaths = spw_sortable(buffers->holdings.count);
 
     *problem = (struct spw_problem){
         .items = spw_allocate(buffers->list.count, sizeof *problem->items),
         .pieces = spw_allocate(buffers->holdings.count, sizeof *problem->pieces),
-        .piece_count = (uint32_t)buffers->holdings.count,
     };
-    int status = births && problem->items && problem->pieces
-                     ? cut_sections(problem, buffers->holdings.items, births)
-                     : -ENOMEM;
-    if (!status)
+    bool allocated = births && deaths && problem->items && problem->pieces;
+    if (allocated) {
+        find_traits(problem, buffers);
+        cut_sections(problem, buffers, births, deaths);
         list_items(problem, buffers, births);
+    }
     free(births);
-    return status ? status : find_bounds(problem);
+    free(deaths);
+    return allocated ? sum_sections(problem, buffers->holdings.count) : -ENOMEM;
 }
 
 void spw_problem_free(struct spw_problem *problem)
@@ -102,6 +136,15 @@ void spw_problem_free(struct spw_problem *problem)
     free(problem->items);
     free(problem->pieces);
     free(problem->live_bytes);
+}
+
+uint32_t spw_problem_piece_count(const struct spw_problem *problem)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < problem->item_count; i++)
+        count += problem->items[i].piece_count;
+    return count;
 }
 
 uint64_t spw_problem_height(const struct spw_problem *problem, const uint64_t *offsets)

@@ -2,9 +2,9 @@
 #ifndef SPW_PLAN_DRAFT_H
 #define SPW_PLAN_DRAFT_H
 
-#include "plan/spills.h"
 #include "plan/machine.h"
 #include "plan/schedule.h"
+#include "plan/spills.h"
 
 struct spw_draft_tensor {
     bool settled;          /* it has a place for good: a home, or a slot in the static layout */

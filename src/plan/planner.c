@@ -58,7 +58,7 @@ static int lay_out_short_lived(struct spw_draft *draft, bool early_inputs)
 
         if (!spw_kind_persists(tensor->kind) && tensor->first_step != SPW_NONE)
             buffers[i] = (struct spw_spill){early ? 0 : tensor->first_step, tensor->last_step,
-                                             spw_slot_bytes(draft, tier, i), 0};
+                                            spw_slot_bytes(draft, tier, i), 0};
     }
     int status = spw_fit_spills(buffers, graph->tensors.count, SPW_UNLIMITED, &height_bytes);
     if (!status) {

@@ -56,7 +56,7 @@ static int place(struct sweep *sweep, struct entry *entry, size_t order)
 }
 
 int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_bytes,
-               uint64_t *height_bytes)
+                   uint64_t *height_bytes)
 {
     struct sweep sweep = {0};
     struct entry *entries = spw_allocate(count, sizeof *entries);

@@ -20,6 +20,6 @@ struct spw_spill {
  * Sarkar, 1999). Offsets are sums of sizes, so they are as aligned as the sizes are.
  */
 int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_bytes,
-               uint64_t *height_bytes);
+                   uint64_t *height_bytes);
 
 #endif

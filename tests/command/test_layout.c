@@ -136,6 +136,55 @@ static void a_work_limit_repeats_whatever_the_machine(void **state)
     assert_int_equal(report_number(report, NULL, "threads"), spw_min(CPU_COUNT(&mask), 256));
 }
 
+/* The line of progress shows that the search has begun, and so that signals are caught. */
+static const struct process *interrupt_search(int number, const char *flags)
+{
+    static struct process process;
+    char arguments[256];
+
+    snprintf(arguments, sizeof arguments,
+             "layout hard.csv --json -o out.csv --threads 1 --time-limit inf %s", flags);
+    process_start_on_terminal(&process, arguments, "searching: 1 s; Ctrl-C");
+    kill(process.pid, number);
+    process_finish(&process);
+    return &process;
+}
+
+static void an_interrupt_keeps_the_best_layout_so_far(void **state)
+{
+    char flags[64];
+
+    snprintf(flags, sizeof flags, "--capacity %" PRIu64, hard_capacity());
+    assert_misses_capacity(interrupt_search(SIGTERM, flags), "cancelled", "");
+
+    json_t *report = json_report(interrupt_search(SIGINT, ""), 0);
+    assert_true(is_true(report, "interrupted"));
+    assert_contains(file_text("out.csv"), "\nt399,399,400,");
+}
+
+static bool has_ended(const struct process *process)
+{
+    siginfo_t ending = {0};
+
+    return waitid(P_PID, process->pid, &ending, WEXITED | WNOHANG | WNOWAIT) || ending.si_pid;
+}
+
+static void a_second_interrupt_ends_the_process(void **state)
+{
+    struct process process;
+
+    /* With no reader, the command would wait for ever to write its best layout. */
+    assert_int_equal(mkfifo("unread", 0600), 0);
+    process_start_on_terminal(&process, "layout hard.csv --threads 1 -o unread",
+                              "searching: 1 of 10 s");
+    for (int tries = 0; !has_ended(&process); tries++) {
+        kill(process.pid, tries < 200 ? SIGINT : SIGKILL);
+        usleep(150000);
+    }
+    process_finish(&process);
+    assert_int_equal(process.exit_status, 128 + SIGINT);
+}
+
 static void wrong_usage_is_status_2_and_says_what_was_meant(void **state)
 {
     static const char *const cases[][2] = {
@@ -178,6 +227,8 @@ int main(void)
         WORKPLACE_TEST(a_capacity_that_is_not_met_is_status_1_and_writes_no_layout),
         WORKPLACE_TEST(a_capacity_of_zero_is_a_real_one),
         WORKPLACE_TEST(a_work_limit_repeats_whatever_the_machine),
+        WORKPLACE_TEST(an_interrupt_keeps_the_best_layout_so_far),
+        WORKPLACE_TEST(a_second_interrupt_ends_the_process),
         WORKPLACE_TEST(wrong_usage_is_status_2_and_says_what_was_meant),
     };
 

@@ -1,0 +1,208 @@
+#include "layout/conflict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STEPS_PER_PREMISE = 8, STEPS_PER_SCANNED = 3 };
+
+#define UNBOUNDED UINT64_MAX
+
+int spw_conflict_init(struct spw_conflict *conflict, const struct spw_problem *problem)
+{
+    conflict->premises = spw_allocate(problem->item_count, sizeof *conflict->premises);
+    conflict->index_of = spw_allocate(problem->item_count, sizeof *conflict->index_of);
+    return conflict->premises && conflict->index_of ? 0 : -ENOMEM;
+}
+
+void spw_conflict_free(struct spw_conflict *conflict)
+{
+    free(conflict->premises);
+    free(conflict->index_of);
+    free(conflict->reasons.items);
+}
+
+static struct spw_premise *find(const struct spw_conflict *conflict, uint32_t item)
+{
+    uint32_t index = conflict->index_of[item];
+
+    return index < conflict->count && conflict->premises[index].item == item
+               ? &conflict->premises[index]
+               : NULL;
+}
+
+/* Adds that an item is at `from` or above. */
+static struct spw_premise *assume(struct spw_conflict *conflict, uint32_t item, uint64_t from)
+{
+    struct spw_premise *premise = find(conflict, item);
+
+    if (!premise) {
+        conflict->index_of[item] = conflict->count;
+        premise = &conflict->premises[conflict->count++];
+        *premise = (struct spw_premise){0, UNBOUNDED, item};
+    }
+    premise->from = spw_max(premise->from, from);
+    return premise;
+}
+
+/* `offset` - `change`, or 0 if that is negative. */
+static uint64_t lowered(uint64_t offset, int64_t change)
+{
+    return change < 0 ? offset + (uint64_t)-change : spw_excess(offset, (uint64_t)change);
+}
+
+void spw_conflict_too_high(struct spw_conflict *conflict, const struct spw_trail *trail)
+{
+    uint32_t item = trail->risen.too_high;
+
+    conflict->count = 0;
+    assume(conflict, item,
+           spw_excess(trail->capacity_bytes + 1, trail->problem->items[item].size_bytes));
+}
+
+void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail *trail,
+                           const struct spw_overload *overload)
+{
+    struct spw_keyed *members = overload->below;
+    uint64_t total_bytes = 0;
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < trail->pending_count; i++) {
+        const struct spw_pending *pending = &trail->pending[i];
+
+        if (pending->piece.first <= overload->section && overload->section < pending->piece.end &&
+            spw_pending_address(trail, pending) >= overload->address) {
+            total_bytes += spw_pending_size(pending);
+            if (!pending->is_fixed)
+                members[count++] = (struct spw_keyed){pending->piece.from_bytes, pending->item};
+        }
+    }
+    /* They overload the section from any address above this one. */
+    uint64_t address = spw_excess(trail->ceiling_bytes + 1, total_bytes);
+    conflict->count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        assume(conflict, members[i].index, spw_excess(address, members[i].key));
+    trail->meter->steps += STEPS_PER_SCANNED * trail->pending_count;
+}
+
+/* The least offset that the item's alignment would round up to `from` or beyond. */
+static uint64_t before_rounding(const struct spw_item *item, uint64_t from)
+{
+    return spw_excess(spw_align(from, item->alignment_bytes) + 1, item->alignment_bytes);
+}
+
+/*
+ * The item had to be at `needed` or above. That follows if the placed one is high enough to push it
+ * there, and too low for it to fit beneath.
+ */
+static void explain_push(struct spw_conflict *conflict, const struct spw_event *event,
+                         uint64_t needed)
+{
+    struct spw_premise *by = assume(conflict, event->push.by, lowered(needed, event->push.over));
+
+    by->to = spw_min(by->to, event->old_lowest + (uint64_t)event->push.under);
+    assume(conflict, event->item, lowered(by->to, event->push.under));
+}
+
+/* If the conflict leans on a rise, makes it lean on the cause instead. */
+static void explain_rise(struct spw_conflict *conflict, struct spw_trail *trail,
+                         const struct spw_event *event)
+{
+    struct spw_premise *premise = find(conflict, event->item);
+
+    if (!premise || premise->from <= event->old_lowest)
+        return;
+    uint64_t needed = before_rounding(&trail->problem->items[event->item], premise->from);
+    premise->from = event->cause == SPW_BLOCKED ? event->blocked_from : 0;
+    if (event->cause == SPW_PUSHED)
+        explain_push(conflict, event, needed);
+    if (event->cause != SPW_REFUTED)
+        return;
+    for (size_t i = event->first_premise; i < conflict->reasons.count; i++) {
+        const struct spw_premise *reason = &conflict->reasons.items[i];
+
+        premise = assume(conflict, reason->item, reason->from);
+        premise->to = spw_min(premise->to, reason->to);
+    }
+    trail->meter->steps += STEPS_PER_PREMISE * (conflict->reasons.count - event->first_premise);
+}
+
+static bool is_within(const struct spw_item *inner, const struct spw_item *outer)
+{
+    return inner->first >= outer->first && inner->end <= outer->end;
+}
+
+/*
+ * Lying on items that live within its own lifetime is no way out for the chosen one: it could sink
+ * beneath them, which has just failed. So it must lie on one that sticks out. This is what spares
+ * the search every order of a stack.
+ */
+static void skip_stacks(struct spw_conflict *conflict, const struct spw_trail *trail,
+                        struct spw_premise *choice)
+{
+    const struct spw_item *items = trail->problem->items, *chosen = &items[choice->item];
+    uint64_t way_out = trail->capacity_bytes + 1;
+
+    if (!spw_item_can_sink(trail->problem, chosen) ||
+        spw_obstacles_meet(&trail->obstacles, choice->item))
+        return;
+    for (uint32_t i = 0; i < conflict->count; i++) {
+        uint32_t other = conflict->premises[i].item;
+
+        if (SPW_MEET(&items[other], chosen) && !is_within(&items[other], chosen))
+            way_out = spw_min(way_out, trail->lowest[other] + items[other].size_bytes);
+    }
+    if (way_out <= choice->to)
+        return;
+
+    choice->to = way_out;
+    for (uint32_t i = 0; i < conflict->count; i++) {
+        const struct spw_item *other = &items[conflict->premises[i].item];
+
+        if (SPW_MEET(other, chosen))
+            assume(conflict, conflict->premises[i].item,
+                   is_within(other, chosen) ? choice->from
+                                            : spw_excess(way_out, other->size_bytes));
+    }
+}
+
+/* The chosen item cannot be below `choice->to`, for as long as the other premises hold. */
+static void refute(struct spw_conflict *conflict, struct spw_trail *trail,
+                   struct spw_premise *choice)
+{
+    struct spw_event event = {SPW_REFUTED, choice->item, .first_premise = conflict->reasons.count};
+
+    skip_stacks(conflict, trail, choice);
+    uint64_t offset = choice->to;
+    choice->to = UNBOUNDED;
+    if (SPW_ARRAY_RESERVE(&conflict->reasons, conflict->count)) {
+        memcpy(&conflict->reasons.items[conflict->reasons.count], conflict->premises,
+               conflict->count * sizeof *conflict->premises);
+        conflict->reasons.count += conflict->count;
+    } else {
+        trail->status = -ENOMEM;
+    }
+    trail->meter->steps += STEPS_PER_PREMISE * conflict->count;
+    spw_trail_forget_risen(trail);
+    spw_trail_raise(trail, event, offset);
+}
+
+bool spw_conflict_resolve(struct spw_conflict *conflict, struct spw_trail *trail)
+{
+    while (trail->placed_count) {
+        struct spw_event event = spw_trail_undo(trail);
+
+        if (event.cause == SPW_PLACED) {
+            struct spw_premise *choice = find(conflict, event.item);
+
+            if (choice && choice->to != UNBOUNDED) {
+                refute(conflict, trail, choice);
+                return true;
+            }
+        } else if (event.cause != SPW_SETTLED) {
+            explain_rise(conflict, trail, &event);
+        }
+        if (event.cause == SPW_REFUTED)
+            conflict->reasons.count = event.first_premise;
+    }
+    return false;
+}

@@ -1,0 +1,36 @@
+/*
+ * Why the search failed: a few items, each with a range of offsets, that no layout satisfies.
+ * Going back along the trail restates it in terms of ever earlier states. Choices that have no part
+ * in it are skipped, and the first that has is refuted by a higher lowest offset for its item.
+ */
+#ifndef SPW_LAYOUT_CONFLICT_H
+#define SPW_LAYOUT_CONFLICT_H
+
+#include "layout/overload.h"
+
+/* The item's offset is in [from, to). */
+struct spw_premise {
+    uint64_t from, to;
+    uint32_t item;
+};
+
+struct spw_conflict {
+    struct spw_premise *premises; /* one for each item that takes part */
+    uint32_t count;
+    uint32_t *index_of;                    /* each item's premise, if that names the item */
+    SPW_ARRAY(struct spw_premise) reasons; /* of the refutations on the trail */
+};
+
+/* `conflict` starts as all zero. */
+int spw_conflict_init(struct spw_conflict *conflict, const struct spw_problem *problem);
+void spw_conflict_free(struct spw_conflict *conflict);
+
+/* Each starts a new conflict. */
+void spw_conflict_too_high(struct spw_conflict *conflict, const struct spw_trail *trail);
+void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail *trail,
+                           const struct spw_overload *overload);
+
+/* Backs up and refutes a choice. False if none is to blame, so that there is no layout. */
+bool spw_conflict_resolve(struct spw_conflict *conflict, struct spw_trail *trail);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * Lowest first: fills each valley of the skyline with the best item that lies within it, and gives
+ * a valley up when there is none (Burke, Kendall and Whitwell's best fit for strip packing).
+ */
+#ifndef SPW_LAYOUT_SKYLINE_H
+#define SPW_LAYOUT_SKYLINE_H
+
+#include "base/sort.h"
+#include "layout/meter.h"
+#include "layout/problem.h"
+
+/*
+ * `order` lists the items, best first; NULL means as the problem does. Takes no notice of gaps or
+ * fixed offsets.
+ */
+int spw_fill_skyline(const struct spw_problem *problem, const struct spw_keyed *order,
+                     uint64_t *offsets, struct spw_meter *meter);
+
+#endif

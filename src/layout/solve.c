@@ -1,0 +1,175 @@
+#include "layout/solve.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "layout/baselines.h"
+#include "layout/bounds.h"
+#include "layout/passes.h"
+#include "layout/portfolio.h"
+#include "layout/scores.h"
+#include "layout/verify.h"
+
+enum { DEFAULT_WORK = 1000 };
+
+/* Tries one fast heuristic after another, until one meets the goal. */
+static int lay_out_part(struct spw_part *part, uint64_t goal_bytes, struct spw_pass *pass,
+                        uint32_t *scores)
+{
+    static const struct spw_weights tastes[] = {
+        {.length = SPW_ONE, .size = SPW_ONE},
+        {.length = SPW_ONE, .size = SPW_ONE, .crowding = 256 * SPW_ONE},
+    };
+    int status = 0;
+
+    pass->problem = &part->problem;
+    if (part->problem.has_hints && !(status = spw_pass_hinted_first(pass)))
+        spw_part_offer(part, pass->offsets);
+    for (size_t i = 0; !status && i <= SPW_COUNT(tastes); i++) {
+        if (part->height_bytes <= goal_bytes - part->base_bytes)
+            break;
+        if (i)
+            status = spw_score_items(&part->problem, tastes[i - 1], NULL, scores);
+        if (!status)
+            status = spw_pass_lowest_first(pass, i ? scores : NULL);
+        if (!status)
+            spw_part_offer(part, pass->offsets);
+    }
+    return status;
+}
+
+static int lay_out_parts(struct spw_parts *parts, uint64_t goal_bytes)
+{
+    struct spw_meter uninterrupted = {0};
+    struct spw_pass pass;
+    uint32_t most_items = 0;
+
+    for (size_t i = 0; i < parts->list.count; i++)
+        most_items = (uint32_t)spw_max(most_items, parts->list.items[i].problem.item_count);
+    uint32_t *scores = spw_allocate(most_items, sizeof *scores);
+    int status = spw_pass_init(&pass, most_items, &uninterrupted) || !scores ? -ENOMEM : 0;
+    for (size_t i = 0; !status && i < parts->list.count; i++)
+        status = lay_out_part(&parts->list.items[i], goal_bytes, &pass, scores);
+    spw_pass_free(&pass);
+    free(scores);
+    return status;
+}
+
+static void hand_out(const struct spw_problem *problem, const uint64_t *by_item, uint64_t *offsets)
+{
+    for (uint32_t i = 0; i < problem->item_count; i++)
+        offsets[problem->items[i].buffer] = by_item[i];
+}
+
+static int run_auto(struct spw_problem *problem, struct spw_effort *effort, uint64_t *offsets)
+{
+    struct spw_parts parts = {0};
+    uint64_t *by_item = spw_allocate(problem->item_count, sizeof *by_item);
+    int status = by_item ? spw_parts_split(&parts, problem, by_item) : -ENOMEM;
+
+    if (!status)
+        status = lay_out_parts(&parts, spw_effort_goal(effort));
+    if (!status)
+        status = spw_improve_parts(&parts, effort);
+    spw_parts_join(&parts);
+    if (!status)
+        hand_out(problem, by_item, offsets);
+    free(by_item);
+    return status;
+}
+
+static int run_greedy(const struct spw_problem *problem, uint64_t *offsets)
+{
+    struct spw_meter uninterrupted = {0};
+    struct spw_pass pass = {.problem = problem};
+    int status = spw_pass_init(&pass, problem->item_count, &uninterrupted);
+
+    if (!status)
+        status = spw_pass_largest_first(&pass);
+    if (!status)
+        hand_out(problem, pass.offsets, offsets);
+    spw_pass_free(&pass);
+    return status;
+}
+
+/* Gives the fixed buffers their offsets, and checks that they can all have them. */
+static int fix_offsets(const struct spw_buffers *buffers, uint64_t *offsets)
+{
+    size_t culprits[2], fixed_count = 0;
+
+    for (size_t i = 0; i < buffers->list.count; i++) {
+        const struct spw_buffer *buffer = &buffers->list.items[i];
+
+        fixed_count += buffer->offset_kind == SPW_OFFSET_FIXED;
+        offsets[i] = buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes
+                     : buffer->holding_count                 ? SPW_NO_OFFSET
+                                                             : 0;
+    }
+    int status = fixed_count > 1 ? spw_verify_offsets(buffers, offsets, culprits) : 0;
+    if (status == -EINVAL)
+        spw_set_error("the fixed %s", spw_last_error());
+    return status;
+}
+
+static int run_algorithm(const struct spw_buffers *buffers, enum spw_layout_algorithm algorithm,
+                         struct spw_problem *problem, struct spw_effort *effort, uint64_t *offsets)
+{
+    switch (algorithm) {
+    case SPW_LAYOUT_BUMP:
+        spw_lay_end_to_end(buffers, offsets);
+        return 0;
+    case SPW_LAYOUT_GROUPS:
+        return spw_lay_in_groups(buffers, offsets);
+    case SPW_LAYOUT_GREEDY:
+        return run_greedy(problem, offsets);
+    default:
+        return run_auto(problem, effort, offsets);
+    }
+}
+
+static uint64_t limit_steps(const struct spw_layout_goal *goal)
+{
+    uint64_t work = goal->work_limit || goal->time_limit_ns ? goal->work_limit : DEFAULT_WORK;
+
+    return work && work < UINT64_MAX / SPW_STEPS_PER_WORK ? work * SPW_STEPS_PER_WORK : UINT64_MAX;
+}
+
+int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *goal,
+              const atomic_bool *cancelled, uint64_t *offsets, struct spw_layout_result *result)
+{
+    struct spw_effort effort = {
+        .capacity_bytes = spw_min(goal->capacity_bytes, UINT64_MAX - 1),
+        .limit_steps = limit_steps(goal),
+        .seed = goal->seed,
+        .thread_count = goal->threads ? goal->threads : 1,
+        .alarm.cancelled = cancelled,
+        .alarm.deadline_ns = spw_deadline(goal->time_limit_ns ? goal->time_limit_ns : SPW_FOREVER),
+    };
+    struct spw_problem problem = {0};
+    struct spw_bounds bounds = {0};
+    size_t culprits[2];
+    int status = fix_offsets(buffers, offsets);
+
+    if (!status)
+        status = spw_problem_init(&problem, buffers);
+    if (!status)
+        status = spw_find_bounds(&problem, buffers, &bounds);
+    effort.proved_bytes = bounds.least_bytes;
+    if (!status)
+        status = run_algorithm(buffers, goal->algorithm, &problem, &effort, offsets);
+    spw_problem_free(&problem);
+    if (status)
+        return status;
+
+    status = spw_verify_offsets(buffers, offsets, culprits);
+    if (status == -EINVAL)
+        return spw_fail(-EFAULT, "Spillway has a bug, and made a layout in which %s",
+                        spw_last_error());
+    *result = (struct spw_layout_result){
+        .height_bytes = spw_buffers_height(buffers, offsets),
+        .lower_bound_bytes = bounds.peak_bytes,
+        .proved_bytes = effort.proved_bytes,
+        .work = spw_divide_up(effort.steps, SPW_STEPS_PER_WORK),
+    };
+    return status;
+}
