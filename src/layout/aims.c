@@ -23,7 +23,7 @@ static uint64_t draw_capacity(struct spw_turn *turn)
         (turn->height_bytes - least_bytes) >> SPW_RANDOM_PICK(&turn->random, halvings);
     uint64_t capacity_bytes = turn->height_bytes - spw_max(step_bytes, 1);
 
-    /* The search sees ahead only in whole grains. */
+    /* Part of a grain gains little, and takes a harder search. */
     uint64_t whole_bytes = spw_round_down(capacity_bytes, turn->problem->grain_bytes);
     return whole_bytes >= least_bytes ? whole_bytes : capacity_bytes;
 }

@@ -70,6 +70,7 @@ void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail
         const struct spw_pending *pending = &trail->pending[i];
 
         if (pending->piece.first <= overload->section && overload->section < pending->piece.end &&
+            overload->load < pending->load_count &&
             spw_pending_address(trail, pending) >= overload->address) {
             total_bytes += spw_pending_size(pending);
             if (!pending->is_fixed)
@@ -77,7 +78,7 @@ void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail
         }
     }
     /* They overload the section from any address above this one. */
-    uint64_t address = spw_excess(trail->ceiling_bytes + 1, total_bytes);
+    uint64_t address = spw_excess(trail->loads[overload->load].ceiling_bytes + 1, total_bytes);
     conflict->count = 0;
     for (uint32_t i = 0; i < count; i++)
         assume(conflict, members[i].index, spw_excess(address, members[i].key));

@@ -144,7 +144,7 @@ static int unite(struct ranges *list, struct range range)
                                spw_max(range.to, list->items[end].to)};
     if (first == end && list->count == list->capacity) {
         uint32_t capacity = 2 * list->capacity + 1;
-        struct range *items = realloc(list->items, capacity * sizeof *items);
+        struct range *items = reallocarray(list->items, capacity, sizeof *items);
 
         if (!items)
             return spw_fail_memory();

@@ -42,7 +42,7 @@ static size_t divide(struct spw_overload *overload, const struct spw_trail *trai
 
         overload->below[count] = (struct spw_keyed){start, i};
         count += (start < address) & (pending->piece.first < tight.end) &
-                 (tight.first < pending->piece.end);
+                 (tight.first < pending->piece.end) & (overload->load < pending->load_count);
     }
     memset(&bytes[tight.first], 0, (tight.end - tight.first) * sizeof *bytes);
     for (size_t i = 0; i < count; i++) {
@@ -54,7 +54,7 @@ static size_t divide(struct spw_overload *overload, const struct spw_trail *trai
     }
     for (uint32_t section = tight.first; section < tight.end; section++) {
         below_bytes += bytes[section];
-        bytes[section] = trail->pending_bytes[section] - below_bytes;
+        bytes[section] = trail->loads[overload->load].bytes[section] - below_bytes;
     }
     trail->meter->steps += STEPS_PER_SCANNED * (trail->pending_count + tight.end - tight.first);
     return count;
@@ -64,7 +64,8 @@ static size_t divide(struct spw_overload *overload, const struct spw_trail *trai
 static bool overloads(struct spw_overload *overload, const struct spw_trail *trail,
                       struct sections sections, uint64_t address, uint64_t size_bytes)
 {
-    uint64_t room_bytes = trail->ceiling_bytes - address, *bytes = overload->above_bytes;
+    uint64_t room_bytes = trail->loads[overload->load].ceiling_bytes - address;
+    uint64_t *bytes = overload->above_bytes;
 
     trail->meter->steps += sections.end - sections.first;
     for (uint32_t section = sections.first; section < sections.end; section++) {
@@ -77,14 +78,15 @@ static bool overloads(struct spw_overload *overload, const struct spw_trail *tra
     return false;
 }
 
-bool spw_overload_find(struct spw_overload *overload, const struct spw_trail *trail)
+static bool find_in_load(struct spw_overload *overload, const struct spw_trail *trail)
 {
+    const struct spw_load *load = &trail->loads[overload->load];
     struct sections tight = {trail->risen.first, trail->risen.end};
-    uint64_t address = trail->risen.address, room_bytes = trail->ceiling_bytes - address;
+    uint64_t address = trail->risen.address, room_bytes = load->ceiling_bytes - address;
 
-    while (tight.first < tight.end && trail->pending_bytes[tight.first] <= room_bytes)
+    while (tight.first < tight.end && load->bytes[tight.first] <= room_bytes)
         tight.first++;
-    while (tight.first < tight.end && trail->pending_bytes[tight.end - 1] <= room_bytes)
+    while (tight.first < tight.end && load->bytes[tight.end - 1] <= room_bytes)
         tight.end--;
     trail->meter->steps += spw_excess(trail->risen.end, trail->risen.first);
     if (tight.first >= tight.end)
@@ -102,5 +104,13 @@ bool spw_overload_find(struct spw_overload *overload, const struct spw_trail *tr
                       spw_pending_size(pending)))
             return true;
     }
+    return false;
+}
+
+bool spw_overload_find(struct spw_overload *overload, const struct spw_trail *trail)
+{
+    for (overload->load = 0; overload->load < trail->load_count; overload->load++)
+        if (find_in_load(overload, trail))
+            return true;
     return false;
 }

@@ -6,7 +6,8 @@
 #include "layout/trail.h"
 
 struct spw_overload {
-    uint32_t section; /* the result */
+    uint8_t load; /* the result */
+    uint32_t section;
     uint64_t address;
     struct spw_keyed *below; /* scratch space */
     uint64_t *above_bytes;

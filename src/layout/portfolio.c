@@ -9,9 +9,10 @@
 #include "layout/tactic.h"
 
 enum {
+    TACTIC_COUNT = 4,
     ROTA_LENGTH = 8,
-    MAX_SEARCHED_PIECES = 4096,  /* a step of the exact search looks at every piece */
-    MAX_SEATED_PIECES = 8 << 20, /* over all seats, to bound their memory */
+    MAX_SEARCHED_PIECES = 4096, /* a step of the exact search looks at every piece */
+    MAX_BUSY_PIECES = 2 << 20,  /* over all turns under way, to bound their memory */
     TURN_STEPS_PER_PIECE = 3000,
 };
 
@@ -38,11 +39,12 @@ struct entry {
     unsigned turns_under_way;
 };
 
-/* Job n is a turn in seat n modulo their number. */
+/* Keeps one tactic's work on one part from turn to turn. */
 struct seat {
     struct spw_turn turn;
     const struct spw_tactic *tactic;
     struct entry *entry;
+    bool is_taken;
     uint64_t start_steps;
     int status;
 };
@@ -52,8 +54,11 @@ struct portfolio {
     struct entry *entries;
     size_t entry_count, next_spare;
     struct spw_tree by_height;
-    struct seat *seats;
-    unsigned seat_count;
+    struct seat *seats; /* enough for every turn under way to have any tactic */
+    struct seat *seat_of[SPW_MAX_RELAY_LAG]; /* by job, modulo the lag */
+    unsigned seat_count, lag;
+    uint32_t most_pieces;
+    struct spw_random seeds;
     int status;
 };
 
@@ -86,29 +91,48 @@ static struct entry *choose_part(struct portfolio *portfolio)
 static const struct spw_tactic *choose_tactic(const struct portfolio *portfolio,
                                               const struct entry *entry, uint64_t job)
 {
-    job = job % portfolio->seat_count % ROTA_LENGTH;
+    job %= ROTA_LENGTH;
     if (entry->piece_count > MAX_SEARCHED_PIECES)
         return rota_for_large[job];
     return portfolio->effort->capacity_bytes ? rota_to_fit[job] : rota_to_lower[job];
 }
 
+/* The tactic's first free seat, so that one search goes deep before a second one starts. */
+static struct seat *take_seat(struct portfolio *portfolio, const struct spw_tactic *tactic)
+{
+    struct seat *seat = portfolio->seats;
+
+    while (seat->tactic && (seat->tactic != tactic || seat->is_taken))
+        seat++;
+    if (!seat->tactic) {
+        seat->tactic = tactic;
+        seat->turn.meter.alarm = &portfolio->effort->alarm;
+        seat->turn.random.state = spw_random_next(&portfolio->seeds);
+        seat->turn.offsets = spw_allocate(portfolio->most_pieces, sizeof *seat->turn.offsets);
+        seat->status = seat->turn.offsets ? 0 : -ENOMEM;
+        portfolio->seat_count++;
+    }
+    seat->is_taken = true;
+    return seat;
+}
+
 static void prepare_turn(void *context, uint64_t job)
 {
     struct portfolio *portfolio = context;
-    struct seat *seat = &portfolio->seats[job % portfolio->seat_count];
     struct entry *entry = choose_part(portfolio);
+    struct seat *seat = take_seat(portfolio, choose_tactic(portfolio, entry, job));
     const struct spw_part *part = entry->part;
     struct spw_turn *turn = &seat->turn;
 
+    portfolio->seat_of[job % portfolio->lag] = seat;
     if (seat->entry != entry) {
         leave(seat);
         seat->entry = entry;
-        seat->tactic = choose_tactic(portfolio, entry, job);
         turn->problem = &part->problem;
         turn->height_bytes = UINT64_MAX;
         turn->until_steps = turn->meter.steps;
     }
-    if (part->height_bytes < turn->height_bytes) {
+    if (!seat->status && part->height_bytes < turn->height_bytes) {
         memcpy(turn->offsets, part->offsets, part->problem.item_count * sizeof *turn->offsets);
         turn->height_bytes = part->height_bytes;
     }
@@ -124,9 +148,10 @@ static void prepare_turn(void *context, uint64_t job)
 static void play_turn(void *context, uint64_t job)
 {
     const struct portfolio *portfolio = context;
-    struct seat *seat = &portfolio->seats[job % portfolio->seat_count];
+    struct seat *seat = portfolio->seat_of[job % portfolio->lag];
 
-    seat->status = seat->tactic->play(&seat->turn);
+    if (!seat->status)
+        seat->status = seat->tactic->play(&seat->turn);
 }
 
 static void rank(struct portfolio *portfolio, struct entry *entry)
@@ -162,9 +187,10 @@ static bool finish_turn(void *context, uint64_t job)
 {
     struct portfolio *portfolio = context;
     struct spw_effort *effort = portfolio->effort;
-    const struct seat *seat = &portfolio->seats[job % portfolio->seat_count];
+    struct seat *seat = portfolio->seat_of[job % portfolio->lag];
 
     take_results(portfolio, seat);
+    seat->is_taken = false;
     seat->entry->turns_under_way--;
     effort->steps += seat->turn.meter.steps - seat->start_steps;
     portfolio->status = seat->status;
@@ -177,11 +203,8 @@ static bool finish_turn(void *context, uint64_t job)
     return false;
 }
 
-/* Returns the most pieces that one of them has. */
-static uint32_t enter_parts(struct portfolio *portfolio, struct spw_parts *parts)
+static void enter_parts(struct portfolio *portfolio, struct spw_parts *parts)
 {
-    uint32_t most_pieces = 0;
-
     for (size_t i = 0; i < parts->list.count; i++) {
         struct spw_part *part = &parts->list.items[i];
 
@@ -190,44 +213,37 @@ static uint32_t enter_parts(struct portfolio *portfolio, struct spw_parts *parts
 
             entry->part = part;
             entry->piece_count = spw_problem_piece_count(&part->problem);
-            most_pieces = (uint32_t)spw_max(most_pieces, entry->piece_count);
+            portfolio->most_pieces = (uint32_t)spw_max(portfolio->most_pieces, entry->piece_count);
             rank(portfolio, entry);
         }
     }
-    return most_pieces;
 }
 
-static int hold_relay(struct portfolio *portfolio, uint32_t most_pieces)
+static int hold_relay(struct portfolio *portfolio)
 {
-    struct spw_effort *effort = portfolio->effort;
-    struct spw_random seeds = {effort->seed};
-    uint64_t most_seats = spw_max(MAX_SEATED_PIECES / spw_max(most_pieces, 1), 1);
-    uint64_t lag = effort->thread_count == 1 ? 1 : 2 * effort->thread_count;
+    unsigned threads = portfolio->effort->thread_count;
+    unsigned most_turns = (unsigned)spw_divide_up(MAX_BUSY_PIECES, portfolio->most_pieces);
 
-    portfolio->seat_count = (unsigned)spw_min(spw_round_up(lag, ROTA_LENGTH), most_seats);
-    lag = spw_min(lag, portfolio->seat_count);
-    portfolio->seats = spw_allocate(portfolio->seat_count, sizeof *portfolio->seats);
+    /* With a second turn ready for each thread, none waits for a slow one to be finished. */
+    portfolio->lag = (unsigned)spw_min(threads == 1 ? 1 : 2 * threads, most_turns);
+    portfolio->seats =
+        spw_allocate(TACTIC_COUNT * (size_t)portfolio->lag, sizeof *portfolio->seats);
     if (!portfolio->seats)
         return -ENOMEM;
-    for (unsigned i = 0; i < portfolio->seat_count; i++) {
-        struct spw_turn *turn = &portfolio->seats[i].turn;
-
-        turn->meter.alarm = &effort->alarm;
-        turn->random.state = spw_random_next(&seeds);
-        turn->offsets = spw_allocate(most_pieces, sizeof *turn->offsets);
-        if (!turn->offsets)
-            return -ENOMEM;
-    }
     spw_relay_run(&(struct spw_relay){prepare_turn, play_turn, finish_turn, portfolio,
-                                      (unsigned)lag, (unsigned)spw_divide_up(lag, 2)});
-    if (portfolio->status != -EINTR)
-        return portfolio->status ? spw_fail_memory() : 0;
+                                      portfolio->lag, (unsigned)spw_min(threads, portfolio->lag)});
 
-    /* Time decided where it stopped, so the turns that were under way may as well count. */
-    for (unsigned i = 0; i < portfolio->seat_count; i++)
-        if (portfolio->seats[i].entry)
-            take_results(portfolio, &portfolio->seats[i]);
-    return 0;
+    for (unsigned i = 0; i < portfolio->seat_count; i++) {
+        struct seat *seat = &portfolio->seats[i];
+
+        /* If time decided where it stopped, the turns that were under way may as well count. */
+        if (portfolio->status == -EINTR)
+            take_results(portfolio, seat);
+        leave(seat);
+        free(seat->turn.offsets);
+    }
+    free(portfolio->seats);
+    return portfolio->status == -ENOMEM ? spw_fail_memory() : 0;
 }
 
 int spw_improve_parts(struct spw_parts *parts, struct spw_effort *effort)
@@ -235,19 +251,14 @@ int spw_improve_parts(struct spw_parts *parts, struct spw_effort *effort)
     struct portfolio portfolio = {
         .effort = effort,
         .entries = spw_allocate(parts->list.count, sizeof *portfolio.entries),
+        .seeds = {effort->seed},
     };
     if (!portfolio.entries)
         return -ENOMEM;
 
-    uint32_t most_pieces = enter_parts(&portfolio, parts);
-    int status = 0;
-    if (!is_settled(&portfolio) && !spw_alarm_rings(&effort->alarm))
-        status = hold_relay(&portfolio, most_pieces);
-    for (unsigned i = 0; portfolio.seats && i < portfolio.seat_count; i++) {
-        leave(&portfolio.seats[i]);
-        free(portfolio.seats[i].turn.offsets);
-    }
-    free(portfolio.seats);
+    enter_parts(&portfolio, parts);
+    int status =
+        is_settled(&portfolio) || spw_alarm_rings(&effort->alarm) ? 0 : hold_relay(&portfolio);
     free(portfolio.entries);
     return status;
 }

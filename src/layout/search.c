@@ -107,8 +107,8 @@ static struct valley find_valley(struct spw_search *search)
         now.end = (uint32_t)spw_max(now.end, search->reach[section]);
         search->reach[section] = 0;
         if (section < now.end &&
-            trail->pending_bytes[section] + search->prefers_late > most_bytes) {
-            most_bytes = trail->pending_bytes[section];
+            trail->loads[0].bytes[section] + search->prefers_late > most_bytes) {
+            most_bytes = trail->loads[0].bytes[section];
             best = (struct valley){now.first, now.end, section};
         }
         if (best.first == now.first)

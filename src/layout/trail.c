@@ -13,13 +13,18 @@ static void record(struct spw_trail *trail, const struct spw_event *event)
     trail->meter->steps += STEPS_PER_EVENT;
 }
 
-static void count_pending(struct spw_trail *trail, const struct spw_piece *piece, uint64_t change)
+static void change_loads(struct spw_trail *trail, const struct spw_pending *pending,
+                         uint64_t change)
 {
-    uint64_t *bytes = trail->pending_bytes;
+    uint32_t first = pending->piece.first, end = pending->piece.end;
 
-    for (uint32_t section = piece->first, end = piece->end; section < end; section++)
-        bytes[section] += change;
-    trail->meter->steps += piece->end - piece->first;
+    for (uint8_t load = 0; load < pending->load_count; load++) {
+        uint64_t *bytes = trail->loads[load].bytes;
+
+        for (uint32_t section = first; section < end; section++)
+            bytes[section] += change;
+        trail->meter->steps += end - first;
+    }
 }
 
 static void settle(struct spw_trail *trail, uint32_t index)
@@ -28,7 +33,7 @@ static void settle(struct spw_trail *trail, uint32_t index)
 
     trail->pending[index] = trail->pending[--trail->pending_count];
     trail->pending[trail->pending_count] = settled;
-    count_pending(trail, &settled.piece, -spw_pending_size(&settled));
+    change_loads(trail, &settled, -spw_pending_size(&settled));
     record(trail, &(struct spw_event){.cause = SPW_SETTLED, .item = settled.item});
 }
 
@@ -85,7 +90,7 @@ static bool push_off_placed(struct spw_trail *trail, uint32_t number)
     const struct spw_item *item = &trail->problem->items[number];
 
     for (uint32_t k = 0; k < item->piece_count; k++) {
-        struct spw_pending own = {trail->problem->pieces[item->first_piece + k], number, false};
+        struct spw_pending own = {trail->problem->pieces[item->first_piece + k], .item = number};
 
         trail->meter->steps += STEPS_PER_SCANNED * (trail->piece_count - trail->pending_count);
         for (uint32_t i = trail->pending_count; i < trail->piece_count; i++)
@@ -133,7 +138,7 @@ struct spw_event spw_trail_undo(struct spw_trail *trail)
     if (event.cause == SPW_SETTLED) {
         const struct spw_pending *pending = &trail->pending[trail->pending_count++];
 
-        count_pending(trail, &pending->piece, spw_pending_size(pending));
+        change_loads(trail, pending, spw_pending_size(pending));
     } else {
         trail->lowest[event.item] = event.old_lowest;
         trail->placed_count -= event.cause == SPW_PLACED;
@@ -145,13 +150,16 @@ static void add_item(struct spw_trail *trail, uint32_t number)
 {
     const struct spw_item *item = &trail->problem->items[number];
     bool is_fixed = item->offset_kind == SPW_OFFSET_FIXED;
+    uint64_t highest = is_fixed ? item->offset_bytes : trail->capacity_bytes - item->size_bytes;
 
     for (uint32_t k = 0; k < item->piece_count; k++) {
+        struct spw_piece piece = trail->problem->pieces[item->first_piece + k];
         struct spw_pending *pending = &trail->pending[trail->pending_count++];
+        bool reaches_top = highest + piece.to_bytes >= trail->loads[0].ceiling_bytes;
 
         *pending =
-            (struct spw_pending){trail->problem->pieces[item->first_piece + k], number, is_fixed};
-        count_pending(trail, &pending->piece, spw_pending_size(pending));
+            (struct spw_pending){piece, number, is_fixed, reaches_top ? 1 : trail->load_count};
+        change_loads(trail, pending, spw_pending_size(pending));
     }
     if (is_fixed)
         trail->lowest[number] = item->offset_bytes;
@@ -162,22 +170,30 @@ static void add_item(struct spw_trail *trail, uint32_t number)
 int spw_trail_init(struct spw_trail *trail, const struct spw_problem *problem,
                    uint64_t capacity_bytes, struct spw_meter *meter)
 {
+    uint64_t grain = problem->grain_bytes;
+
     trail->problem = problem;
     trail->capacity_bytes = capacity_bytes;
-    trail->ceiling_bytes = spw_align(capacity_bytes, problem->grain_bytes);
     trail->meter = meter;
     trail->piece_count = spw_problem_piece_count(problem);
     trail->lowest = spw_allocate(problem->item_count, sizeof *trail->lowest);
     trail->pending = spw_allocate(trail->piece_count, sizeof *trail->pending);
-    trail->pending_bytes = spw_allocate(problem->section_count, sizeof *trail->pending_bytes);
-    if (!trail->lowest || !trail->pending || !trail->pending_bytes)
+    if (!trail->lowest || !trail->pending)
         return -ENOMEM;
+    trail->load_count = capacity_bytes % grain ? 2 : 1;
+    for (uint8_t load = 0; load < trail->load_count; load++) {
+        trail->loads[load] =
+            (struct spw_load){spw_allocate(problem->section_count, sizeof(uint64_t)),
+                              spw_align(capacity_bytes, grain) - load * grain};
+        if (!trail->loads[load].bytes)
+            return -ENOMEM;
+    }
 
     int status = spw_obstacles_init(&trail->obstacles, problem, meter);
     spw_trail_forget_risen(trail);
     for (uint32_t i = 0; !status && i < problem->item_count; i++)
         add_item(trail, i);
-    trail->risen.address = trail->ceiling_bytes;
+    trail->risen.address = spw_round_down(capacity_bytes, grain);
     return status ? status : trail->status;
 }
 
@@ -186,6 +202,7 @@ void spw_trail_free(struct spw_trail *trail)
     spw_obstacles_free(&trail->obstacles);
     free(trail->lowest);
     free(trail->pending);
-    free(trail->pending_bytes);
+    free(trail->loads[0].bytes);
+    free(trail->loads[1].bytes);
     free(trail->events.items);
 }

@@ -14,6 +14,13 @@ struct spw_pending {
     struct spw_piece piece;
     uint32_t item;
     bool is_fixed;
+    uint8_t load_count; /* it is in this many of the loads, from the first on */
+};
+
+/* Pending pieces that must all end by the same address. */
+struct spw_load {
+    uint64_t *bytes; /* in each section */
+    uint64_t ceiling_bytes;
 };
 
 enum spw_cause {
@@ -45,12 +52,16 @@ struct spw_trail {
     const struct spw_problem *problem;
     struct spw_obstacles obstacles;
     uint64_t capacity_bytes;
-    uint64_t ceiling_bytes; /* the capacity, rounded up to the grain as the pieces are */
 
     uint64_t *lowest;
     struct spw_pending *pending; /* settled pieces follow them, the latest first */
     uint32_t pending_count, piece_count;
-    uint64_t *pending_bytes; /* in each section */
+    /*
+     * The first load is all of them. If the capacity ends inside a grain, a second is those that
+     * have too little padding to reach into that grain.
+     */
+    struct spw_load loads[2];
+    uint8_t load_count;
     SPW_ARRAY(struct spw_event) events;
     uint32_t placed_count;
 

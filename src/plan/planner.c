@@ -7,6 +7,7 @@
 #include "plan/footprint.h"
 #include "plan/hazards.h"
 #include "plan/homes.h"
+#include "plan/short_lived.h"
 #include "plan/simulate.h"
 #include "plan/walk.h"
 
@@ -38,44 +39,15 @@ struct recipe {
 struct search {
     const struct spw_graph *graph;
     const struct spw_machine *machine;
+    struct spw_short_lived short_lived;
     struct spw_schedule best;
     uint64_t best_ns, best_traffic_bytes;
     uint64_t least_needed_bytes[SPW_TIERS]; /* of drafts that only this tier's budget stopped */
 };
 
-static int lay_out_short_lived(struct spw_draft *draft, bool early_inputs)
-{
-    const struct spw_graph *graph = draft->graph;
-    enum spw_tier tier = draft->machine->compute_tier;
-    struct spw_spill *buffers = spw_allocate(graph->tensors.count, sizeof *buffers);
-    uint64_t height_bytes;
-
-    if (!buffers)
-        return -ENOMEM;
-    for (uint32_t i = 0; i < graph->tensors.count; i++) {
-        const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
-        bool early = early_inputs && tensor->kind == SPW_INPUT;
-
-        if (!spw_kind_persists(tensor->kind) && tensor->first_step != SPW_NONE)
-            buffers[i] = (struct spw_spill){early ? 0 : tensor->first_step, tensor->last_step,
-                                            spw_slot_bytes(draft, tier, i), 0};
-    }
-    int status = spw_fit_spills(buffers, graph->tensors.count, SPW_UNLIMITED, &height_bytes);
-    if (!status) {
-        struct spw_place start = spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, height_bytes);
-
-        for (size_t i = 0; i < graph->tensors.count; i++)
-            if (buffers[i].size_bytes)
-                draft->tensors[i] = (struct spw_draft_tensor){
-                    .settled = true,
-                    .slot = {tier, start.segment, start.offset + buffers[i].offset}};
-    }
-    free(buffers);
-    return status;
-}
-
 /* Fills the draft in. Returns 1 if the compute tier has no room for the recipe's window. */
-static int follow_recipe(struct spw_draft *draft, const struct recipe *recipe)
+static int follow_recipe(struct search *search, struct spw_draft *draft,
+                         const struct recipe *recipe)
 {
     const struct spw_machine *machine = draft->machine;
     enum spw_tier tier = machine->compute_tier;
@@ -86,7 +58,8 @@ static int follow_recipe(struct spw_draft *draft, const struct recipe *recipe)
     for (size_t i = 0; i < draft->graph->tensors.count; i++)
         draft->tensors[i].swaps = true;
     if (recipe->short_lived != SWAPPED)
-        status = lay_out_short_lived(draft, recipe->short_lived == STATIC_EARLY_INPUTS);
+        status = spw_settle_short_lived(draft, recipe->short_lived == STATIC_EARLY_INPUTS,
+                                        &search->short_lived);
     if (status)
         return status;
 
@@ -161,7 +134,7 @@ static int try_recipe(struct search *search, struct recipe recipe)
     int status = draft.tensors ? spw_schedule_init(&draft.schedule, search->graph) : -ENOMEM;
 
     if (!status)
-        status = follow_recipe(&draft, &recipe);
+        status = follow_recipe(search, &draft, &recipe);
     if (!status && fits(search, &draft))
         status = compete(search, &draft.schedule);
     spw_schedule_free(&draft.schedule);
@@ -272,6 +245,7 @@ int spw_plan(const struct spw_graph *graph, const struct spw_machine *machine,
     };
     int status = try_all(&search);
 
+    free(search.short_lived.offsets);
     if (!status && !search.best.graph)
         status = refuse(&search, shortage);
     if (status)

@@ -8,8 +8,8 @@
 #include "base/tree.h"
 
 struct entry {
-    struct spw_spill *buffer;
-    struct spw_node live; /* keyed by the buffer's last moment */
+    struct spw_spill *spill;
+    struct spw_node live; /* keyed by the spill's last moment */
 };
 
 struct sweep {
@@ -19,8 +19,8 @@ struct sweep {
 
 static int by_birth_then_largest(const void *left, const void *right)
 {
-    const struct spw_spill *a = ((const struct entry *)left)->buffer;
-    const struct spw_spill *b = ((const struct entry *)right)->buffer;
+    const struct spw_spill *a = ((const struct entry *)left)->spill;
+    const struct spw_spill *b = ((const struct entry *)right)->spill;
 
     if (a->first != b->first)
         return spw_compare(a->first, b->first);
@@ -31,31 +31,31 @@ static int by_birth_then_largest(const void *left, const void *right)
 
 static struct spw_spill *release(struct sweep *sweep, struct spw_node *node)
 {
-    struct spw_spill *buffer = SPW_CONTAINER(node, struct entry, live)->buffer;
+    struct spw_spill *spill = SPW_CONTAINER(node, struct entry, live)->spill;
 
     spw_tree_remove(&sweep->live, node);
-    spw_ranges_give(&sweep->ranges, buffer->offset, buffer->size_bytes);
-    return buffer;
+    spw_ranges_give(&sweep->ranges, spill->offset, spill->size_bytes);
+    return spill;
 }
 
 static int place(struct sweep *sweep, struct entry *entry, size_t order)
 {
-    struct spw_spill *buffer = entry->buffer;
+    struct spw_spill *spill = entry->spill;
     struct spw_node *node;
 
-    while ((node = spw_tree_first(&sweep->live)) && node->key < buffer->first)
+    while ((node = spw_tree_first(&sweep->live)) && node->key < spill->first)
         release(sweep, node);
-    while (spw_ranges_largest(&sweep->ranges) < buffer->size_bytes) {
+    while (spw_ranges_largest(&sweep->ranges) < spill->size_bytes) {
         node = spw_tree_last(&sweep->live);
-        if (!node || node->key <= buffer->last)
+        if (!node || node->key <= spill->last)
             return 0;
         release(sweep, node)->offset = SPW_LEFT_OUT;
     }
-    spw_tree_insert(&sweep->live, &entry->live, buffer->last, order);
-    return spw_ranges_take(&sweep->ranges, buffer->size_bytes, &buffer->offset);
+    spw_tree_insert(&sweep->live, &entry->live, spill->last, order);
+    return spw_ranges_take(&sweep->ranges, spill->size_bytes, &spill->offset);
 }
 
-int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_bytes,
+int spw_fit_spills(struct spw_spill *spills, size_t count, uint64_t capacity_bytes,
                    uint64_t *height_bytes)
 {
     struct sweep sweep = {0};
@@ -65,9 +65,9 @@ int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_by
     if (!entries)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++) {
-        buffers[i].offset = SPW_LEFT_OUT;
-        if (buffers[i].size_bytes && buffers[i].size_bytes <= capacity_bytes)
-            entries[entry_count++].buffer = &buffers[i];
+        spills[i].offset = SPW_LEFT_OUT;
+        if (spills[i].size_bytes && spills[i].size_bytes <= capacity_bytes)
+            entries[entry_count++].spill = &spills[i];
     }
     qsort(entries, entry_count, sizeof *entries, by_birth_then_largest);
 
@@ -79,7 +79,7 @@ int spw_fit_spills(struct spw_spill *buffers, size_t count, uint64_t capacity_by
 
     *height_bytes = 0;
     for (size_t i = 0; i < count; i++)
-        if (buffers[i].offset != SPW_LEFT_OUT)
-            *height_bytes = spw_max(*height_bytes, buffers[i].offset + buffers[i].size_bytes);
+        if (spills[i].offset != SPW_LEFT_OUT)
+            *height_bytes = spw_max(*height_bytes, spills[i].offset + spills[i].size_bytes);
     return status;
 }

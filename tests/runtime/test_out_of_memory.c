@@ -1,39 +1,24 @@
 /* Each allocation from open to close fails in turn. ASan finds anything that leaks. */
-#include <stdatomic.h>
-
+/* doubles: support/scarce_heap */
 #include "runtime/replaying.h"
+#include "support/scarce_heap.h"
 #include "support/text_file.h"
 
-static atomic_long until_failure; /* counts down; the allocation that reaches 0 fails */
+struct inputs {
+    spw_options *options;
+    struct text_file trace;
+};
 
-__typeof__(calloc) __real_calloc;
-__typeof__(reallocarray) __real_reallocarray;
-__typeof__(strdup) __real_strdup;
-
-void *__wrap_calloc(size_t count, size_t size)
+static int run_once(void *context)
 {
-    return --until_failure ? __real_calloc(count, size) : NULL;
-}
-
-void *__wrap_reallocarray(void *items, size_t count, size_t size)
-{
-    return --until_failure ? __real_reallocarray(items, count, size) : NULL;
-}
-
-char *__wrap_strdup(const char *text)
-{
-    return --until_failure ? __real_strdup(text) : NULL;
-}
-
-static int run_once(const spw_options *options, const char *trace_path)
-{
+    const struct inputs *inputs = context;
     struct replay replay = {.compute = compute_on_cpu()};
     spw_manager *manager = NULL;
     spw_stats *stats[2] = {NULL};
-    int status = spw_manager_open(options, &manager);
+    int status = spw_manager_open(inputs->options, &manager);
 
     if (!status)
-        status = spw_program_read_trace(trace_path, &replay.program);
+        status = spw_program_read_trace(inputs->trace.path, &replay.program);
     if (!status)
         status = spw_program_plan(replay.program, manager, NULL);
     if (!status)
@@ -59,18 +44,8 @@ static void any_allocation_can_fail(void **state)
     struct text_file trace =
         text_file_from("spillway-trace 1\ntensor x 99 input\ntensor s 5000 state\n"
                        "tensor t 5000 temp\nstep a 0 r=x w=t\nstep b 0 r=s w=s\nstep c 0 r=t\n");
-    long failures = 0;
 
-    for (long nth = 1; until_failure <= 0; nth++) {
-        until_failure = nth;
-        int status = run_once(options, trace.path);
-
-        if (status && status != -ENOMEM)
-            fail_now("allocation %ld gave %d: %s", nth, status, spw_last_error());
-        failures += status != 0;
-    }
-    until_failure = 0;
-    assert_true(failures > 200);
+    assert_true(fail_each_allocation(run_once, &(struct inputs){options, trace}) > 200);
     text_file_close(&trace);
     spw_options_destroy(options);
 }
