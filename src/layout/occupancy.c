@@ -83,7 +83,26 @@ static void find_cover(struct spw_occupancy *occupancy, const struct spw_piece *
     occupancy->meter->steps += STEPS_PER_NODE * cover->count;
 }
 
-static int add_cursors(struct spw_occupancy *occupancy, const struct spw_piece *piece)
+/* How many ranges end short of `address`. */
+static uint32_t count_below(const struct ranges *list, uint64_t address)
+{
+    uint32_t first = 0, end = list->count;
+
+    if (!end || list->items[end - 1].to < address)
+        return end;
+    while (first < end) {
+        uint32_t middle = (first + end) / 2;
+
+        if (list->items[middle].to < address)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+static int add_cursors(struct spw_occupancy *occupancy, const struct spw_piece *piece,
+                       uint64_t offset)
 {
     struct cover cover;
 
@@ -93,10 +112,12 @@ static int add_cursors(struct spw_occupancy *occupancy, const struct spw_piece *
     for (size_t i = 0; i < cover.count; i++) {
         const struct spw_occupancy_node *node = cover.nodes[i];
         const struct ranges *list = i < cover.inside_count ? &node->somewhere : &node->throughout;
+        uint32_t passed = offset ? count_below(list, offset) : 0;
 
-        if (list->count)
-            occupancy->cursors.items[occupancy->cursors.count++] = (struct spw_occupancy_cursor){
-                list->items, list->items + list->count, piece->from_bytes, piece->to_bytes};
+        if (passed < list->count)
+            occupancy->cursors.items[occupancy->cursors.count++] =
+                (struct spw_occupancy_cursor){list->items + passed, list->items + list->count,
+                                              piece->from_bytes, piece->to_bytes};
     }
     return 0;
 }
@@ -108,7 +129,7 @@ int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *i
 
     occupancy->cursors.count = 0;
     for (uint32_t i = 0; i < item->piece_count; i++)
-        if (add_cursors(occupancy, &occupancy->problem->pieces[item->first_piece + i]))
+        if (add_cursors(occupancy, &occupancy->problem->pieces[item->first_piece + i], at))
             return -ENOMEM;
     do {
         tried = at;
@@ -129,16 +150,8 @@ int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *i
 
 static int unite(struct ranges *list, struct range range)
 {
-    uint32_t first = 0, end = list->count;
+    uint32_t first = count_below(list, range.from), end = first;
 
-    while (first < end) {
-        uint32_t middle = (first + end) / 2;
-
-        if (list->items[middle].to < range.from)
-            first = middle + 1;
-        else
-            end = middle;
-    }
     for (; end < list->count && list->items[end].from <= range.to; end++)
         range = (struct range){spw_min(range.from, list->items[end].from),
                                spw_max(range.to, list->items[end].to)};

@@ -1,6 +1,7 @@
 #include "layout/passes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "layout/occupancy.h"
 #include "layout/skyline.h"
@@ -27,27 +28,39 @@ static void sort(struct spw_pass *pass)
     pass->meter->steps += STEPS_PER_SORTED * (uint64_t)pass->problem->item_count;
 }
 
-/* First fit in the order of the keys, around the fixed items. */
-static int fit_by_keys(struct spw_pass *pass, bool follows_hints)
+static int take_fixed(struct spw_pass *pass, struct spw_occupancy *occupancy)
+{
+    int status = 0;
+
+    for (uint32_t i = 0; !status && i < pass->problem->item_count; i++) {
+        const struct spw_item *item = &pass->problem->items[pass->order[i].index];
+
+        if (item->offset_kind == SPW_OFFSET_FIXED) {
+            pass->offsets[pass->order[i].index] = item->offset_bytes;
+            status = spw_occupancy_take(occupancy, item, item->offset_bytes);
+            if (!status && spw_meter_interrupts(pass->meter))
+                status = -EINTR;
+        }
+    }
+    return status;
+}
+
+/* In the order of the keys, moves each item up from its offset into the first gap that holds it. */
+static int fit_by_keys(struct spw_pass *pass)
 {
     const struct spw_problem *problem = pass->problem;
     struct spw_occupancy occupancy;
     int status = spw_occupancy_init(&occupancy, problem, pass->meter);
 
     sort(pass);
-    for (uint32_t i = 0; !status && problem->has_fixed && i < problem->item_count; i++) {
-        if (problem->items[i].offset_kind == SPW_OFFSET_FIXED) {
-            pass->offsets[i] = problem->items[i].offset_bytes;
-            status = spw_occupancy_take(&occupancy, &problem->items[i], pass->offsets[i]);
-        }
-    }
+    if (!status && problem->has_fixed)
+        status = take_fixed(pass, &occupancy);
     for (uint32_t i = 0; !status && i < problem->item_count; i++) {
         const struct spw_item *item = &problem->items[pass->order[i].index];
         uint64_t *offset = &pass->offsets[pass->order[i].index];
 
         if (item->offset_kind == SPW_OFFSET_FIXED)
             continue;
-        *offset = follows_hints ? item->offset_bytes : 0;
         status = spw_occupancy_find(&occupancy, item, offset);
         if (!status)
             status = spw_occupancy_take(&occupancy, item, *offset);
@@ -58,48 +71,61 @@ static int fit_by_keys(struct spw_pass *pass, bool follows_hints)
     return status;
 }
 
+static int drop_by_keys(struct spw_pass *pass)
+{
+    memset(pass->offsets, 0, pass->problem->item_count * sizeof *pass->offsets);
+    return fit_by_keys(pass);
+}
+
+int spw_pass_earliest_first(struct spw_pass *pass, bool follows_hints)
+{
+    const struct spw_problem *problem = pass->problem;
+    int status = spw_fill_skyline(problem, NULL, pass->offsets, pass->meter);
+
+    if (status || !(problem->has_fixed || follows_hints))
+        return status;
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        const struct spw_item *item = &problem->items[i];
+
+        if (item->offset_kind == SPW_OFFSET_FIXED ||
+            (item->offset_kind == SPW_OFFSET_HINT && follows_hints)) {
+            pass->offsets[i] = item->offset_bytes;
+            pass->order[i] = (struct spw_keyed){item->offset_bytes, i};
+        } else {
+            pass->order[i] = (struct spw_keyed){SPW_MAX_HEIGHT_BYTES + 1 + pass->offsets[i], i};
+            if (problem->item_count <= SPW_FEW_ITEMS)
+                pass->offsets[i] = 0;
+        }
+    }
+    return fit_by_keys(pass);
+}
+
 int spw_pass_lowest_first(struct spw_pass *pass, const uint32_t *scores)
 {
     const struct spw_problem *problem = pass->problem;
 
-    if (scores) {
-        for (uint32_t i = 0; i < problem->item_count; i++)
-            pass->order[i] = (struct spw_keyed){~scores[i], i};
-        sort(pass);
-    }
-    int status = spw_fill_skyline(problem, scores ? pass->order : NULL, pass->offsets, pass->meter);
+    for (uint32_t i = 0; i < problem->item_count; i++)
+        pass->order[i] = (struct spw_keyed){~scores[i], i};
+    sort(pass);
+    int status = spw_fill_skyline(problem, pass->order, pass->offsets, pass->meter);
     if (status || !(problem->has_fixed || problem->has_gaps || problem->has_windows))
         return status;
 
     for (uint32_t i = 0; i < problem->item_count; i++)
         pass->order[i] = (struct spw_keyed){pass->offsets[i], i};
-    return fit_by_keys(pass, false);
+    return drop_by_keys(pass);
 }
 
-static int fit_by_size(struct spw_pass *pass, bool follows_hints)
+int spw_pass_largest_first(struct spw_pass *pass)
 {
     const struct spw_problem *problem = pass->problem;
 
     for (uint32_t i = 0; i < problem->item_count; i++)
         pass->order[i] = (struct spw_keyed){problem->items[i].buffer, i};
     sort(pass);
-    for (uint32_t i = 0; i < problem->item_count; i++) {
-        const struct spw_item *item = &problem->items[pass->order[i].index];
-        bool hinted = follows_hints && item->offset_kind == SPW_OFFSET_HINT;
-
-        pass->order[i].key = hinted ? item->offset_bytes : ~item->size_bytes;
-    }
-    return fit_by_keys(pass, follows_hints);
-}
-
-int spw_pass_largest_first(struct spw_pass *pass)
-{
-    return fit_by_size(pass, false);
-}
-
-int spw_pass_hinted_first(struct spw_pass *pass)
-{
-    return fit_by_size(pass, true);
+    for (uint32_t i = 0; i < problem->item_count; i++)
+        pass->order[i].key = ~problem->items[pass->order[i].index].size_bytes;
+    return drop_by_keys(pass);
 }
 
 int spw_pass_upend(struct spw_pass *pass)
@@ -107,5 +133,5 @@ int spw_pass_upend(struct spw_pass *pass)
     for (uint32_t i = 0; i < pass->problem->item_count; i++)
         pass->order[i] =
             (struct spw_keyed){~(pass->offsets[i] + pass->problem->items[i].size_bytes), i};
-    return fit_by_keys(pass, false);
+    return drop_by_keys(pass);
 }

@@ -6,6 +6,9 @@
 #include "layout/meter.h"
 #include "layout/problem.h"
 
+/* With no more than this, even a pass whose time can grow with the square is soon over. */
+enum { SPW_FEW_ITEMS = 1 << 15 };
+
 struct spw_pass {
     const struct spw_problem *problem;
     struct spw_keyed *order; /* scratch space */
@@ -17,14 +20,17 @@ struct spw_pass {
 int spw_pass_init(struct spw_pass *pass, uint32_t item_count, struct spw_meter *meter);
 void spw_pass_free(struct spw_pass *pass);
 
-/* Lowest first, preferring the highest score. Without scores, the earliest and then longest. */
+/*
+ * Lowest first, preferring the earliest and then the longest: the fastest pass. Items give way to
+ * fixed ones and, on request, to those at their hints.
+ */
+int spw_pass_earliest_first(struct spw_pass *pass, bool follows_hints);
+
+/* Lowest first, preferring the highest score. */
 int spw_pass_lowest_first(struct spw_pass *pass, const uint32_t *scores);
 
 /* First fit, largest first and ties in the order of the buffers. */
 int spw_pass_largest_first(struct spw_pass *pass);
-
-/* The same, after the items with hints have gone there, or as little above as they can. */
-int spw_pass_hinted_first(struct spw_pass *pass);
 
 /*
  * Turns the latest layout upside down and lets the items fall, through each other, into the lowest

@@ -4,26 +4,35 @@
 
 #include "layout/search.h"
 
-enum { STEPS_PER_SCANNED = 2, STEPS_PER_PIECE = 200 };
+enum { STEPS_PER_SCANNED = 6, STEPS_PER_PIECE = 200 };
 
-/* The patch's buffers have the whole's sections for times. The free ones come first. */
+/* The patch's buffers have the whole's sections for times. Gives -E2BIG if it gets too large. */
+static int hold(struct spw_buffers *buffers, struct spw_piece piece)
+{
+    if (buffers->holdings.count == SPW_MAX_SEARCHED_PIECES)
+        return -E2BIG;
+    return SPW_ARRAY_PUSH(&buffers->holdings,
+                          (struct spw_holding){piece.first, piece.end, piece.from_bytes,
+                                               piece.to_bytes, (uint32_t)buffers->list.count});
+}
+
 static int add_free(struct spw_buffers *buffers, const struct spw_problem *whole,
                     const struct spw_item *item)
 {
-    for (uint32_t k = 0; k < item->piece_count; k++) {
-        const struct spw_piece *piece = &whole->pieces[item->first_piece + k];
+    struct spw_buffer buffer = {
+        .size_bytes = item->size_bytes,
+        .alignment_bytes = item->alignment_bytes,
+        .holding_count = item->piece_count,
+    };
+    int status = 0;
 
-        if (SPW_ARRAY_PUSH(&buffers->holdings,
-                           (struct spw_holding){piece->first, piece->end, piece->from_bytes,
-                                                spw_min(piece->to_bytes, item->size_bytes),
-                                                (uint32_t)buffers->list.count}))
-            return -ENOMEM;
+    for (uint32_t k = 0; !status && k < item->piece_count; k++) {
+        struct spw_piece piece = whole->pieces[item->first_piece + k];
+
+        piece.to_bytes = spw_min(piece.to_bytes, item->size_bytes);
+        status = hold(buffers, piece);
     }
-    return SPW_ARRAY_PUSH(&buffers->list, (struct spw_buffer){
-                                              .size_bytes = item->size_bytes,
-                                              .alignment_bytes = item->alignment_bytes,
-                                              .holding_count = item->piece_count,
-                                          });
+    return status ? status : SPW_ARRAY_PUSH(&buffers->list, buffer);
 }
 
 /* Adds as much of `piece` as lies in `frame`. Both have addresses in place of an item's bytes. */
@@ -35,20 +44,21 @@ static int add_fixed(struct spw_buffers *buffers, const struct spw_problem *whol
 
     if (from >= to || !SPW_MEET(&piece, frame))
         return 0;
-    if (SPW_ARRAY_PUSH(&buffers->holdings,
-                       (struct spw_holding){(int64_t)spw_max(piece.first, frame->first),
-                                            (int64_t)spw_min(piece.end, frame->end), 0, to - from,
-                                            (uint32_t)buffers->list.count}))
-        return -ENOMEM;
-    return SPW_ARRAY_PUSH(&buffers->list, (struct spw_buffer){
-                                              .size_bytes = to - from,
-                                              .alignment_bytes = whole->grain_bytes,
-                                              .offset_bytes = from,
-                                              .offset_kind = SPW_OFFSET_FIXED,
-                                              .holding_count = 1,
-                                          });
+
+    struct spw_buffer buffer = {
+        .size_bytes = to - from,
+        .alignment_bytes = whole->grain_bytes,
+        .offset_bytes = from,
+        .offset_kind = SPW_OFFSET_FIXED,
+        .holding_count = 1,
+    };
+    int status =
+        hold(buffers, (struct spw_piece){(uint32_t)spw_max(piece.first, frame->first),
+                                         (uint32_t)spw_min(piece.end, frame->end), 0, to - from});
+    return status ? status : SPW_ARRAY_PUSH(&buffers->list, buffer);
 }
 
+/* The free items come first. */
 static int cut_out(struct spw_buffers *buffers, const struct spw_patch *patch,
                    const struct spw_problem *whole, const uint64_t *offsets)
 {
@@ -64,13 +74,12 @@ static int cut_out(struct spw_buffers *buffers, const struct spw_patch *patch,
     if (!status)
         status = add_fixed(buffers, whole, floor, &floor);
 
-    for (uint32_t i = 0, passed = 0; i < whole->item_count && whole->items[i].first < frame.end;
-         i++) {
+    for (uint32_t i = 0, passed = 0; !status && i < whole->item_count; i++) {
         const struct spw_item *item = &whole->items[i];
         bool is_free = passed < patch->item_count && patch->items[passed] == i;
 
         passed += is_free;
-        if (is_free || item->end <= frame.first)
+        if (is_free || !SPW_MEET(item, &frame))
             continue;
         for (uint32_t k = 0; !status && k < item->piece_count; k++) {
             struct spw_piece piece = whole->pieces[item->first_piece + k];
@@ -105,5 +114,5 @@ int spw_patch_solve(const struct spw_patch *patch, const struct spw_problem *who
     spw_search_destroy(search);
     spw_problem_free(&problem);
     spw_buffers_free(&buffers);
-    return status;
+    return status == -E2BIG ? SPW_UNDECIDED : status;
 }

@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "base/relay.h"
 #include "base/tree.h"
+#include "layout/search.h"
 #include "layout/tactic.h"
 
 enum {
     TACTIC_COUNT = 4,
     ROTA_LENGTH = 8,
-    MAX_SEARCHED_PIECES = 4096, /* a step of the exact search looks at every piece */
-    MAX_BUSY_PIECES = 2 << 20,  /* over all turns under way, to bound their memory */
+    MAX_BUSY_PIECES = 2 << 20, /* over all turns under way, to bound their memory */
     TURN_STEPS_PER_PIECE = 3000,
 };
 
@@ -92,7 +92,7 @@ static const struct spw_tactic *choose_tactic(const struct portfolio *portfolio,
                                               const struct entry *entry, uint64_t job)
 {
     job %= ROTA_LENGTH;
-    if (entry->piece_count > MAX_SEARCHED_PIECES)
+    if (entry->piece_count > SPW_MAX_SEARCHED_PIECES)
         return rota_for_large[job];
     return portfolio->effort->capacity_bytes ? rota_to_fit[job] : rota_to_lower[job];
 }
@@ -222,7 +222,7 @@ static void enter_parts(struct portfolio *portfolio, struct spw_parts *parts)
 static int hold_relay(struct portfolio *portfolio)
 {
     unsigned threads = portfolio->effort->thread_count;
-    unsigned most_turns = (unsigned)spw_divide_up(MAX_BUSY_PIECES, portfolio->most_pieces);
+    unsigned most_turns = (unsigned)spw_max(MAX_BUSY_PIECES / portfolio->most_pieces, 1);
 
     /* With a second turn ready for each thread, none waits for a slow one to be finished. */
     portfolio->lag = (unsigned)spw_min(threads == 1 ? 1 : 2 * threads, most_turns);

@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+const struct spw_weights spw_safe_weights[] = {
+    {.length = SPW_ONE, .size = SPW_ONE},
+    {.length = SPW_ONE, .size = SPW_ONE, .crowding = 256 * SPW_ONE},
+};
+
 /* The binary logarithm in units of SPW_ONE, linear between powers of two. */
 static uint64_t logarithm(uint64_t value)
 {
@@ -51,6 +56,36 @@ static int add_crowding(const struct spw_problem *problem, uint32_t weight, uint
     return 0;
 }
 
+/*
+ * Once the few items that bridge a narrow place are down, its two sides no longer affect each
+ * other. So each step from a section to the next counts as the inverse square of what lives on.
+ */
+static int add_bridging(const struct spw_problem *problem, uint32_t weight, uint32_t *scores)
+{
+    uint64_t unit_bytes = problem->live_bytes[fullest_section(problem)] / (1 << 16) + 1;
+    uint64_t *distances = spw_allocate(problem->section_count + 1, sizeof *distances);
+    uint64_t bridging_bytes = 0;
+
+    if (!distances)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        distances[problem->items[i].first + 1] += problem->items[i].size_bytes;
+        distances[problem->items[i].end] -= problem->items[i].size_bytes;
+    }
+    for (uint32_t section = 1; section < problem->section_count; section++) {
+        bridging_bytes += distances[section];
+        uint64_t width = spw_min(bridging_bytes / unit_bytes, 1 << 16) + 64;
+        distances[section] = distances[section - 1] + (UINT64_C(1) << 40) / (width * width);
+    }
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        uint64_t length = distances[problem->items[i].end - 1] - distances[problem->items[i].first];
+
+        scores[i] += (uint32_t)(weight * logarithm(length + 2) / SPW_ONE);
+    }
+    free(distances);
+    return 0;
+}
+
 int spw_score_items(const struct spw_problem *problem, struct spw_weights weights,
                     struct spw_random *random, uint32_t *scores)
 {
@@ -63,6 +98,8 @@ int spw_score_items(const struct spw_problem *problem, struct spw_weights weight
         if (weights.noise)
             scores[i] += spw_random_below(random, weights.noise);
     }
+    if (weights.bridging && add_bridging(problem, weights.bridging, scores))
+        return -ENOMEM;
     return weights.crowding ? add_crowding(problem, weights.crowding, scores) : 0;
 }
 

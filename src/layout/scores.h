@@ -10,11 +10,16 @@ enum { SPW_ONE = 1 << 10 };
 
 struct spw_weights {
     uint32_t length, size; /* of their logarithms; up to SPW_ONE */
+    uint32_t bridging;     /* the same, of a length that counts most where least else lives on */
     uint32_t crowding;     /* of the fullest section that it is in, as a share of the peak */
     uint32_t noise;
 };
 
-/* `random` may be NULL if there is no noise. Scores stay below 2^20 if weights do. */
+/* What most often does well: by area, and by area with the crowded sections first. */
+enum { SPW_SAFE_WEIGHT_COUNT = 2 };
+extern const struct spw_weights spw_safe_weights[SPW_SAFE_WEIGHT_COUNT];
+
+/* `random` may be NULL if there is no noise. */
 int spw_score_items(const struct spw_problem *problem, struct spw_weights weights,
                     struct spw_random *random, uint32_t *scores);
 

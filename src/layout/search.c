@@ -6,11 +6,12 @@
 #include "layout/scores.h"
 
 enum {
-    CONFLICTS_PER_RESTART = 100,
+    PATIENCE = 40, /* the fewest conflicts without headway that cause a restart */
     BLAME_PER_CONFLICT = 4 * SPW_ONE,
     BLAME_HALF_LIFE = 14, /* in conflicts */
     MAX_EVENTS = 1 << 20, /* and as many reasons; a restart frees them */
     STEPS_PER_CHOICE = 100,
+    STEPS_PER_SCORED = 25,
     STEPS_PER_SCANNED = 2,
 };
 
@@ -19,7 +20,9 @@ struct spw_search {
     struct spw_overload overload;
     struct spw_conflict conflict;
     struct spw_random random;
-    uint64_t conflict_count, restart_count, next_restart;
+    uint64_t conflict_count, restart_count;
+    uint32_t most_placed;           /* since the restart */
+    uint64_t stuck_count, patience; /* conflicts since then */
 
     uint32_t *scores;
     uint32_t *blame;    /* for recent overloads; it moves an item down the layout */
@@ -42,27 +45,38 @@ uint64_t spw_luby(uint64_t index)
     return (index + 1) / 2;
 }
 
+/* Each taste cracks problems that defeat the others, so they take turns. */
 static int restart(struct spw_search *search)
 {
     static const struct spw_weights tastes[] = {
-        {.length = SPW_ONE, .size = SPW_ONE / 100},
-        {.length = SPW_ONE, .size = SPW_ONE / 100},
-        {.length = SPW_ONE, .size = SPW_ONE},
-        {.length = SPW_ONE, .size = SPW_ONE},
+        {.bridging = SPW_ONE, .size = SPW_ONE},
         {.size = SPW_ONE},
+        {.length = SPW_ONE, .size = SPW_ONE / 100},
     };
     static const uint32_t noises[] = {SPW_ONE / 16, SPW_ONE / 16, SPW_ONE / 2, SPW_ONE * 3 / 2};
-    static const uint32_t fit_scores[] = {0, 0, SPW_ONE * 3 / 4, 4 * SPW_ONE};
-    struct spw_weights weights = SPW_RANDOM_PICK(&search->random, tastes);
+    static const uint32_t fit_scores[] = {0, SPW_ONE * 3 / 4, SPW_ONE * 3 / 4, 4 * SPW_ONE};
+    struct spw_weights weights = tastes[search->restart_count % SPW_COUNT(tastes)];
 
     while (search->trail.placed_count)
         spw_trail_undo(&search->trail);
     weights.noise = SPW_RANDOM_PICK(&search->random, noises);
     search->fit_score = SPW_RANDOM_PICK(&search->random, fit_scores);
     search->prefers_late = spw_random_below(&search->random, 2);
-    search->next_restart =
-        search->conflict_count + CONFLICTS_PER_RESTART * spw_luby(++search->restart_count);
+    search->patience = PATIENCE * spw_luby(search->restart_count++ / SPW_COUNT(tastes) + 1);
+    search->most_placed = 0;
+    search->stuck_count = 0;
+    search->trail.meter->steps += STEPS_PER_SCORED * (uint64_t)search->trail.piece_count;
     return spw_score_items(search->trail.problem, weights, &search->random, search->scores);
+}
+
+static bool is_stuck(struct spw_search *search)
+{
+    if (search->trail.placed_count > search->most_placed) {
+        search->most_placed = search->trail.placed_count;
+        search->stuck_count = 0;
+    }
+    return search->stuck_count >= search->patience || search->trail.events.count > MAX_EVENTS ||
+           search->conflict.reasons.count > MAX_EVENTS;
 }
 
 /* Returns the offset that they would have. */
@@ -152,6 +166,7 @@ static bool find_conflict(struct spw_search *search)
     else
         return false;
 
+    search->stuck_count++;
     if (++search->conflict_count % BLAME_HALF_LIFE == 0)
         for (uint32_t i = 0; i < trail->problem->item_count; i++)
             search->blame[i] /= 2;
@@ -167,9 +182,7 @@ static int step(struct spw_search *search)
     if (find_conflict(search))
         return spw_conflict_resolve(&search->conflict, trail) ? SPW_UNDECIDED : SPW_IMPOSSIBLE;
     spw_trail_forget_risen(trail);
-    if ((search->conflict_count >= search->next_restart || trail->events.count > MAX_EVENTS ||
-         search->conflict.reasons.count > MAX_EVENTS) &&
-        restart(search))
+    if (is_stuck(search) && restart(search))
         return -ENOMEM;
     /* What holds before any choice holds for good, and needs no reason. */
     if (!trail->placed_count)

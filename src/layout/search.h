@@ -9,6 +9,9 @@
 #include "layout/meter.h"
 #include "layout/problem.h"
 
+/* Each step looks at every piece, so the search is no use for more than this. */
+enum { SPW_MAX_SEARCHED_PIECES = 4096 };
+
 enum spw_verdict { SPW_UNDECIDED, SPW_FOUND, SPW_IMPOSSIBLE };
 
 struct spw_search;

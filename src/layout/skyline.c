@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-enum { STEPS_PER_ITEM = 120, STEPS_PER_NODE = 6 };
+enum { STEPS_PER_ITEM = 200, STEPS_PER_NODE = 8 };
 
 #define NONE UINT32_MAX
 
 /* Of the unplaced items under a node of a binary tree whose leaves are the items. */
 struct summary {
-    uint32_t soonest_end, best_rank;
+    uint32_t latest_first, soonest_end, best_rank;
 };
 
 /* A level stretch of the skyline. */
@@ -20,10 +20,11 @@ struct ledge {
 struct skyline {
     struct summary *tree;
     uint32_t leaf_count;
-    uint32_t *first_item; /* that starts in each section or later */
+    uint32_t *first_leaf; /* for each section: those before it hold nothing that starts so late */
     /* A gap buffer. Ledges [0, left) step down to the valley, and [right, room) come after it. */
     struct ledge *ledges, valley;
     size_t left, right, room;
+    size_t best_leaf;
     uint32_t best_rank;
     uint64_t visits;
 };
@@ -32,39 +33,77 @@ static struct summary summarize(const struct summary *tree, size_t node)
 {
     const struct summary *a = &tree[2 * node], *b = a + 1;
 
-    return (struct summary){(uint32_t)spw_min(a->soonest_end, b->soonest_end),
+    return (struct summary){(uint32_t)spw_max(a->latest_first, b->latest_first),
+                            (uint32_t)spw_min(a->soonest_end, b->soonest_end),
                             (uint32_t)spw_min(a->best_rank, b->best_rank)};
 }
 
-static void plant(struct skyline *skyline, const struct spw_problem *problem,
-                  const struct spw_keyed *order)
+/* All have one rank, so the leftmost that fits wins, and only `soonest_end` has to be kept up. */
+static void plant_by_birth(struct skyline *skyline, const struct spw_problem *problem)
 {
-    struct summary *leaves = skyline->tree + skyline->leaf_count;
+    const struct spw_item *items = problem->items;
 
-    for (uint32_t i = 0; i < problem->item_count; i++)
-        leaves[i] = (struct summary){problem->items[i].end, i};
-    for (uint32_t rank = 0; order && rank < problem->item_count; rank++)
-        leaves[order[rank].index].best_rank = rank;
-    for (size_t node = skyline->leaf_count - 1; node; node--)
-        skyline->tree[node] = summarize(skyline->tree, node);
-
-    for (uint32_t section = 0, item = 0; section <= problem->section_count; section++) {
-        while (item < problem->item_count && problem->items[item].first < section)
-            item++;
-        skyline->first_item[section] = item;
+    for (uint32_t i = 0, section = 0; section <= problem->section_count; section++) {
+        skyline->first_leaf[section] = i;
+        for (; i < problem->item_count && items[i].first == section; i++)
+            skyline->tree[skyline->leaf_count + i] = (struct summary){NONE, items[i].end, 0};
     }
 }
 
-static void uproot(struct skyline *skyline, uint32_t item)
+static uint64_t spread_bits(uint64_t bits)
+{
+    bits = (bits | bits << 16) & UINT64_C(0x0000ffff0000ffff);
+    bits = (bits | bits << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    bits = (bits | bits << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    bits = (bits | bits << 2) & UINT64_C(0x3333333333333333);
+    return (bits | bits << 1) & UINT64_C(0x5555555555555555);
+}
+
+static uint64_t z_order(uint32_t first, uint32_t end)
+{
+    return spread_bits(first) << 1 | spread_bits(end);
+}
+
+/*
+ * In Z-order a node's items are alike in both their ends, so that mostly all of them fit a valley
+ * or none. By birth alone, the best of a node would often be a long one that does not.
+ */
+static int plant_by_lifetime(struct skyline *skyline, const struct spw_problem *problem,
+                             const struct spw_keyed *order)
+{
+    struct spw_keyed *leaves = spw_sortable(problem->item_count);
+
+    if (!leaves)
+        return -ENOMEM;
+    for (uint32_t rank = 0; rank < problem->item_count; rank++) {
+        const struct spw_item *item = &problem->items[order[rank].index];
+
+        leaves[order[rank].index] = (struct spw_keyed){z_order(item->first, item->end), rank};
+    }
+    spw_sort(leaves, problem->item_count);
+    for (uint32_t i = 0, section = 0; section <= problem->section_count; section++) {
+        for (; i < problem->item_count && leaves[i].key < z_order(section, section); i++) {
+            const struct spw_item *item = &problem->items[order[leaves[i].index].index];
+
+            skyline->tree[skyline->leaf_count + i] =
+                (struct summary){item->first, item->end, leaves[i].index};
+        }
+        skyline->first_leaf[section] = i;
+    }
+    free(leaves);
+    return 0;
+}
+
+static void uproot(struct skyline *skyline, size_t node)
 {
     struct summary *tree = skyline->tree;
-    size_t node = skyline->leaf_count + item;
 
-    tree[node] = (struct summary){NONE, NONE};
+    tree[node] = (struct summary){0, NONE, NONE};
     while (node /= 2) {
         struct summary now = summarize(tree, node);
 
-        if (now.soonest_end == tree[node].soonest_end && now.best_rank == tree[node].best_rank)
+        if ((now.latest_first == tree[node].latest_first) &
+            (now.soonest_end == tree[node].soonest_end) & (now.best_rank == tree[node].best_rank))
             break;
         tree[node] = now;
     }
@@ -72,8 +111,11 @@ static void uproot(struct skyline *skyline, uint32_t item)
 
 static bool is_promising(const struct skyline *skyline, size_t node)
 {
-    return skyline->tree[node].soonest_end <= skyline->valley.end &&
-           skyline->tree[node].best_rank < skyline->best_rank;
+    const struct summary *summary = &skyline->tree[node];
+
+    return (summary->latest_first >= skyline->valley.first) &
+           (summary->soonest_end <= skyline->valley.end) &
+           (summary->best_rank < skyline->best_rank);
 }
 
 static void descend(struct skyline *skyline, size_t node)
@@ -82,6 +124,7 @@ static void descend(struct skyline *skyline, size_t node)
         skyline->visits++;
         if (node >= skyline->leaf_count) {
             skyline->best_rank = skyline->tree[node].best_rank;
+            skyline->best_leaf = node;
             return;
         }
         node =
@@ -94,12 +137,12 @@ static void descend(struct skyline *skyline, size_t node)
 /* The rank of the best item within the valley, or NONE. */
 static uint32_t find_best(struct skyline *skyline)
 {
-    size_t left = skyline->leaf_count + skyline->first_item[skyline->valley.first];
-    size_t right = skyline->leaf_count + skyline->first_item[skyline->valley.end];
+    size_t left = skyline->leaf_count + skyline->first_leaf[skyline->valley.first];
+    size_t right = skyline->leaf_count + skyline->first_leaf[skyline->valley.end];
     size_t later[32], later_count = 0;
 
     skyline->best_rank = NONE;
-    for (; left < right; left = (left + 1) / 2, right /= 2) {
+    for (; left < right && skyline->best_rank; left = (left + 1) / 2, right /= 2) {
         if (left % 2 && is_promising(skyline, left))
             descend(skyline, left);
         later[later_count] = right - 1;
@@ -160,6 +203,8 @@ static void build_on(struct skyline *skyline, const struct spw_item *item, uint6
 static int fill(struct skyline *skyline, const struct spw_problem *problem,
                 const struct spw_keyed *order, uint64_t *offsets, struct spw_meter *meter)
 {
+    for (size_t node = skyline->leaf_count - 1; node; node--)
+        skyline->tree[node] = summarize(skyline->tree, node);
     for (uint32_t left = problem->item_count; left; find_valley(skyline)) {
         uint32_t rank = find_best(skyline);
 
@@ -167,11 +212,12 @@ static int fill(struct skyline *skyline, const struct spw_problem *problem,
             skyline->valley.height = spw_min(height_before(skyline), height_after(skyline));
             continue;
         }
-        uint32_t number = order ? order[rank].index : rank;
+        uint32_t number =
+            order ? order[rank].index : (uint32_t)skyline->best_leaf - skyline->leaf_count;
         const struct spw_item *item = &problem->items[number];
         offsets[number] = spw_align(skyline->valley.height, item->alignment_bytes);
         build_on(skyline, item, offsets[number] + item->size_bytes);
-        uproot(skyline, number);
+        uproot(skyline, skyline->best_leaf);
         left--;
 
         meter->steps += STEPS_PER_ITEM + STEPS_PER_NODE * skyline->visits;
@@ -188,20 +234,22 @@ int spw_fill_skyline(const struct spw_problem *problem, const struct spw_keyed *
     struct skyline skyline = {
         .tree = spw_allocate(2 * (size_t)problem->item_count, sizeof *skyline.tree),
         .leaf_count = problem->item_count,
-        .first_item = spw_allocate(problem->section_count + 1, sizeof *skyline.first_item),
+        .first_leaf = spw_allocate(problem->section_count + 1, sizeof *skyline.first_leaf),
         .ledges = spw_allocate(problem->section_count, sizeof *skyline.ledges),
         .valley = {0, problem->section_count, 0},
         .right = problem->section_count,
         .room = problem->section_count,
     };
-    int status = -ENOMEM;
+    int status = skyline.tree && skyline.first_leaf && skyline.ledges ? 0 : -ENOMEM;
 
-    if (skyline.tree && skyline.first_item && skyline.ledges) {
-        plant(&skyline, problem, order);
+    if (!status && order)
+        status = plant_by_lifetime(&skyline, problem, order);
+    else if (!status)
+        plant_by_birth(&skyline, problem);
+    if (!status)
         status = fill(&skyline, problem, order, offsets, meter);
-    }
     free(skyline.tree);
-    free(skyline.first_item);
+    free(skyline.first_leaf);
     free(skyline.ledges);
     return status;
 }

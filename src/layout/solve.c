@@ -5,55 +5,12 @@
 #include "base/error.h"
 #include "layout/baselines.h"
 #include "layout/bounds.h"
+#include "layout/opening.h"
 #include "layout/passes.h"
 #include "layout/portfolio.h"
-#include "layout/scores.h"
 #include "layout/verify.h"
 
 enum { DEFAULT_WORK = 1000 };
-
-/* Tries one fast heuristic after another, until one meets the goal. */
-static int lay_out_part(struct spw_part *part, uint64_t goal_bytes, struct spw_pass *pass,
-                        uint32_t *scores)
-{
-    static const struct spw_weights tastes[] = {
-        {.length = SPW_ONE, .size = SPW_ONE},
-        {.length = SPW_ONE, .size = SPW_ONE, .crowding = 256 * SPW_ONE},
-    };
-    int status = 0;
-
-    pass->problem = &part->problem;
-    if (part->problem.has_hints && !(status = spw_pass_hinted_first(pass)))
-        spw_part_offer(part, pass->offsets);
-    for (size_t i = 0; !status && i <= SPW_COUNT(tastes); i++) {
-        if (part->height_bytes <= goal_bytes - part->base_bytes)
-            break;
-        if (i)
-            status = spw_score_items(&part->problem, tastes[i - 1], NULL, scores);
-        if (!status)
-            status = spw_pass_lowest_first(pass, i ? scores : NULL);
-        if (!status)
-            spw_part_offer(part, pass->offsets);
-    }
-    return status;
-}
-
-static int lay_out_parts(struct spw_parts *parts, uint64_t goal_bytes)
-{
-    struct spw_meter uninterrupted = {0};
-    struct spw_pass pass;
-    uint32_t most_items = 0;
-
-    for (size_t i = 0; i < parts->list.count; i++)
-        most_items = (uint32_t)spw_max(most_items, parts->list.items[i].problem.item_count);
-    uint32_t *scores = spw_allocate(most_items, sizeof *scores);
-    int status = spw_pass_init(&pass, most_items, &uninterrupted) || !scores ? -ENOMEM : 0;
-    for (size_t i = 0; !status && i < parts->list.count; i++)
-        status = lay_out_part(&parts->list.items[i], goal_bytes, &pass, scores);
-    spw_pass_free(&pass);
-    free(scores);
-    return status;
-}
 
 static void hand_out(const struct spw_problem *problem, const uint64_t *by_item, uint64_t *offsets)
 {
@@ -68,7 +25,7 @@ static int run_auto(struct spw_problem *problem, struct spw_effort *effort, uint
     int status = by_item ? spw_parts_split(&parts, problem, by_item) : -ENOMEM;
 
     if (!status)
-        status = lay_out_parts(&parts, spw_effort_goal(effort));
+        status = spw_open_parts(&parts, spw_effort_goal(effort));
     if (!status)
         status = spw_improve_parts(&parts, effort);
     spw_parts_join(&parts);

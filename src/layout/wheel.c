@@ -22,25 +22,33 @@ struct wheel {
     bool boosts_neighbours;
 };
 
-static int begin_run(struct spw_turn *turn, struct wheel *wheel)
+static struct spw_weights draw_weights(struct spw_random *random)
 {
-    static const uint32_t patiences[] = {1, 4, 4, 16};
-    static const uint32_t boosts[] = {SPW_ONE / 2, SPW_ONE * 3 / 2, SPW_ONE * 3 / 2, 6 * SPW_ONE};
-    struct spw_random *random = &turn->random;
     struct spw_weights weights = {0};
 
+    if (!spw_random_below(random, 4))
+        return SPW_RANDOM_PICK(random, spw_safe_weights);
     weights.length = spw_random_below(random, spw_random_below(random, 4) ? SPW_ONE : SPW_ONE / 20);
     weights.size = spw_random_below(random, spw_random_below(random, 4) ? SPW_ONE : SPW_ONE / 20);
-    if (spw_random_below(random, 2))
+    if (spw_random_below(random, 4))
         weights.crowding = SPW_ONE << spw_random_below(random, 10);
     if (spw_random_below(random, 2))
         weights.noise = SPW_ONE >> spw_random_below(random, 6);
+    return weights;
+}
+
+static int begin_run(struct spw_turn *turn, struct wheel *wheel)
+{
+    static const uint32_t patiences[] = {4, 4, 16};
+    static const uint32_t boosts[] = {SPW_ONE / 2, SPW_ONE * 3 / 2, 6 * SPW_ONE};
+    struct spw_random *random = &turn->random;
+
     wheel->boost = SPW_RANDOM_PICK(random, boosts);
     wheel->boosts_neighbours = spw_random_below(random, 4);
     wheel->patience = wheel->passes_left = SPW_RANDOM_PICK(random, patiences);
     wheel->best_bytes = UINT64_MAX;
 
-    int status = spw_score_items(turn->problem, weights, random, wheel->scores);
+    int status = spw_score_items(turn->problem, draw_weights(random), random, wheel->scores);
     uint32_t crown = spw_find_crown(turn->problem);
     /* At the very bottom, it is on top once the layout is upended. */
     if (crown < turn->problem->item_count && spw_random_below(random, 2))

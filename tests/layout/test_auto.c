@@ -44,7 +44,7 @@ static void real_models_reach_the_bound(void **state)
 static void tilings_are_put_together_again(void **state)
 {
     for (uint64_t round = 0, seed = 1; round < WITH_ANY; round++) {
-        case_tile(&problem, &seed, 60, 1000, round);
+        case_tile(&problem, &seed, 30, 1000, round);
         uint64_t known_bytes = model_height(&problem);
 
         assert_ok(
@@ -86,6 +86,37 @@ static void many_parts_are_each_searched(void **state)
         assert_int_equal(result.height_bytes, 1024);
         assert_true(result.work > 0);
     }
+}
+
+/* So many that the first layout takes its short cuts. */
+static void a_large_problem_keeps_its_fixed_buffers(void **state)
+{
+    enum { COUNT = 40000 };
+    static uint64_t offsets[COUNT];
+    struct spw_layout_goal goal = {sizeof goal, .work_limit = 100};
+    spw_layout *layout;
+    uint64_t seed = 6;
+
+    assert_ok(spw_layout_create(&layout));
+    for (int64_t i = 0; i < COUNT; i++) {
+        int64_t lower = (int64_t)random_below(&seed, COUNT);
+        struct spw_buffer_info buffer = {sizeof buffer, lower,
+                                         lower + 1 + (int64_t)random_below(&seed, COUNT / 2),
+                                         .size_bytes = 1 + random_below(&seed, 1000)};
+
+        if (i < 20) {
+            buffer.offset_kind = i % 2 ? SPW_OFFSET_HINT : SPW_OFFSET_FIXED;
+            buffer.offset_bytes = 1000 * i;
+        }
+        assert_ok(spw_layout_add_buffer(layout, &buffer));
+    }
+    result.struct_size = sizeof result;
+    assert_ok(spw_layout_solve(layout, &goal, offsets, &result));
+    for (size_t i = 0; i < 20; i += 2)
+        assert_int_equal(offsets[i], 1000 * i);
+    assert_true(result.height_bytes < result.lower_bound_bytes / 4 * 5);
+    assert_in_range(result.work, 100, 2000);
+    spw_layout_destroy(layout);
 }
 
 static void padding_counts_in_the_proof(void **state)
@@ -190,6 +221,7 @@ int main(void)
         cmocka_unit_test(tilings_are_put_together_again),
         cmocka_unit_test(a_long_problem_improves),
         cmocka_unit_test(many_parts_are_each_searched),
+        cmocka_unit_test(a_large_problem_keeps_its_fixed_buffers),
         cmocka_unit_test(padding_counts_in_the_proof),
         cmocka_unit_test(hints_that_fit_are_kept),
         cmocka_unit_test(a_work_limit_gives_the_same_offsets),

@@ -45,6 +45,25 @@ static void plan_at_least(const struct spw_graph *graph, struct spw_machine *mac
                     machine->budget_bytes[tier]);
 }
 
+/* Placed as they are born, by best fit, these would take 4 sectors more than are ever live. */
+static void temps_take_no_more_than_their_peak(void **state)
+{
+    struct text_file trace = text_file_from("spillway-trace 1\ntensor a 16384 temp\n"
+                                            "tensor b 4096 temp\ntensor c 20480 temp\n"
+                                            "step one 0 w=a,b\nstep two 0 r=b w=c\n");
+    struct spw_machine machine = machine_of(24576, 0, 0);
+    struct spw_schedule schedule;
+    struct spw_shortage shortage;
+    spw_program *program;
+
+    assert_ok(spw_program_read_trace(trace.path, &program));
+    assert_ok(spw_plan(&program->graph, &machine, &schedule, &shortage));
+    assert_int_equal(spw_schedule_tier_bytes(&schedule, SPW_TIER_DEVICE, 1), 24576);
+    spw_schedule_free(&schedule);
+    spw_program_destroy(program);
+    text_file_close(&trace);
+}
+
 static struct spw_machine random_machine(uint64_t *seed)
 {
     static const bool shapes[][SPW_TIERS] = {{1, 1, 1}, {1, 1, 1}, {1, 1, 0},
@@ -222,6 +241,7 @@ static void a_real_training_trace_mostly_hides_its_swapping(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(temps_take_no_more_than_their_peak),
         cmocka_unit_test(random_schedules_are_right_in_any_order),
         cmocka_unit_test(the_model_notices_each_dropped_dependency_of_a_step),
         cmocka_unit_test(what_fits_is_never_copied),
