@@ -7,11 +7,16 @@ enum { STEPS_PER_PREMISE = 8, STEPS_PER_SCANNED = 3 };
 
 #define UNBOUNDED UINT64_MAX
 
-int spw_conflict_init(struct spw_conflict *conflict, const struct spw_problem *problem)
+int spw_conflict_init(struct spw_conflict *conflict, const struct spw_trail *trail)
 {
-    conflict->premises = spw_allocate(problem->item_count, sizeof *conflict->premises);
-    conflict->index_of = spw_allocate(problem->item_count, sizeof *conflict->index_of);
-    return conflict->premises && conflict->index_of ? 0 : -ENOMEM;
+    uint32_t item_count = trail->problem->item_count;
+
+    conflict->premises = spw_allocate(item_count, sizeof *conflict->premises);
+    conflict->index_of = spw_allocate(item_count, sizeof *conflict->index_of);
+    if (!conflict->premises || !conflict->index_of ||
+        spw_nogoods_init(&conflict->nogoods, item_count))
+        return -ENOMEM;
+    return spw_overload_init(&conflict->overload, trail);
 }
 
 void spw_conflict_free(struct spw_conflict *conflict)
@@ -19,6 +24,8 @@ void spw_conflict_free(struct spw_conflict *conflict)
     free(conflict->premises);
     free(conflict->index_of);
     free(conflict->reasons.items);
+    spw_nogoods_free(&conflict->nogoods);
+    spw_overload_free(&conflict->overload);
 }
 
 static struct spw_premise *find(const struct spw_conflict *conflict, uint32_t item)
@@ -50,18 +57,9 @@ static uint64_t lowered(uint64_t offset, int64_t change)
     return change < 0 ? offset + (uint64_t)-change : spw_excess(offset, (uint64_t)change);
 }
 
-void spw_conflict_too_high(struct spw_conflict *conflict, const struct spw_trail *trail)
+static void explain_overload(struct spw_conflict *conflict, const struct spw_trail *trail)
 {
-    uint32_t item = trail->risen.too_high;
-
-    conflict->count = 0;
-    assume(conflict, item,
-           spw_excess(trail->capacity_bytes + 1, trail->problem->items[item].size_bytes));
-}
-
-void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail *trail,
-                           const struct spw_overload *overload)
-{
+    const struct spw_overload *overload = &conflict->overload;
     struct spw_keyed *members = overload->below;
     uint64_t total_bytes = 0;
     uint32_t count = 0;
@@ -79,10 +77,50 @@ void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail
     }
     /* They overload the section from any address above this one. */
     uint64_t address = spw_excess(trail->loads[overload->load].ceiling_bytes + 1, total_bytes);
-    conflict->count = 0;
     for (uint32_t i = 0; i < count; i++)
         assume(conflict, members[i].index, spw_excess(address, members[i].key));
     trail->meter->steps += STEPS_PER_SCANNED * trail->pending_count;
+}
+
+bool spw_conflict_find(struct spw_conflict *conflict, const struct spw_trail *trail)
+{
+    uint32_t item = trail->risen.too_high;
+    const struct spw_nogood *nogood;
+
+    conflict->count = 0;
+    conflict->is_compound = false;
+    if (item != SPW_NO_ITEM) {
+        assume(conflict, item,
+               spw_excess(trail->capacity_bytes + 1, trail->problem->items[item].size_bytes));
+    } else if (spw_overload_find(&conflict->overload, trail)) {
+        explain_overload(conflict, trail);
+    } else if ((nogood = spw_nogoods_find(&conflict->nogoods, trail))) {
+        const struct spw_term *terms = &conflict->nogoods.terms.items[nogood->first_term];
+
+        for (uint32_t i = 0; i < nogood->term_count; i++)
+            assume(conflict, terms[i].item, terms[i].from);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* A nogood cannot say that a placed item is low enough, which conflicts with windows do. */
+static void remember(struct spw_conflict *conflict, struct spw_trail *trail,
+                     const struct spw_premise *unmet)
+{
+    conflict->is_compound = false;
+    for (uint32_t i = 0; i < conflict->count; i++)
+        if (conflict->premises[i].to != UNBOUNDED)
+            return;
+
+    struct spw_term *terms = spw_nogoods_add(&conflict->nogoods, conflict->count,
+                                             (struct spw_term){unmet->from, unmet->item});
+    if (!terms)
+        trail->status = -ENOMEM;
+    for (uint32_t i = 0; terms && i < conflict->count; i++)
+        terms[i] = (struct spw_term){conflict->premises[i].from, conflict->premises[i].item};
+    trail->meter->steps += STEPS_PER_PREMISE * conflict->count;
 }
 
 /* The least offset that the item's alignment would round up to `from` or beyond. */
@@ -112,12 +150,16 @@ static void explain_rise(struct spw_conflict *conflict, struct spw_trail *trail,
 
     if (!premise || premise->from <= event->old_lowest)
         return;
+    if (event->cause == SPW_PUSHED && conflict->is_compound)
+        remember(conflict, trail, premise);
+
     uint64_t needed = before_rounding(&trail->problem->items[event->item], premise->from);
     premise->from = event->cause == SPW_BLOCKED ? event->blocked_from : 0;
     if (event->cause == SPW_PUSHED)
         explain_push(conflict, event, needed);
     if (event->cause != SPW_REFUTED)
         return;
+    conflict->is_compound = true;
     for (size_t i = event->first_premise; i < conflict->reasons.count; i++) {
         const struct spw_premise *reason = &conflict->reasons.items[i];
 
@@ -127,9 +169,15 @@ static void explain_rise(struct spw_conflict *conflict, struct spw_trail *trail,
     trail->meter->steps += STEPS_PER_PREMISE * (conflict->reasons.count - event->first_premise);
 }
 
-static bool is_within(const struct spw_item *inner, const struct spw_item *outer)
+/* Whether the item lives within the chosen one's lifetime, and is sure to be no lower than `floor`.
+ */
+static bool is_stacked(const struct spw_trail *trail, uint32_t number,
+                       const struct spw_item *chosen, uint64_t floor)
 {
-    return inner->first >= outer->first && inner->end <= outer->end;
+    const struct spw_item *item = &trail->problem->items[number];
+
+    return item->first >= chosen->first && item->end <= chosen->end &&
+           trail->lowest[number] >= floor;
 }
 
 /*
@@ -141,6 +189,7 @@ static void skip_stacks(struct spw_conflict *conflict, const struct spw_trail *t
                         struct spw_premise *choice)
 {
     const struct spw_item *items = trail->problem->items, *chosen = &items[choice->item];
+    uint64_t floor = spw_align(choice->from, chosen->alignment_bytes);
     uint64_t way_out = trail->capacity_bytes + 1;
 
     if (!spw_item_can_sink(trail->problem, chosen) ||
@@ -149,7 +198,7 @@ static void skip_stacks(struct spw_conflict *conflict, const struct spw_trail *t
     for (uint32_t i = 0; i < conflict->count; i++) {
         uint32_t other = conflict->premises[i].item;
 
-        if (SPW_MEET(&items[other], chosen) && !is_within(&items[other], chosen))
+        if (SPW_MEET(&items[other], chosen) && !is_stacked(trail, other, chosen, floor))
             way_out = spw_min(way_out, trail->lowest[other] + items[other].size_bytes);
     }
     if (way_out <= choice->to)
@@ -157,12 +206,13 @@ static void skip_stacks(struct spw_conflict *conflict, const struct spw_trail *t
 
     choice->to = way_out;
     for (uint32_t i = 0; i < conflict->count; i++) {
-        const struct spw_item *other = &items[conflict->premises[i].item];
+        uint32_t other = conflict->premises[i].item;
 
-        if (SPW_MEET(other, chosen))
-            assume(conflict, conflict->premises[i].item,
-                   is_within(other, chosen) ? choice->from
-                                            : spw_excess(way_out, other->size_bytes));
+        if (SPW_MEET(&items[other], chosen))
+            assume(conflict, other,
+                   is_stacked(trail, other, chosen, floor)
+                       ? floor
+                       : spw_excess(way_out, items[other].size_bytes));
     }
 }
 

@@ -6,6 +6,7 @@
 #ifndef SPW_LAYOUT_CONFLICT_H
 #define SPW_LAYOUT_CONFLICT_H
 
+#include "layout/nogoods.h"
 #include "layout/overload.h"
 
 /* The item's offset is in [from, to). */
@@ -19,16 +20,17 @@ struct spw_conflict {
     uint32_t count;
     uint32_t *index_of;                    /* each item's premise, if that names the item */
     SPW_ARRAY(struct spw_premise) reasons; /* of the refutations on the trail */
+    bool is_compound; /* it takes in a refutation, and is not yet among the nogoods */
+    struct spw_nogoods nogoods;
+    struct spw_overload overload;
 };
 
 /* `conflict` starts as all zero. */
-int spw_conflict_init(struct spw_conflict *conflict, const struct spw_problem *problem);
+int spw_conflict_init(struct spw_conflict *conflict, const struct spw_trail *trail);
 void spw_conflict_free(struct spw_conflict *conflict);
 
-/* Each starts a new conflict. */
-void spw_conflict_too_high(struct spw_conflict *conflict, const struct spw_trail *trail);
-void spw_conflict_overload(struct spw_conflict *conflict, const struct spw_trail *trail,
-                           const struct spw_overload *overload);
+/* Starts a new conflict if what has risen on the trail leaves no layout. */
+bool spw_conflict_find(struct spw_conflict *conflict, const struct spw_trail *trail);
 
 /* Backs up and refutes a choice. False if none is to blame, so that there is no layout. */
 bool spw_conflict_resolve(struct spw_conflict *conflict, struct spw_trail *trail);

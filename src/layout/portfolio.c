@@ -12,6 +12,7 @@
 enum {
     TACTIC_COUNT = 4,
     ROTA_LENGTH = 8,
+    HOPEFUL_ROUNDS = 8,
     MAX_BUSY_PIECES = 2 << 20, /* over all turns under way, to bound their memory */
     TURN_STEPS_PER_PIECE = 3000,
 };
@@ -91,10 +92,14 @@ static struct entry *choose_part(struct portfolio *portfolio)
 static const struct spw_tactic *choose_tactic(const struct portfolio *portfolio,
                                               const struct entry *entry, uint64_t job)
 {
-    job %= ROTA_LENGTH;
+    uint64_t round = job / ROTA_LENGTH;
+
     if (entry->piece_count > SPW_MAX_SEARCHED_PIECES)
-        return rota_for_large[job];
-    return portfolio->effort->capacity_bytes ? rota_to_fit[job] : rota_to_lower[job];
+        return rota_for_large[job % ROTA_LENGTH];
+    /* A capacity that resists may be missed, and then the lowest layout is the next best thing. */
+    if (portfolio->effort->capacity_bytes && (round < HOPEFUL_ROUNDS || round % 2))
+        return rota_to_fit[job % ROTA_LENGTH];
+    return rota_to_lower[job % ROTA_LENGTH];
 }
 
 /* The tactic's first free seat, so that one search goes deep before a second one starts. */

@@ -17,7 +17,6 @@ enum {
 
 struct spw_search {
     struct spw_trail trail;
-    struct spw_overload overload;
     struct spw_conflict conflict;
     struct spw_random random;
     uint64_t conflict_count, restart_count;
@@ -27,6 +26,7 @@ struct spw_search {
     uint32_t *scores;
     uint32_t *blame;    /* for recent overloads; it moves an item down the layout */
     uint32_t fit_score; /* for each end of the valley that an item reaches */
+    bool roams;         /* over all candidates, not only those in the fullest section */
     bool prefers_late;  /* among sections that are equally full */
 
     uint32_t *candidates, candidate_count; /* the pending pieces whose items can be lowest */
@@ -62,6 +62,7 @@ static int restart(struct spw_search *search)
     weights.noise = SPW_RANDOM_PICK(&search->random, noises);
     search->fit_score = SPW_RANDOM_PICK(&search->random, fit_scores);
     search->prefers_late = spw_random_below(&search->random, 2);
+    search->roams = spw_random_below(&search->random, 2);
     search->patience = PATIENCE * spw_luby(search->restart_count++ / SPW_COUNT(tastes) + 1);
     search->most_placed = 0;
     search->stuck_count = 0;
@@ -132,7 +133,7 @@ static struct valley find_valley(struct spw_search *search)
     return best;
 }
 
-/* The best candidate for the section that can least afford to leave the valley's floor unused. */
+/* The best candidate, mostly for the section that can least afford to leave the floor unused. */
 static uint32_t choose(struct spw_search *search)
 {
     struct valley valley = find_valley(search);
@@ -145,8 +146,10 @@ static uint32_t choose(struct spw_search *search)
         uint32_t score =
             search->scores[pending->item] + search->blame[pending->item] + fits * search->fit_score;
 
-        if (pending->piece.first <= valley.fullest && valley.fullest < pending->piece.end &&
-            score >= best_score) {
+        bool is_urgent =
+            pending->piece.first <= valley.fullest && valley.fullest < pending->piece.end;
+
+        if ((is_urgent || search->roams) && score >= best_score) {
             best = pending->item;
             best_score = score;
         }
@@ -159,13 +162,8 @@ static bool find_conflict(struct spw_search *search)
     struct spw_conflict *conflict = &search->conflict;
     struct spw_trail *trail = &search->trail;
 
-    if (trail->risen.too_high != SPW_NO_ITEM)
-        spw_conflict_too_high(conflict, trail);
-    else if (spw_overload_find(&search->overload, trail))
-        spw_conflict_overload(conflict, trail, &search->overload);
-    else
+    if (!spw_conflict_find(conflict, trail))
         return false;
-
     search->stuck_count++;
     if (++search->conflict_count % BLAME_HALF_LIFE == 0)
         for (uint32_t i = 0; i < trail->problem->item_count; i++)
@@ -181,12 +179,12 @@ static int step(struct spw_search *search)
 
     if (find_conflict(search))
         return spw_conflict_resolve(&search->conflict, trail) ? SPW_UNDECIDED : SPW_IMPOSSIBLE;
-    spw_trail_forget_risen(trail);
     if (is_stuck(search) && restart(search))
         return -ENOMEM;
     /* What holds before any choice holds for good, and needs no reason. */
     if (!trail->placed_count)
         trail->events.count = search->conflict.reasons.count = 0;
+    spw_trail_forget_risen(trail);
 
     uint64_t level = find_candidates(search);
     if (!search->candidate_count)
@@ -224,9 +222,7 @@ int spw_search_create(const struct spw_problem *problem, uint64_t capacity_bytes
         created ? spw_trail_init(&created->trail, problem, capacity_bytes, meter) : -ENOMEM;
 
     if (!status)
-        status = spw_overload_init(&created->overload, &created->trail);
-    if (!status)
-        status = spw_conflict_init(&created->conflict, problem);
+        status = spw_conflict_init(&created->conflict, &created->trail);
     if (!status) {
         created->random.state = seed;
         created->scores = spw_allocate(problem->item_count, sizeof *created->scores);
@@ -248,7 +244,6 @@ void spw_search_destroy(struct spw_search *search)
     if (!search)
         return;
     spw_trail_free(&search->trail);
-    spw_overload_free(&search->overload);
     spw_conflict_free(&search->conflict);
     free(search->scores);
     free(search->blame);

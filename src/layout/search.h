@@ -1,7 +1,7 @@
 /*
  * The exact search: finds a layout within a capacity, or proves that there is none. It builds from
  * the bottom up, as MiniMalloc does (Moffitt, 2023), but it explains each failure, jumps back to
- * its cause, and restarts often with new preferences.
+ * its cause, remembers it, and restarts often with new preferences.
  */
 #ifndef SPW_LAYOUT_SEARCH_H
 #define SPW_LAYOUT_SEARCH_H

@@ -70,6 +70,7 @@ struct spw_trail {
         uint32_t first, end;
         uint64_t address;
         uint32_t too_high;
+        size_t first_event;
     } risen;
 
     struct spw_meter *meter;
@@ -99,6 +100,7 @@ static inline void spw_trail_forget_risen(struct spw_trail *trail)
     trail->risen.end = 0;
     trail->risen.address = 0;
     trail->risen.too_high = SPW_NO_ITEM;
+    trail->risen.first_event = trail->events.count;
 }
 
 static inline uint64_t spw_pending_address(const struct spw_trail *trail,

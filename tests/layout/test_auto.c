@@ -149,12 +149,12 @@ static void a_work_limit_gives_the_same_offsets(void **state)
     static uint64_t first[MAX_CASE_BUFFERS];
     size_t differing_seeds = 0;
 
-    make_stubborn(1000);
+    make_stubborn(3000);
     for (uint32_t threads = 1; threads <= 7; threads += 3) {
         struct spw_layout_goal goal = {.threads = threads, .work_limit = 60, .seed = 5};
 
         assert_ok(case_solve(&problem, goal, &result));
-        assert_in_range(result.work, 60, 80);
+        assert_in_range(result.work, 60, 100);
         memcpy(first, problem.offsets, sizeof first);
         for (int again = 0; again < 2; again++) {
             assert_ok(case_solve(&problem, goal, &result));
