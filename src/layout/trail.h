@@ -86,7 +86,7 @@ void spw_trail_free(struct spw_trail *trail);
 void spw_trail_raise(struct spw_trail *trail, struct spw_event event, uint64_t offset);
 
 /* Places the item at its lowest offset or, if a placed one is in the way there, raises it. */
-void spw_trail_place(struct spw_trail *trail, uint32_t item);
+void spw_trail_place(struct spw_trail *trail, uint32_t number);
 
 /* Settles the fixed pieces that start below `address`, which nothing can now get beneath. */
 void spw_trail_pass_fixed(struct spw_trail *trail, uint64_t address);

@@ -5,6 +5,7 @@
 
 static struct layout_case problem;
 
+/* SPILLWAY_TEST_ROUNDS=100 makes a soak test of it. */
 static size_t rounds(size_t plain)
 {
     const char *factor = getenv("SPILLWAY_TEST_ROUNDS");
