@@ -221,10 +221,10 @@ int spw_frame_end(spw_frame *frame, uint64_t timeout_ns);
 
 /* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
 
-/* In place of an offset: the buffer is left out. */
+/* For spw_layout_verify(), in place of an offset. */
 #define SPW_NO_OFFSET UINT64_MAX
 
-/* During [lower, upper) a buffer holds only its bytes [held_from, held_to). It never grows. */
+/* During [lower, upper) a buffer holds only its bytes [held_from, held_to), if any. */
 struct spw_gap {
     int64_t lower, upper;
     uint64_t held_from_bytes, held_to_bytes;
@@ -233,7 +233,7 @@ struct spw_gap {
 enum spw_offset_kind {
     SPW_OFFSET_FREE = 0,
     SPW_OFFSET_FIXED = 1, /* the buffer must be at `offset_bytes` */
-    SPW_OFFSET_HINT = 2   /* `auto` tries `offset_bytes` first, as from an earlier layout */
+    SPW_OFFSET_HINT = 2   /* `auto` starts from `offset_bytes`, but may find better */
 };
 
 /* A buffer that never holds a byte takes no room, and does not count towards the height. */
@@ -259,7 +259,7 @@ enum spw_layout_algorithm {
  * `auto` always finishes its first layout. It then searches until it meets the capacity, proves
  * its layout optimal or reaches a limit. A limit of 0 is none, but with neither limit the work
  * limit is 1000. Unless time runs out or it is cancelled, the same buffers and goal give the same
- * offsets on any machine.
+ * offsets on any machine. The other algorithms run to their end, on the caller's thread.
  */
 struct spw_layout_goal {
     uint64_t struct_size;
@@ -269,6 +269,8 @@ struct spw_layout_goal {
     uint64_t time_limit_ns;
     uint64_t work_limit; /* over all threads; a unit is about a millisecond of one core */
     uint64_t seed;
+    /* Stops the search once another thread or a signal handler stores anything but 0 there. */
+    const uint32_t *cancel;
 };
 
 /* The layout is proved optimal if `height_bytes` equals `proved_bytes`. */
@@ -280,7 +282,7 @@ struct spw_layout_result {
     uint64_t work;              /* what the search used, in the units of `work_limit` */
 };
 
-/* One thread at a time uses a layout, except for spw_layout_cancel(). */
+/* One thread adds the buffers; after that any number may solve and verify. */
 int spw_layout_create(spw_layout **layout);
 void spw_layout_destroy(spw_layout *layout);
 
@@ -297,19 +299,13 @@ int spw_layout_add_buffer(spw_layout *layout, const struct spw_buffer_info *info
  *     -ECANCELED  it was cancelled first
  *     -ENOSPC     the algorithm does not search
  */
-int spw_layout_solve(spw_layout *layout, const struct spw_layout_goal *goal,
+int spw_layout_solve(const spw_layout *layout, const struct spw_layout_goal *goal,
                      uint64_t *offsets_bytes, struct spw_layout_result *result);
 
 /*
- * Ends the running spw_layout_solve() with its best layout so far or, if none is running, the
- * next one with its first. Safe from any thread, and from a signal handler.
- */
-void spw_layout_cancel(spw_layout *layout);
-
-/*
- * Checks one offset for each buffer in O(n log n). Gives -EINVAL if two buffers overlap, or one is
- * misaligned, out of range or not where it is fixed. `culprits` may be NULL; otherwise it gets the
- * numbers of the two, the lower first, or of the one twice.
+ * Checks one offset for each buffer in O(n log n), passing over those with SPW_NO_OFFSET. Gives
+ * -EINVAL if two buffers overlap, or one is misaligned, out of range or not where it is fixed. In
+ * those cases `culprits`, unless NULL, gets the numbers of the two in order, or of the one twice.
  */
 int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, size_t culprits[2]);
 

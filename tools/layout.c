@@ -30,19 +30,9 @@ static int check_destinations(const struct job *job)
                         job->csv.kind == OUTPUT_STANDARD ? "output" : "svg");
     if (output_overwrites(&job->svg, job->request.input_path))
         return spw_fail(-EINVAL, "--svg names the input, which the picture would replace");
+    if (output_overwrites(&job->csv, job->request.input_path))
+        return spw_fail(-EINVAL, "--output names the input, which the layout would replace");
     return 0;
-}
-
-/* A CSV file may be its own output, since the layout states the whole problem again. */
-static int read_input(struct job *job)
-{
-    const struct request *request = &job->request;
-    int status = spw_layout_read_input(request->input_path, request->least_alignment_bytes,
-                                       (struct spw_notices){.log = command_notice}, &job->list);
-
-    if (!status && job->list.is_from_trace && output_overwrites(&job->csv, request->input_path))
-        return spw_fail(-EINVAL, "--output names the trace, which the layout would replace");
-    return status;
 }
 
 static int write_csv(FILE *stream, const void *context)
@@ -84,7 +74,8 @@ static int run_job(struct job *job)
 
     int status = check_destinations(job);
     if (!status)
-        status = read_input(job);
+        status = spw_layout_read_input(job->request.input_path, job->request.least_alignment_bytes,
+                                       (struct spw_notices){.log = command_notice}, &job->list);
     if (status)
         return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
 

@@ -4,13 +4,11 @@
 
 #include "layout/problem.h"
 
-struct spw_bounds {
-    uint64_t peak_bytes;  /* of live bytes, as declared */
-    uint64_t least_bytes; /* counts padding and fixed offsets too */
-};
+/* Of live bytes, as declared. For a problem that has not been split. */
+int spw_find_peak(const struct spw_problem *problem, const struct spw_buffers *buffers,
+                  uint64_t *peak_bytes);
 
-/* For a problem that has not been split. */
-int spw_find_bounds(const struct spw_problem *problem, const struct spw_buffers *buffers,
-                    struct spw_bounds *bounds);
+/* Raises `*least_bytes` to what padding and fixed offsets demand of a problem on this base. */
+int spw_raise_bound(const struct spw_problem *problem, uint64_t base_bytes, uint64_t *least_bytes);
 
 #endif

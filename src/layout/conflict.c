@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEPS_PER_PREMISE = 8, STEPS_PER_SCANNED = 3 };
+enum { MAX_TWINS = 64, STEPS_PER_PREMISE = 8, STEPS_PER_SCANNED = 3 };
 
 #define UNBOUNDED UINT64_MAX
 
@@ -216,15 +216,11 @@ static void skip_stacks(struct spw_conflict *conflict, const struct spw_trail *t
     }
 }
 
-/* The chosen item cannot be below `choice->to`, for as long as the other premises hold. */
-static void refute(struct spw_conflict *conflict, struct spw_trail *trail,
-                   struct spw_premise *choice)
+static void raise_by_premises(struct spw_conflict *conflict, struct spw_trail *trail, uint32_t item,
+                              uint64_t offset)
 {
-    struct spw_event event = {SPW_REFUTED, choice->item, .first_premise = conflict->reasons.count};
+    struct spw_event event = {SPW_REFUTED, item, .first_premise = conflict->reasons.count};
 
-    skip_stacks(conflict, trail, choice);
-    uint64_t offset = choice->to;
-    choice->to = UNBOUNDED;
     if (SPW_ARRAY_RESERVE(&conflict->reasons, conflict->count)) {
         memcpy(&conflict->reasons.items[conflict->reasons.count], conflict->premises,
                conflict->count * sizeof *conflict->premises);
@@ -233,8 +229,52 @@ static void refute(struct spw_conflict *conflict, struct spw_trail *trail,
         trail->status = -ENOMEM;
     }
     trail->meter->steps += STEPS_PER_PREMISE * conflict->count;
-    spw_trail_forget_risen(trail);
     spw_trail_raise(trail, event, offset);
+}
+
+static bool have_one_lifetime(const struct spw_item *a, const struct spw_item *b)
+{
+    return a->first == b->first && a->end == b->end;
+}
+
+/* The items that could change places with this one in any layout, and can now go as low. */
+static uint32_t find_twins(const struct spw_trail *trail, uint32_t number,
+                           uint32_t twins[MAX_TWINS])
+{
+    const struct spw_item *items = trail->problem->items, *item = &items[number];
+    uint32_t count = 0, other = number;
+
+    if (trail->problem->has_windows || item->piece_count > 1)
+        return 0;
+    while (other && have_one_lifetime(&items[other - 1], item))
+        other--;
+    for (; other < trail->problem->item_count && have_one_lifetime(&items[other], item); other++)
+        if (other != number && count < MAX_TWINS && items[other].piece_count == 1 &&
+            items[other].size_bytes == item->size_bytes &&
+            items[other].alignment_bytes == item->alignment_bytes &&
+            trail->lowest[other] == trail->lowest[number])
+            twins[count++] = other;
+    return count;
+}
+
+/* The chosen item cannot be below `choice->to` while the other premises hold. Nor can its twins. */
+static void refute(struct spw_conflict *conflict, struct spw_trail *trail,
+                   struct spw_premise *choice)
+{
+    uint32_t twins[MAX_TWINS], twin_count = find_twins(trail, choice->item, twins);
+
+    skip_stacks(conflict, trail, choice);
+    for (uint32_t i = 0; i < twin_count; i++)
+        choice->from = spw_max(choice->from, assume(conflict, twins[i], 0)->from);
+    for (uint32_t i = 0; i < twin_count; i++)
+        assume(conflict, twins[i], choice->from);
+
+    uint64_t offset = choice->to;
+    choice->to = UNBOUNDED;
+    spw_trail_forget_risen(trail);
+    raise_by_premises(conflict, trail, choice->item, offset);
+    for (uint32_t i = 0; i < twin_count; i++)
+        raise_by_premises(conflict, trail, twins[i], offset);
 }
 
 bool spw_conflict_resolve(struct spw_conflict *conflict, struct spw_trail *trail)

@@ -1,20 +1,19 @@
 /* The public face of layouts. */
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/relay.h"
 #include "base/sized.h"
+#include "layout/meter.h"
 #include "layout/solve.h"
 #include "layout/verify.h"
 
 /* The structs' first published sizes. */
-enum { FIRST_BUFFER_INFO_BYTES = 72, FIRST_GOAL_BYTES = 48, FIRST_RESULT_BYTES = 40 };
+enum { FIRST_BUFFER_INFO_BYTES = 72, FIRST_GOAL_BYTES = 56, FIRST_RESULT_BYTES = 40 };
 
 struct spw_layout {
     struct spw_buffers buffers;
-    atomic_bool cancelled;
 };
 
 int spw_layout_create(spw_layout **layout)
@@ -41,12 +40,6 @@ int spw_layout_add_buffer(spw_layout *layout, const struct spw_buffer_info *info
     return status ? status : spw_buffers_add(&layout->buffers, &own);
 }
 
-void spw_layout_cancel(spw_layout *layout)
-{
-    if (layout)
-        atomic_store(&layout->cancelled, true);
-}
-
 int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, size_t culprits[2])
 {
     size_t unwanted[2];
@@ -68,8 +61,7 @@ static int read_goal(struct spw_layout_goal *own, const struct spw_layout_goal *
     return status;
 }
 
-static int judge(const struct spw_layout_goal *goal, const struct spw_layout_result *result,
-                 bool cancelled)
+static int judge(const struct spw_layout_goal *goal, const struct spw_layout_result *result)
 {
     if (!goal->capacity_bytes || result->height_bytes <= goal->capacity_bytes)
         return 0;
@@ -79,7 +71,7 @@ static int judge(const struct spw_layout_goal *goal, const struct spw_layout_res
                         "%" PRIu64,
                         goal->capacity_bytes, result->proved_bytes);
 
-    bool searches = goal->algorithm == SPW_LAYOUT_AUTO;
+    bool searches = goal->algorithm == SPW_LAYOUT_AUTO, cancelled = spw_is_cancelled(goal->cancel);
     return spw_fail(!searches   ? -ENOSPC
                     : cancelled ? -ECANCELED
                                 : -ETIMEDOUT,
@@ -92,7 +84,7 @@ static int judge(const struct spw_layout_goal *goal, const struct spw_layout_res
                                 : "a higher limit would let the search go on");
 }
 
-int spw_layout_solve(spw_layout *layout, const struct spw_layout_goal *goal,
+int spw_layout_solve(const spw_layout *layout, const struct spw_layout_goal *goal,
                      uint64_t *offsets_bytes, struct spw_layout_result *result)
 {
     struct spw_layout_goal own_goal = {0};
@@ -106,9 +98,8 @@ int spw_layout_solve(spw_layout *layout, const struct spw_layout_goal *goal,
     if (status)
         return status;
 
-    status = spw_solve(&layout->buffers, &own_goal, &layout->cancelled, offsets_bytes, &own_result);
-    bool cancelled = atomic_exchange(&layout->cancelled, false);
+    status = spw_solve(&layout->buffers, &own_goal, offsets_bytes, &own_result);
     if (!status)
         status = spw_sized_write(result, FIRST_RESULT_BYTES, &own_result, sizeof own_result);
-    return status ? status : judge(&own_goal, &own_result, cancelled);
+    return status ? status : judge(&own_goal, &own_result);
 }

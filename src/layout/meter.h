@@ -11,30 +11,36 @@
 
 /* What ends all solvers early. */
 struct spw_alarm {
-    const atomic_bool *cancelled;
+    const uint32_t *cancel; /* the caller's flag, or NULL */
     atomic_bool finished;
     uint64_t deadline_ns;
 };
 
 /* All zero never interrupts. */
 struct spw_meter {
-    uint64_t steps, next_look_steps;
+    uint64_t steps, limit_steps, next_look_steps;
     const struct spw_alarm *alarm;
 };
 
+static inline bool spw_is_cancelled(const uint32_t *cancel)
+{
+    return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED);
+}
+
 static inline bool spw_alarm_rings(const struct spw_alarm *alarm)
 {
-    return atomic_load(alarm->cancelled) || atomic_load(&alarm->finished) ||
+    return spw_is_cancelled(alarm->cancel) || atomic_load(&alarm->finished) ||
            spw_now_ns() >= alarm->deadline_ns;
 }
 
 /* Cheap enough for inner loops. A solver that sees true gives -EINTR, and is not resumed. */
 static inline bool spw_meter_interrupts(struct spw_meter *meter)
 {
-    if (meter->steps < meter->next_look_steps || !meter->alarm)
+    if (meter->steps < meter->next_look_steps)
         return false;
     meter->next_look_steps = meter->steps + SPW_STEPS_PER_WORK / 16;
-    return spw_alarm_rings(meter->alarm);
+    return (meter->limit_steps && meter->steps >= meter->limit_steps) ||
+           (meter->alarm && spw_alarm_rings(meter->alarm));
 }
 
 #endif

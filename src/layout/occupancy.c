@@ -7,7 +7,7 @@
 
 /*
  * A segment tree over the sections. A piece is entered `throughout` the few nodes that make up its
- * sections, and `somewhere` in those and all above them. Ranges that touch are merged, so a search
+ * sections, and `somewhere` in all above them. Ranges that touch are merged, so a search
  * crosses a solid block of any number of items in one step.
  */
 
@@ -101,29 +101,35 @@ static uint32_t count_below(const struct ranges *list, uint64_t address)
     return first;
 }
 
+/* There is room for it. */
+static void add_cursor(struct spw_occupancy *occupancy, const struct ranges *list,
+                       const struct spw_piece *piece, uint64_t offset)
+{
+    uint32_t passed = offset ? count_below(list, offset) : 0;
+
+    if (passed < list->count)
+        occupancy->cursors.items[occupancy->cursors.count++] = (struct spw_occupancy_cursor){
+            list->items + passed, list->items + list->count, piece->from_bytes, piece->to_bytes};
+}
+
 static int add_cursors(struct spw_occupancy *occupancy, const struct spw_piece *piece,
                        uint64_t offset)
 {
     struct cover cover;
 
     find_cover(occupancy, piece, &cover);
-    if (!SPW_ARRAY_RESERVE(&occupancy->cursors, cover.count))
+    if (!SPW_ARRAY_RESERVE(&occupancy->cursors, cover.count + cover.inside_count))
         return -ENOMEM;
     for (size_t i = 0; i < cover.count; i++) {
-        const struct spw_occupancy_node *node = cover.nodes[i];
-        const struct ranges *list = i < cover.inside_count ? &node->somewhere : &node->throughout;
-        uint32_t passed = offset ? count_below(list, offset) : 0;
-
-        if (passed < list->count)
-            occupancy->cursors.items[occupancy->cursors.count++] =
-                (struct spw_occupancy_cursor){list->items + passed, list->items + list->count,
-                                              piece->from_bytes, piece->to_bytes};
+        add_cursor(occupancy, &cover.nodes[i]->throughout, piece, offset);
+        if (i < cover.inside_count)
+            add_cursor(occupancy, &cover.nodes[i]->somewhere, piece, offset);
     }
     return 0;
 }
 
 int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *item,
-                       uint64_t *offset)
+                       uint64_t highest, uint64_t *offset)
 {
     uint64_t at = spw_align(*offset, item->alignment_bytes), tried, steps = 0;
 
@@ -137,7 +143,8 @@ int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *i
             struct spw_occupancy_cursor *cursor = &occupancy->cursors.items[i];
             const struct range *range = cursor->next;
 
-            for (; range != cursor->end && range->from < at + cursor->to_bytes; range++, steps++)
+            for (; at <= highest && range != cursor->end && range->from < at + cursor->to_bytes;
+                 range++, steps++)
                 if (range->to > at + cursor->from_bytes)
                     at = spw_align(range->to - cursor->from_bytes, item->alignment_bytes);
             cursor->next = range;
@@ -173,8 +180,6 @@ static int unite(struct ranges *list, struct range range)
 int spw_occupancy_take(struct spw_occupancy *occupancy, const struct spw_item *item,
                        uint64_t offset)
 {
-    const struct spw_occupancy_node *leaves = occupancy->nodes + occupancy->leaf_count;
-
     for (uint32_t i = 0; i < item->piece_count; i++) {
         const struct spw_piece *piece = &occupancy->problem->pieces[item->first_piece + i];
         struct range range = {offset + piece->from_bytes, offset + piece->to_bytes};
@@ -184,8 +189,7 @@ int spw_occupancy_take(struct spw_occupancy *occupancy, const struct spw_item *i
         for (size_t k = 0; k < cover.count; k++) {
             struct spw_occupancy_node *node = cover.nodes[k];
 
-            if (unite(&node->somewhere, range) ||
-                (k < cover.inside_count && node < leaves && unite(&node->throughout, range)))
+            if (unite(k < cover.inside_count ? &node->throughout : &node->somewhere, range))
                 return -ENOMEM;
         }
     }

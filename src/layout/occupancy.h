@@ -17,9 +17,12 @@ int spw_occupancy_init(struct spw_occupancy *occupancy, const struct spw_problem
                        struct spw_meter *meter);
 void spw_occupancy_free(struct spw_occupancy *occupancy);
 
-/* Raises `*offset` to the first one that is aligned, and at which the item overlaps nothing. */
+/*
+ * Raises `*offset` to the first one that is aligned, and at which the item overlaps nothing. Gives
+ * up as soon as it is past `highest`.
+ */
 int spw_occupancy_find(struct spw_occupancy *occupancy, const struct spw_item *item,
-                       uint64_t *offset);
+                       uint64_t highest, uint64_t *offset);
 
 int spw_occupancy_take(struct spw_occupancy *occupancy, const struct spw_item *item,
                        uint64_t offset);

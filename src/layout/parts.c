@@ -16,62 +16,85 @@ static void mark_crossed(const struct spw_problem *whole, uint32_t *stack, bool 
     }
 }
 
-/* The part that starts with item `first`, and takes in all that is chained to it. */
-static struct spw_part carve(struct spw_problem *whole, uint32_t first, uint64_t base_bytes)
+/* Item `first` and all that is chained to it in time. Its sections still count as the whole's. */
+static struct spw_problem view_chain(const struct spw_problem *whole, uint32_t first)
 {
-    struct spw_part part = {.problem = *whole, .base_bytes = base_bytes};
-    struct spw_item *item = &whole->items[first], *end = whole->items + whole->item_count;
-    uint32_t origin = item->first, reach = item->end;
+    struct spw_problem chain = *whole;
+    uint32_t end = first;
 
-    for (; item != end && item->first < reach; item++) {
-        reach = (uint32_t)spw_max(reach, item->end);
+    chain.section_count = whole->items[first].end;
+    for (; end < whole->item_count && whole->items[end].first < chain.section_count; end++)
+        chain.section_count = (uint32_t)spw_max(chain.section_count, whole->items[end].end);
+    chain.items += first;
+    chain.item_count = end - first;
+    if (whole->period_bytes > 1 || whole->has_fixed || whole->has_hints || whole->has_gaps ||
+        whole->has_windows)
+        spw_problem_find_traits(&chain);
+    return chain;
+}
+
+static void make_standalone(struct spw_problem *chain)
+{
+    uint32_t origin = chain->items[0].first;
+
+    for (uint32_t i = 0; origin && i < chain->item_count; i++) {
+        struct spw_item *item = &chain->items[i];
+
         item->first -= origin;
         item->end -= origin;
-        for (uint32_t i = 0; origin && i < item->piece_count; i++) {
-            whole->pieces[item->first_piece + i].first -= origin;
-            whole->pieces[item->first_piece + i].end -= origin;
+        for (uint32_t k = 0; k < item->piece_count; k++) {
+            chain->pieces[item->first_piece + k].first -= origin;
+            chain->pieces[item->first_piece + k].end -= origin;
         }
     }
-    for (uint32_t section = origin; section < reach; section++)
-        whole->live_bytes[section] -= base_bytes;
+    chain->live_bytes += origin;
+    chain->section_count -= origin;
+    spw_problem_round_and_sum(chain);
+}
 
-    part.problem.items += first;
-    part.problem.item_count = (uint32_t)(item - part.problem.items);
-    part.problem.live_bytes += origin;
-    part.problem.section_count = reach - origin;
-    part.height_bytes = UINT64_MAX;
-    return part;
+/* `beneath` is room for the stack of items that have sunk and are still live. */
+static int split_chain(struct spw_parts *parts, const struct spw_problem *chain,
+                       const bool *crossed, uint32_t *beneath, uint64_t *offsets)
+{
+    bool may_sink = !chain->has_fixed && !chain->has_hints;
+    uint64_t base_bytes = 0;
+    size_t depth = 0;
+
+    for (uint32_t i = 0; i < chain->item_count;) {
+        const struct spw_item *item = &chain->items[i];
+
+        while (depth && chain->items[beneath[depth - 1]].end <= item->first)
+            base_bytes = offsets[beneath[--depth]];
+        if (may_sink && !crossed[i] && spw_item_can_sink(chain, item)) {
+            offsets[i] = base_bytes;
+            base_bytes += item->size_bytes;
+            beneath[depth++] = i++;
+            continue;
+        }
+        struct spw_part part = {view_chain(chain, i), base_bytes, &offsets[i], UINT64_MAX};
+        make_standalone(&part.problem);
+        if (SPW_ARRAY_PUSH(&parts->list, part))
+            return -ENOMEM;
+        i += part.problem.item_count;
+    }
+    return 0;
 }
 
 int spw_parts_split(struct spw_parts *parts, struct spw_problem *whole, uint64_t *offsets)
 {
-    uint32_t *beneath = spw_allocate(whole->item_count, sizeof *beneath);
+    uint32_t *stack = spw_allocate(whole->item_count, sizeof *stack);
     bool *crossed = spw_allocate(whole->item_count, sizeof *crossed);
-    bool may_sink = !whole->has_fixed && !whole->has_hints;
-    int status = beneath && crossed ? 0 : -ENOMEM;
-    uint64_t base_bytes = 0;
-    size_t depth = 0;
+    int status = stack && crossed ? 0 : -ENOMEM;
 
     if (!status)
-        mark_crossed(whole, beneath, crossed);
+        mark_crossed(whole, stack, crossed);
     for (uint32_t i = 0; !status && i < whole->item_count;) {
-        const struct spw_item *item = &whole->items[i];
+        struct spw_problem chain = view_chain(whole, i);
 
-        while (depth && whole->items[beneath[depth - 1]].end <= item->first)
-            base_bytes = offsets[beneath[--depth]];
-        if (may_sink && !crossed[i] && spw_item_can_sink(whole, item)) {
-            offsets[i] = base_bytes;
-            base_bytes += item->size_bytes;
-            beneath[depth++] = i++;
-        } else {
-            struct spw_part part = carve(whole, i, base_bytes);
-
-            part.offsets = &offsets[i];
-            i += part.problem.item_count;
-            status = SPW_ARRAY_PUSH(&parts->list, part);
-        }
+        status = split_chain(parts, &chain, &crossed[i], stack, &offsets[i]);
+        i += chain.item_count;
     }
-    free(beneath);
+    free(stack);
     free(crossed);
     return status;
 }

@@ -6,9 +6,6 @@
 #include "layout/meter.h"
 #include "layout/problem.h"
 
-/* With no more than this, even a pass whose time can grow with the square is soon over. */
-enum { SPW_FEW_ITEMS = 1 << 15 };
-
 struct spw_pass {
     const struct spw_problem *problem;
     struct spw_keyed *order; /* scratch space */
@@ -31,6 +28,9 @@ int spw_pass_lowest_first(struct spw_pass *pass, const uint32_t *scores);
 
 /* First fit, largest first and ties in the order of the buffers. */
 int spw_pass_largest_first(struct spw_pass *pass);
+
+/* First fit can take 600 bytes for each piece, and quadratic time. A search asks this first. */
+bool spw_pass_can_drop(const struct spw_pass *pass);
 
 /*
  * Turns the latest layout upside down and lets the items fall, through each other, into the lowest

@@ -13,8 +13,9 @@ enum {
     TACTIC_COUNT = 4,
     ROTA_LENGTH = 8,
     HOPEFUL_ROUNDS = 8,
-    MAX_BUSY_PIECES = 2 << 20, /* over all turns under way, to bound their memory */
+    MAX_BUSY_PIECES = 1 << 20, /* over all turns under way, to bound their memory */
     TURN_STEPS_PER_PIECE = 3000,
+    MIN_TURN_STEPS = 100000,
 };
 
 typedef const struct spw_tactic *const rota[ROTA_LENGTH];
@@ -24,7 +25,7 @@ static rota rota_to_fit = {
     &spw_search_for_goal, &spw_search_for_goal, &spw_search_for_goal, &spw_repair,
 };
 static rota rota_to_lower = {
-    &spw_squeaky_wheel,    &spw_search_for_goal, &spw_search_downwards, &spw_repair,
+    &spw_search_for_goal,  &spw_squeaky_wheel,   &spw_search_downwards, &spw_repair,
     &spw_search_downwards, &spw_search_for_goal, &spw_search_downwards, &spw_repair,
 };
 static rota rota_for_large = {
@@ -46,19 +47,20 @@ struct seat {
     const struct spw_tactic *tactic;
     struct entry *entry;
     bool is_taken;
-    uint64_t start_steps;
+    uint64_t start_steps, granted_steps;
     int status;
 };
 
 struct portfolio {
     struct spw_effort *effort;
     struct entry *entries;
-    size_t entry_count, next_spare;
+    size_t entry_count, next_newcomer;
     struct spw_tree by_height;
     struct seat *seats; /* enough for every turn under way to have any tactic */
     struct seat *seat_of[SPW_MAX_RELAY_LAG]; /* by job, modulo the lag */
     unsigned seat_count, lag;
     uint32_t most_pieces;
+    uint64_t granted_steps; /* to the turns under way */
     struct spw_random seeds;
     int status;
 };
@@ -75,18 +77,17 @@ static struct entry *highest(const struct portfolio *portfolio)
     return SPW_CONTAINER(spw_tree_last(&portfolio->by_height), struct entry, by_height);
 }
 
-/* The highest part. But while that is being worked on, each other one gets a first turn. */
-static struct entry *choose_part(struct portfolio *portfolio)
+/* The next part that has had no turn of its own and needs one, or NULL. */
+static struct entry *next_newcomer(struct portfolio *portfolio)
 {
-    struct entry *chosen = highest(portfolio);
+    while (portfolio->next_newcomer < portfolio->entry_count) {
+        struct entry *entry = &portfolio->entries[portfolio->next_newcomer++];
 
-    while (chosen->turns_under_way && portfolio->next_spare < portfolio->entry_count) {
-        struct entry *spare = &portfolio->entries[portfolio->next_spare++];
-
-        if (spw_part_top(spare->part) > spw_effort_goal(portfolio->effort))
-            return spare;
+        if (entry != highest(portfolio) &&
+            spw_part_top(entry->part) > spw_effort_goal(portfolio->effort))
+            return entry;
     }
-    return chosen;
+    return NULL;
 }
 
 static const struct spw_tactic *choose_tactic(const struct portfolio *portfolio,
@@ -121,11 +122,32 @@ static struct seat *take_seat(struct portfolio *portfolio, const struct spw_tact
     return seat;
 }
 
+/* A tactic that ran over has that much less now, and none gets what is promised to others. */
+static void grant_work(struct portfolio *portfolio, struct seat *seat)
+{
+    struct spw_turn *turn = &seat->turn;
+    uint64_t left_steps = portfolio->effort->limit_steps - portfolio->effort->steps;
+    uint64_t full_steps =
+        spw_max(TURN_STEPS_PER_PIECE * (uint64_t)seat->entry->piece_count, MIN_TURN_STEPS);
+    uint64_t owed_steps = spw_excess(turn->meter.steps, turn->until_steps);
+
+    seat->start_steps = turn->meter.steps;
+    seat->granted_steps = spw_min(spw_excess(full_steps, owed_steps),
+                                  spw_excess(left_steps, portfolio->granted_steps));
+    portfolio->granted_steps += seat->granted_steps;
+    turn->until_steps =
+        turn->meter.steps + seat->granted_steps - spw_excess(owed_steps, full_steps);
+    turn->meter.limit_steps = turn->meter.steps + spw_min(left_steps, INT64_MAX);
+}
+
 static void prepare_turn(void *context, uint64_t job)
 {
     struct portfolio *portfolio = context;
-    struct entry *entry = choose_part(portfolio);
-    struct seat *seat = take_seat(portfolio, choose_tactic(portfolio, entry, job));
+    /* Each part gets an early try at the goal. It may be done at once, or prove the goal wrong. */
+    struct entry *newcomer =
+        job % 2 || highest(portfolio)->turns_under_way ? next_newcomer(portfolio) : NULL;
+    struct entry *entry = newcomer ? newcomer : highest(portfolio);
+    struct seat *seat = take_seat(portfolio, choose_tactic(portfolio, entry, newcomer ? 0 : job));
     const struct spw_part *part = entry->part;
     struct spw_turn *turn = &seat->turn;
 
@@ -143,10 +165,7 @@ static void prepare_turn(void *context, uint64_t job)
     }
     turn->goal_bytes = spw_effort_goal(portfolio->effort) - part->base_bytes;
     turn->proved_bytes = portfolio->effort->proved_bytes - part->base_bytes;
-    /* A tactic that ran over has that much less now. */
-    turn->until_steps = spw_min(turn->until_steps, turn->meter.steps) +
-                        TURN_STEPS_PER_PIECE * (uint64_t)entry->piece_count;
-    seat->start_steps = turn->meter.steps;
+    grant_work(portfolio, seat);
     entry->turns_under_way++;
 }
 
@@ -155,7 +174,7 @@ static void play_turn(void *context, uint64_t job)
     const struct portfolio *portfolio = context;
     struct seat *seat = portfolio->seat_of[job % portfolio->lag];
 
-    if (!seat->status)
+    if (!seat->status && seat->granted_steps)
         seat->status = seat->tactic->play(&seat->turn);
 }
 
@@ -198,7 +217,9 @@ static bool finish_turn(void *context, uint64_t job)
     seat->is_taken = false;
     seat->entry->turns_under_way--;
     effort->steps += seat->turn.meter.steps - seat->start_steps;
-    portfolio->status = seat->status;
+    portfolio->granted_steps -= seat->granted_steps;
+    portfolio->status =
+        seat->status == -EINTR && effort->steps >= effort->limit_steps ? 0 : seat->status;
     if (!seat->status && !is_settled(portfolio) && effort->steps < effort->limit_steps) {
         if (!spw_alarm_rings(&effort->alarm))
             return true;
@@ -227,7 +248,7 @@ static void enter_parts(struct portfolio *portfolio, struct spw_parts *parts)
 static int hold_relay(struct portfolio *portfolio)
 {
     unsigned threads = portfolio->effort->thread_count;
-    unsigned most_turns = (unsigned)spw_max(MAX_BUSY_PIECES / portfolio->most_pieces, 1);
+    unsigned most_turns = (unsigned)spw_max(MAX_BUSY_PIECES / portfolio->most_pieces, 2);
 
     /* With a second turn ready for each thread, none waits for a slow one to be finished. */
     portfolio->lag = (unsigned)spw_min(threads == 1 ? 1 : 2 * threads, most_turns);

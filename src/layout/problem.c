@@ -1,6 +1,7 @@
 #include "layout/problem.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/sort.h"
 
@@ -13,21 +14,24 @@ static uint64_t least_multiple(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a / spw_gcd(a, b), b, &product) ? UINT64_MAX : product;
 }
 
-static void find_traits(struct spw_problem *problem, const struct spw_buffers *buffers)
+void spw_problem_find_traits(struct spw_problem *problem)
 {
     uint64_t grain = 0, period = 1;
 
-    for (size_t i = 0; i < buffers->holdings.count; i++) {
-        const struct spw_holding *holding = &buffers->holdings.items[i];
-        const struct spw_buffer *buffer = &buffers->list.items[holding->buffer];
+    problem->has_fixed = problem->has_hints = problem->has_gaps = problem->has_windows = false;
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        const struct spw_item *item = &problem->items[i];
+        const struct spw_piece *piece = &problem->pieces[item->first_piece];
 
-        if (grain != 1)
-            grain = spw_gcd(spw_gcd(buffer->alignment_bytes, grain), holding->from_bytes);
-        period = least_multiple(period, buffer->alignment_bytes);
-        problem->has_fixed |= buffer->offset_kind == SPW_OFFSET_FIXED;
-        problem->has_hints |= buffer->offset_kind == SPW_OFFSET_HINT;
-        problem->has_gaps |= buffer->holding_count > 1;
-        problem->has_windows |= holding->to_bytes - holding->from_bytes < buffer->size_bytes;
+        period = least_multiple(period, item->alignment_bytes);
+        problem->has_fixed |= item->offset_kind == SPW_OFFSET_FIXED;
+        problem->has_hints |= item->offset_kind == SPW_OFFSET_HINT;
+        problem->has_gaps |= item->piece_count > 1;
+        for (uint32_t left = item->piece_count; left; left--, piece++) {
+            if (grain != 1)
+                grain = spw_gcd(spw_gcd(item->alignment_bytes, grain), piece->from_bytes);
+            problem->has_windows |= piece->from_bytes || piece->to_bytes < item->size_bytes;
+        }
     }
     problem->grain_bytes = spw_max(grain, 1);
     problem->period_bytes = period;
@@ -45,7 +49,7 @@ static void cut_sections(struct spw_problem *problem, const struct spw_buffers *
         births[i] = (struct spw_keyed){spw_signed_key(holding->lower), i};
         deaths[i] = (struct spw_keyed){spw_signed_key(holding->upper), i};
         problem->pieces[i].from_bytes = holding->from_bytes;
-        problem->pieces[i].to_bytes = spw_align(holding->to_bytes, problem->grain_bytes);
+        problem->pieces[i].to_bytes = holding->to_bytes;
     }
     spw_sort(births, count);
     spw_sort(deaths, count);
@@ -93,22 +97,23 @@ static void list_items(struct spw_problem *problem, const struct spw_buffers *bu
     }
 }
 
-static int sum_sections(struct spw_problem *problem, size_t piece_count)
+void spw_problem_round_and_sum(struct spw_problem *problem)
 {
-    uint64_t *live_bytes = spw_allocate(problem->section_count + 1, sizeof *live_bytes);
+    uint64_t *live_bytes = problem->live_bytes;
 
-    if (!live_bytes)
-        return -ENOMEM;
-    for (size_t i = 0; i < piece_count; i++) {
-        const struct spw_piece *piece = &problem->pieces[i];
+    memset(live_bytes, 0, problem->section_count * sizeof *live_bytes);
+    for (uint32_t i = 0; i < problem->item_count; i++) {
+        struct spw_piece *piece = &problem->pieces[problem->items[i].first_piece];
 
-        live_bytes[piece->first] += piece->to_bytes - piece->from_bytes;
-        live_bytes[piece->end] -= piece->to_bytes - piece->from_bytes;
+        for (uint32_t left = problem->items[i].piece_count; left; left--, piece++) {
+            piece->to_bytes = spw_align(piece->to_bytes, problem->grain_bytes);
+            live_bytes[piece->first] += piece->to_bytes - piece->from_bytes;
+            if (piece->end < problem->section_count)
+                live_bytes[piece->end] -= piece->to_bytes - piece->from_bytes;
+        }
     }
-    for (uint32_t section = 0; section < problem->section_count; section++)
-        live_bytes[section + 1] += live_bytes[section];
-    problem->live_bytes = live_bytes;
-    return 0;
+    for (uint32_t section = 1; section < problem->section_count; section++)
+        live_bytes[section] += live_bytes[section - 1];
 }
 
 int spw_problem_init(struct spw_problem *problem, const struct spw_buffers *buffers)
@@ -122,13 +127,17 @@ int spw_problem_init(struct spw_problem *problem, const struct spw_buffers *buff
     };
     bool allocated = births && deaths && problem->items && problem->pieces;
     if (allocated) {
-        find_traits(problem, buffers);
         cut_sections(problem, buffers, births, deaths);
         list_items(problem, buffers, births);
     }
     free(births);
     free(deaths);
-    return allocated ? sum_sections(problem, buffers->holdings.count) : -ENOMEM;
+    if (!allocated ||
+        !(problem->live_bytes = spw_allocate(problem->section_count, sizeof(uint64_t))))
+        return -ENOMEM;
+    spw_problem_find_traits(problem);
+    spw_problem_round_and_sum(problem);
+    return 0;
 }
 
 void spw_problem_free(struct spw_problem *problem)

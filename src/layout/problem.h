@@ -38,6 +38,10 @@ struct spw_problem {
 int spw_problem_init(struct spw_problem *problem, const struct spw_buffers *buffers);
 void spw_problem_free(struct spw_problem *problem);
 
+/* For a view of some of the items, which may well have a coarser grain than all of them. */
+void spw_problem_find_traits(struct spw_problem *problem);
+void spw_problem_round_and_sum(struct spw_problem *problem);
+
 uint32_t spw_problem_piece_count(const struct spw_problem *problem);
 uint64_t spw_problem_height(const struct spw_problem *problem, const uint64_t *offsets);
 

@@ -20,8 +20,7 @@ struct repair {
     struct spw_pass pass; /* its offsets wander on from the best layout, never higher */
     uint64_t height_bytes;
     uint32_t free_items[MAX_FREE];
-    uint32_t
-        free_count; /* grows while patches are too tight, and shrinks while they are too hard */
+    uint32_t free_count; /* grows while patches are too tight, shrinks while too hard */
     uint32_t failure_count;
 };
 
@@ -124,7 +123,8 @@ static int play(struct spw_turn *turn)
         status = try_patch(turn, repair);
         if (status == SPW_FOUND)
             repair->failure_count = 0;
-        else if (status >= 0 && ++repair->failure_count % FAILURES_PER_UPEND == 0)
+        else if (status >= 0 && ++repair->failure_count % FAILURES_PER_UPEND == 0 &&
+                 spw_pass_can_drop(&repair->pass))
             status = spw_pass_upend(&repair->pass);
         if (status >= 0)
             repair->height_bytes = spw_turn_offer(turn, repair->pass.offsets);

@@ -18,6 +18,7 @@ struct ledge {
 };
 
 struct skyline {
+    struct spw_occupancy *pinned;
     struct summary *tree;
     uint32_t leaf_count;
     uint32_t *first_leaf; /* for each section: those before it hold nothing that starts so late */
@@ -200,6 +201,17 @@ static void build_on(struct skyline *skyline, const struct spw_item *item, uint6
     }
 }
 
+static int place(struct skyline *skyline, const struct spw_item *item, uint64_t *offset)
+{
+    if (skyline->pinned && *offset != SPW_NO_OFFSET)
+        return 0;
+    *offset = spw_align(skyline->valley.height, item->alignment_bytes);
+    if (skyline->pinned && spw_occupancy_find(skyline->pinned, item, UINT64_MAX, offset))
+        return -ENOMEM;
+    build_on(skyline, item, *offset + item->size_bytes);
+    return 0;
+}
+
 static int fill(struct skyline *skyline, const struct spw_problem *problem,
                 const struct spw_keyed *order, uint64_t *offsets, struct spw_meter *meter)
 {
@@ -214,9 +226,8 @@ static int fill(struct skyline *skyline, const struct spw_problem *problem,
         }
         uint32_t number =
             order ? order[rank].index : (uint32_t)skyline->best_leaf - skyline->leaf_count;
-        const struct spw_item *item = &problem->items[number];
-        offsets[number] = spw_align(skyline->valley.height, item->alignment_bytes);
-        build_on(skyline, item, offsets[number] + item->size_bytes);
+        if (place(skyline, &problem->items[number], &offsets[number]))
+            return -ENOMEM;
         uproot(skyline, skyline->best_leaf);
         left--;
 
@@ -229,9 +240,10 @@ static int fill(struct skyline *skyline, const struct spw_problem *problem,
 }
 
 int spw_fill_skyline(const struct spw_problem *problem, const struct spw_keyed *order,
-                     uint64_t *offsets, struct spw_meter *meter)
+                     struct spw_occupancy *pinned, uint64_t *offsets, struct spw_meter *meter)
 {
     struct skyline skyline = {
+        .pinned = pinned,
         .tree = spw_allocate(2 * (size_t)problem->item_count, sizeof *skyline.tree),
         .leaf_count = problem->item_count,
         .first_leaf = spw_allocate(problem->section_count + 1, sizeof *skyline.first_leaf),

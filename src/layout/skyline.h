@@ -6,14 +6,14 @@
 #define SPW_LAYOUT_SKYLINE_H
 
 #include "base/sort.h"
-#include "layout/meter.h"
-#include "layout/problem.h"
+#include "layout/occupancy.h"
 
 /*
- * `order` lists the items, best first; NULL means as the problem does. Takes no notice of gaps or
- * fixed offsets.
+ * `order` lists the items, best first; NULL means as the problem does. If there is a `pinned`, it
+ * holds the items whose offset is not SPW_NO_OFFSET, and the others go around them. Leaves gaps
+ * unused.
  */
 int spw_fill_skyline(const struct spw_problem *problem, const struct spw_keyed *order,
-                     uint64_t *offsets, struct spw_meter *meter);
+                     struct spw_occupancy *pinned, uint64_t *offsets, struct spw_meter *meter);
 
 #endif

@@ -24,6 +24,9 @@ static int run_auto(struct spw_problem *problem, struct spw_effort *effort, uint
     uint64_t *by_item = spw_allocate(problem->item_count, sizeof *by_item);
     int status = by_item ? spw_parts_split(&parts, problem, by_item) : -ENOMEM;
 
+    for (size_t i = 0; !status && i < parts.list.count; i++)
+        status = spw_raise_bound(&parts.list.items[i].problem, parts.list.items[i].base_bytes,
+                                 &effort->proved_bytes);
     if (!status)
         status = spw_open_parts(&parts, spw_effort_goal(effort));
     if (!status)
@@ -92,26 +95,28 @@ static uint64_t limit_steps(const struct spw_layout_goal *goal)
 }
 
 int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *goal,
-              const atomic_bool *cancelled, uint64_t *offsets, struct spw_layout_result *result)
+              uint64_t *offsets, struct spw_layout_result *result)
 {
     struct spw_effort effort = {
         .capacity_bytes = spw_min(goal->capacity_bytes, UINT64_MAX - 1),
         .limit_steps = limit_steps(goal),
         .seed = goal->seed,
         .thread_count = goal->threads ? goal->threads : 1,
-        .alarm.cancelled = cancelled,
+        .alarm.cancel = goal->cancel,
         .alarm.deadline_ns = spw_deadline(goal->time_limit_ns ? goal->time_limit_ns : SPW_FOREVER),
     };
     struct spw_problem problem = {0};
-    struct spw_bounds bounds = {0};
+    uint64_t peak_bytes = 0;
     size_t culprits[2];
     int status = fix_offsets(buffers, offsets);
 
     if (!status)
         status = spw_problem_init(&problem, buffers);
     if (!status)
-        status = spw_find_bounds(&problem, buffers, &bounds);
-    effort.proved_bytes = bounds.least_bytes;
+        status = spw_find_peak(&problem, buffers, &peak_bytes);
+    effort.proved_bytes = peak_bytes;
+    if (!status)
+        status = spw_raise_bound(&problem, 0, &effort.proved_bytes);
     if (!status)
         status = run_algorithm(buffers, goal->algorithm, &problem, &effort, offsets);
     spw_problem_free(&problem);
@@ -124,7 +129,7 @@ int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *g
                         spw_last_error());
     *result = (struct spw_layout_result){
         .height_bytes = spw_buffers_height(buffers, offsets),
-        .lower_bound_bytes = bounds.peak_bytes,
+        .lower_bound_bytes = peak_bytes,
         .proved_bytes = effort.proved_bytes,
         .work = spw_divide_up(effort.steps, SPW_STEPS_PER_WORK),
     };

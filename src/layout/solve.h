@@ -2,12 +2,10 @@
 #ifndef SPW_LAYOUT_SOLVE_H
 #define SPW_LAYOUT_SOLVE_H
 
-#include <stdatomic.h>
-
 #include "layout/buffers.h"
 
 /* Gives 0 whenever there is a layout, within the capacity or not. The goal is valid. */
 int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *goal,
-              const atomic_bool *cancelled, uint64_t *offsets, struct spw_layout_result *result);
+              uint64_t *offsets, struct spw_layout_result *result);
 
 #endif

@@ -105,6 +105,8 @@ static int spin(struct spw_turn *turn, struct wheel *wheel)
         boost(turn, wheel);
         return 0;
     }
+    if (!spw_pass_can_drop(&wheel->pass))
+        return 0;
     /* Upending costs several passes, so a run that ended far above the best seldom gets it. */
     uint64_t gap_bytes = spw_excess(turn->height_bytes, turn->goal_bytes);
     if (wheel->best_bytes - turn->height_bytes <= gap_bytes ||

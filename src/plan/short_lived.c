@@ -48,9 +48,10 @@ int spw_settle_short_lived(struct spw_draft *draft, bool early_inputs,
     size_t count = draft->graph->tensors.count;
 
     if (latest->granule_bytes != draft->granule_bytes || latest->early_inputs != early_inputs) {
-        free(latest->offsets);
-        *latest = (struct spw_short_lived){early_inputs, draft->granule_bytes,
-                                           .offsets = spw_allocate(count, sizeof(uint64_t))};
+        latest->early_inputs = early_inputs;
+        latest->granule_bytes = draft->granule_bytes;
+        if (!latest->offsets)
+            latest->offsets = spw_allocate(count, sizeof *latest->offsets);
         int status = latest->offsets ? lay_out(draft, latest) : -ENOMEM;
         if (status)
             return status;

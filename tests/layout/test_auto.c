@@ -88,7 +88,7 @@ static void many_parts_are_each_searched(void **state)
     }
 }
 
-/* So many that the first layout takes its short cuts. */
+/* So many that there is one first layout, and a pass takes longer than the work limit allows. */
 static void a_large_problem_keeps_its_fixed_buffers(void **state)
 {
     enum { COUNT = 40000 };
@@ -115,7 +115,7 @@ static void a_large_problem_keeps_its_fixed_buffers(void **state)
     for (size_t i = 0; i < 20; i += 2)
         assert_int_equal(offsets[i], 1000 * i);
     assert_true(result.height_bytes < result.lower_bound_bytes / 4 * 5);
-    assert_in_range(result.work, 100, 2000);
+    assert_in_range(result.work, 100, 105);
     spw_layout_destroy(layout);
 }
 
@@ -181,36 +181,54 @@ static void not_found_is_not_impossible(void **state)
     assert_fails(case_solve(&problem, goal, &result), -E2BIG, "at least 1048576");
 }
 
-static void *cancel_soon(void *layout)
+static void *cancel_soon(void *flag)
 {
     usleep(50000);
-    spw_layout_cancel(layout);
+    __atomic_store_n((uint32_t *)flag, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 
 static void cancelling_keeps_the_best_so_far(void **state)
 {
-    struct spw_layout_goal goal = {sizeof goal, .threads = 3, .capacity_bytes = STUBBORN_BYTES,
-                                   .time_limit_ns = SPW_FOREVER};
+    static uint32_t cancel;
+    struct spw_layout_goal goal = {.threads = 3,
+                                   .capacity_bytes = STUBBORN_BYTES,
+                                   .time_limit_ns = SPW_FOREVER,
+                                   .cancel = &cancel};
     pthread_t thread;
 
     make_stubborn(5000);
-    spw_layout *layout = case_declare(&problem);
-    result.struct_size = sizeof result;
-    assert_int_equal(pthread_create(&thread, NULL, cancel_soon, layout), 0);
-    assert_fails(spw_layout_solve(layout, &goal, problem.offsets, &result), -ECANCELED,
-                 "cancelled");
+    assert_int_equal(pthread_create(&thread, NULL, cancel_soon, &cancel), 0);
+    assert_fails(case_solve(&problem, goal, &result), -ECANCELED, "cancelled");
     pthread_join(thread, NULL);
-    assert_int_equal(model_height(&problem), result.height_bytes);
 
     goal.capacity_bytes = 0;
-    spw_layout_cancel(layout);
-    assert_ok(spw_layout_solve(layout, &goal, problem.offsets, &result));
+    assert_ok(case_solve(&problem, goal, &result));
     assert_int_equal(result.work, 0);
-    goal.work_limit = 1;
-    assert_ok(spw_layout_solve(layout, &goal, problem.offsets, &result));
-    assert_true(result.work > 0);
-    spw_layout_destroy(layout);
+}
+
+static void equal_buffers_are_proved_beside_an_unaligned_one(void **state)
+{
+    for (int64_t time = 0; time < 2; time++) {
+        problem.count = 0;
+        for (int i = 0; i < 20; i++)
+            case_add(&problem, 0, 1, 100)->alignment_bytes = 64;
+        case_add(&problem, time, time + 1, 100);
+        assert_ok(case_solve(&problem, (struct spw_layout_goal){0}, &result));
+        assert_int_equal(result.height_bytes, 19 * 128 + 100 + (time ? 0 : 100));
+        assert_int_equal(result.proved_bytes, result.height_bytes);
+    }
+}
+
+static void a_hard_part_does_not_hide_an_impossible_one(void **state)
+{
+    struct spw_layout_goal goal = {.capacity_bytes = STUBBORN_BYTES, .work_limit = 100};
+
+    make_stubborn(3000);
+    case_add(&problem, -1, 0, 1)->offset_kind = SPW_OFFSET_FIXED;
+    problem.buffers[problem.count - 1].offset_bytes = 2;
+    case_add(&problem, -1, 0, STUBBORN_BYTES - 2);
+    assert_fails(case_solve(&problem, goal, &result), -E2BIG, "it is proved");
 }
 
 int main(void)
@@ -227,6 +245,8 @@ int main(void)
         cmocka_unit_test(a_work_limit_gives_the_same_offsets),
         cmocka_unit_test(not_found_is_not_impossible),
         cmocka_unit_test(cancelling_keeps_the_best_so_far),
+        cmocka_unit_test(equal_buffers_are_proved_beside_an_unaligned_one),
+        cmocka_unit_test(a_hard_part_does_not_hide_an_impossible_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

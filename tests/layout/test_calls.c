@@ -70,7 +70,6 @@ static void bad_goals_are_refused(void **state)
     assert_fails(spw_layout_solve(NULL, NULL, &offset, &result), -EINVAL, "NULL");
     assert_fails(spw_layout_verify(*state, NULL, NULL), -EINVAL, "NULL");
     assert_fails(spw_layout_add_buffer(*state, NULL), -EINVAL, "NULL");
-    spw_layout_cancel(NULL);
     spw_layout_destroy(NULL);
 }
 

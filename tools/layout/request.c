@@ -53,10 +53,11 @@ static const struct flag layout_flags[FLAG_COUNT] = {
                         "Make every offset a multiple of this, as well as of its buffer's own "
                         "alignment. The default is 1 for CSV and 256 for a trace.",
                         NULL, NULL},
-    [FLAG_TIME_LIMIT] = {"time-limit", "DURATION",
-                         "Such as 500ms, 1m30s or inf; 0 gives the first layout. The default is "
-                         "10s, or none with --work-limit.",
-                         NULL, "timeout"},
+    [FLAG_TIME_LIMIT] =
+        {"time-limit", "DURATION",
+         "For auto. Such as 500ms, 1m30s or inf; 0 gives the first layout. The default is "
+         "10s, or none with --work-limit.",
+         NULL, "timeout"},
     [FLAG_WORK_LIMIT] = {"work-limit", "N",
                          "Stop after N units, each about a millisecond of one core. The same "
                          "limit, seed and threads give the same layout on any machine.",

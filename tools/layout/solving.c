@@ -14,7 +14,7 @@
 #define ECHO_NS (100 * SPW_NS_PER_MS)
 
 /* For the signal handler. */
-static spw_layout *_Atomic solving;
+static uint32_t cancel;
 static _Atomic uint64_t interrupted_ns;
 
 struct ticker {
@@ -31,8 +31,7 @@ static void interrupt(int number)
     uint64_t now_ns = spw_now_ns(), first_ns = 0;
 
     if (atomic_compare_exchange_strong(&interrupted_ns, &first_ns, now_ns)) {
-        if (solving)
-            spw_layout_cancel(solving);
+        __atomic_store_n(&cancel, 1, __ATOMIC_RELAXED);
     } else if (spw_excess(now_ns, first_ns) > ECHO_NS) {
         signal(number, SIG_DFL);
         raise(number);
@@ -94,10 +93,12 @@ static uint64_t process_cpu_ns(void)
 
 static int solve_timed(struct solution *solution)
 {
+    struct spw_layout_goal goal = solution->request->goal;
     uint64_t start_ns = spw_now_ns(), start_cpu_ns = process_cpu_ns();
-    int status = spw_layout_solve(solution->list->layout, &solution->request->goal,
-                                  solution->offsets_bytes, &solution->result);
 
+    goal.cancel = &cancel;
+    int status =
+        spw_layout_solve(solution->list->layout, &goal, solution->offsets_bytes, &solution->result);
     solution->cpu_ns = process_cpu_ns() - start_cpu_ns;
     solution->wall_ns = spw_now_ns() - start_ns;
     return status;
@@ -134,12 +135,13 @@ int solution_find(struct solution *solution)
     if (!solution->offsets_bytes)
         return -ENOMEM;
 
-    solving = solution->list->layout;
-    catch_interrupts();
-    bool is_ticking = ticker.progress.on_terminal &&
+    /* The other algorithms have no best so far, so a signal may as well end the process. */
+    bool searches = solution->request->goal.algorithm == SPW_LAYOUT_AUTO;
+    if (searches)
+        catch_interrupts();
+    bool is_ticking = searches && ticker.progress.on_terminal &&
                       spw_thread_start(&ticker.thread, "spw-progress", tick, &ticker) == 0;
     int status = solve_timed(solution);
-    solving = NULL;
     solution->was_interrupted = interrupted_ns;
     if (is_ticking)
         stop_ticker(&ticker);
