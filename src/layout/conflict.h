@@ -8,17 +8,10 @@
 
 #include "layout/nogoods.h"
 #include "layout/overload.h"
-
-/* The item's offset is in [from, to). */
-struct spw_premise {
-    uint64_t from, to;
-    uint32_t item;
-};
+#include "layout/premises.h"
 
 struct spw_conflict {
-    struct spw_premise *premises; /* one for each item that takes part */
-    uint32_t count;
-    uint32_t *index_of;                    /* each item's premise, if that names the item */
+    struct spw_premises premises;
     SPW_ARRAY(struct spw_premise) reasons; /* of the refutations on the trail */
     bool is_compound; /* it takes in a refutation, and is not yet among the nogoods */
     struct spw_nogoods nogoods;

@@ -159,17 +159,17 @@ static uint32_t choose(struct spw_search *search)
 
 static bool find_conflict(struct spw_search *search)
 {
-    struct spw_conflict *conflict = &search->conflict;
+    const struct spw_premises *premises = &search->conflict.premises;
     struct spw_trail *trail = &search->trail;
 
-    if (!spw_conflict_find(conflict, trail))
+    if (!spw_conflict_find(&search->conflict, trail))
         return false;
     search->stuck_count++;
     if (++search->conflict_count % BLAME_HALF_LIFE == 0)
         for (uint32_t i = 0; i < trail->problem->item_count; i++)
             search->blame[i] /= 2;
-    for (uint32_t i = 0; i < conflict->count; i++)
-        search->blame[conflict->premises[i].item] += BLAME_PER_CONFLICT / conflict->count;
+    for (uint32_t i = 0; i < premises->count; i++)
+        search->blame[premises->list[i].item] += BLAME_PER_CONFLICT / premises->count;
     return true;
 }
 

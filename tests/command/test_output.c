@@ -93,19 +93,14 @@ static void limit_file_size(void)
     limit_resource(RLIMIT_FSIZE, 16 * SPW_KIB);
 }
 
-static void a_failed_write_leaves_the_old_file_even_if_that_is_the_input(void **state)
+static void a_failed_write_leaves_the_old_file(void **state)
 {
-    char *before = strdup(file_text("hard.csv"));
-
+    put_file("out.csv", "old");
     assert_refused(run_command((struct launch){.prepare = limit_file_size},
-                               "layout hard.csv --algorithm bump -o hard.csv --json"),
-                   1, "cannot write 'hard.csv': File too large");
-    assert_string_equal(file_text("hard.csv"), before);
-    assert_int_equal(new_file_count(), 0);
-    free(before);
-
-    assert_int_equal(spillway(BUMP "-o small.csv")->exit_status, 0);
-    assert_string_equal(file_text("small.csv"), SMALL_LAYOUT);
+                               "layout hard.csv --algorithm bump -o out.csv --json"),
+                   1, "cannot write 'out.csv': File too large");
+    assert_string_equal(file_text("out.csv"), "old");
+    assert_int_equal(new_file_count(), 1);
 }
 
 static void fill_standard_output(void)
@@ -127,9 +122,7 @@ static void one_file_cannot_be_two_things(void **state)
     put_file("out", "old");
     assert_refused(spillway(BUMP "-o link --svg out"), 2, "the same file");
     assert_refused(spillway(BUMP "--svg small.csv"), 2, "--svg names the input");
-
-    put_file("trace", "spillway-trace 1\nstep s 1\n");
-    assert_refused(spillway("layout trace -o trace"), 2, "--output names the trace");
+    assert_refused(spillway(BUMP "-o ./small.csv"), 2, "--output names the input");
     assert_int_equal(spillway(BUMP "-o a --svg b")->exit_status, 0);
 }
 
@@ -141,7 +134,7 @@ int main(void)
         WORKPLACE_TEST(pipes_and_descriptors_are_written_in_place),
         WORKPLACE_TEST(output_to_standard_output_moves_the_report_aside),
         WORKPLACE_TEST(an_unwritable_file_is_noticed_before_the_input_is_read),
-        WORKPLACE_TEST(a_failed_write_leaves_the_old_file_even_if_that_is_the_input),
+        WORKPLACE_TEST(a_failed_write_leaves_the_old_file),
         WORKPLACE_TEST(a_full_standard_output_is_an_error),
         WORKPLACE_TEST(one_file_cannot_be_two_things),
     };

@@ -11,8 +11,8 @@ static uint64_t known_offset(const struct spw_trail *trail, uint32_t item)
 
 static bool known_layout_meets(const struct spw_conflict *conflict, const struct spw_trail *trail)
 {
-    for (uint32_t i = 0; i < conflict->count; i++) {
-        const struct spw_premise *premise = &conflict->premises[i];
+    for (uint32_t i = 0; i < conflict->premises.count; i++) {
+        const struct spw_premise *premise = &conflict->premises.list[i];
         uint64_t offset = known_offset(trail, premise->item);
 
         if (offset < premise->from || offset >= premise->to)
@@ -53,9 +53,9 @@ static size_t blunder_about(struct spw_trail *trail, struct spw_conflict *confli
             spw_trail_place(trail, item);
             continue;
         }
-        for (uint32_t i = 0; i < conflict->count; i++)
-            assert_in_range(trail->lowest[conflict->premises[i].item], conflict->premises[i].from,
-                            conflict->premises[i].to - 1);
+        for (uint32_t i = 0; i < conflict->premises.count; i++)
+            assert_in_range(trail->lowest[conflict->premises.list[i].item],
+                            conflict->premises.list[i].from, conflict->premises.list[i].to - 1);
         assert_false(known_layout_meets(conflict, trail));
         assert_true(spw_conflict_resolve(conflict, trail));
 
