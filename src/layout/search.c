@@ -24,7 +24,7 @@ struct spw_search {
     uint64_t stuck_count, patience; /* conflicts since then */
 
     uint32_t *scores;
-    uint32_t *blame;    /* for recent overloads; it moves an item down the layout */
+    uint32_t *blame;    /* for recent conflicts; it moves an item down the layout */
     uint32_t fit_score; /* for each end of the valley that an item reaches */
     bool roams;         /* over all candidates, not only those in the fullest section */
     bool prefers_late;  /* among sections that are equally full */
@@ -145,7 +145,6 @@ static uint32_t choose(struct spw_search *search)
                         (uint32_t)(pending->piece.end == valley.end);
         uint32_t score =
             search->scores[pending->item] + search->blame[pending->item] + fits * search->fit_score;
-
         bool is_urgent =
             pending->piece.first <= valley.fullest && valley.fullest < pending->piece.end;
 
