@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Compare `spillway layout` with the solvers of the omnimalloc package, in one run.
 
-Times are the CPU seconds of the solver's call alone, as medians over interleaved rounds; a run
-that takes over a third of the time limit is not repeated. A peer that has threads is shown at the
-better of one and all, and gets the capacity if it can take one. check_layout.py judges every
-layout.
+Times are the CPU seconds of the solver's call alone, as medians over interleaved rounds, each with
+another seed; a run that takes over a third of the time limit is not repeated. A peer that has
+threads is shown at the better of one and all, and gets the capacity if it can take one.
+check_layout.py judges every layout.
 """
 
 import argparse
@@ -86,7 +86,7 @@ class Sections:
                 yield name, self.layouts / file
 
     def ours(self, name: str, *flags: str) -> Entry:
-        command = [self.args.spillway, "layout", "IN", "-o", "OUT", "--json"]
+        command = [self.args.spillway, "layout", "IN", "-o", "OUT", "--json", "--seed", "SEED"]
         return Entry(name, [*command, f"--time-limit={self.args.seconds}", *flags])
 
     def peer(self, name: str, solver: str, threads: set[int], *flags: str) -> list[Entry]:
@@ -207,7 +207,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--python", default=sys.executable, help="one that has omnimalloc")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument("--problems", nargs="+", choices=HARD + LARGE, help="only these")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=10, help="each solver's time limit")
     parser.add_argument("--timeout", type=float, default=20, help="ends one that overruns it")
     parser.add_argument("--memory-gib", type=float, default=8, help="of address space, for each")

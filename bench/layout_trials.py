@@ -13,7 +13,7 @@ TIMED_OUT = 124  # the exit status of timeout(1)
 
 @dataclass(frozen=True)
 class Entry:
-    """One way to run a solver. In `command`, IN and OUT stand for the two files."""
+    """A solver's command, in which IN and OUT stand for files, and SEED for the round."""
 
     name: str
     command: list[str]
@@ -72,15 +72,15 @@ class Bench:
         print(child.stderr, file=sys.stderr)
         return "failed"
 
-    def run(self, entry: Entry, problem: Path) -> Trial:
+    def run(self, entry: Entry, problem: Path, seed: int) -> Trial:
         layout, peak = self.folder / "layout.csv", self.folder / "peak.txt"
         layout.unlink(missing_ok=True)
-        files = {"IN": str(problem), "OUT": str(layout)}
+        words = {"IN": str(problem), "OUT": str(layout), "SEED": str(seed)}
         # A direct child would inherit this process's peak memory as its own.
         command = ["time", "--quiet", "--format=%M", f"--output={peak}"]
         command += ["timeout", "--foreground", "--kill-after=5", str(self.timeout_s)]
         command += ["prlimit", f"--as={self.memory_bytes}", "--core=0"]
-        command += [files.get(word, word) for word in entry.command]
+        command += [words.get(word, word) for word in entry.command]
         child = subprocess.run(command, capture_output=True, text=True, check=False)
         if child.returncode == TIMED_OUT or not child.stdout:
             return Trial(self.explain(child), wall_s=self.timeout_s)
@@ -110,7 +110,7 @@ class Bench:
                 entry, own = entries[index], trials[index]
                 if entry.name in stopped or any(trial.wall_s >= self.long_s for trial in own):
                     continue
-                own.append(self.run(entry, problem))
+                own.append(self.run(entry, problem, number))
                 if own[-1].wall_s >= self.timeout_s:
                     stopped.add(entry.name)
         variants: dict[str, list[Trial]] = {}
