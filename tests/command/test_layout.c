@@ -173,6 +173,9 @@ static void a_second_interrupt_ends_the_process(void **state)
 {
     struct process process;
 
+    /* ThreadSanitizer holds a signal back for as long as open() blocks. */
+    if (SANITIZED)
+        skip();
     /* With no reader, the command would wait for ever to write its best layout. */
     assert_int_equal(mkfifo("unread", 0600), 0);
     process_start_on_terminal(&process, "layout hard.csv --threads 1 -o unread",
