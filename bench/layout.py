@@ -115,6 +115,13 @@ class Sections:
         rows = []
         for name, path in self.problems(HARD):
             trials = [best(v, CAPACITY) for v in self.bench.measure(entries, path).values()]
+            # A peer that searches on to its limit does not show when it first fitted.
+            trials = [
+                Trial("fits, but ran to its limit")
+                if fits(t) and t.wall_s >= self.args.seconds
+                else t
+                for t in trials
+            ]
             results.append(trials)
             cells = [seconds(t.cpu_s) if fits(t) else quality(t) for t in trials]
             rows.append([name, *cells, time_ratios([trials], len(own))])

@@ -31,9 +31,9 @@ static struct spw_weights draw_weights(struct spw_random *random)
     weights.length = spw_random_below(random, spw_random_below(random, 4) ? SPW_ONE : SPW_ONE / 20);
     weights.size = spw_random_below(random, spw_random_below(random, 4) ? SPW_ONE : SPW_ONE / 20);
     if (spw_random_below(random, 4))
-        weights.crowding = SPW_ONE << spw_random_below(random, 10);
+        weights.crowding = (uint32_t)SPW_ONE << spw_random_below(random, 10);
     if (spw_random_below(random, 2))
-        weights.noise = SPW_ONE >> spw_random_below(random, 6);
+        weights.noise = (uint32_t)SPW_ONE >> spw_random_below(random, 6);
     return weights;
 }
 
