@@ -259,7 +259,8 @@ enum spw_layout_algorithm {
  * `auto` always finishes its first layout. It then searches until it meets the capacity, proves
  * its layout optimal or reaches a limit. A limit of 0 is none, but with neither limit the work
  * limit is 1000. Unless time runs out or it is cancelled, the same buffers and goal give the same
- * offsets on any machine. The other algorithms run to their end, on the caller's thread.
+ * offsets on any machine, though another release may find others. The other algorithms run to
+ * their end, on the caller's thread.
  */
 struct spw_layout_goal {
     uint64_t struct_size;
