@@ -2,6 +2,7 @@
 #ifndef SPW_BASE_NUMBERS_H
 #define SPW_BASE_NUMBERS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -60,6 +61,12 @@ static inline uint64_t spw_gcd(uint64_t a, uint64_t b)
         b = rest;
     }
     return a;
+}
+
+/* The least common multiple of two numbers above 0. False if it overflows. */
+static inline bool spw_lcm(uint64_t a, uint64_t b, uint64_t *multiple)
+{
+    return !__builtin_mul_overflow(a / spw_gcd(a, b), b, multiple);
 }
 
 /* -1, 0 or 1, for qsort(). */

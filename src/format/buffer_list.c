@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "layout/buffers.h"
 
 int spw_buffer_list_init(struct spw_buffer_list *list, uint64_t least_alignment_bytes)
 {
@@ -23,19 +24,12 @@ void spw_buffer_list_free(struct spw_buffer_list *list)
 
 static int combine_alignments(uint64_t own, uint64_t least, uint64_t *combined)
 {
-    if (!__builtin_mul_overflow(own / spw_gcd(own, least), least, combined))
+    if (spw_lcm(own, least, combined))
         return 0;
     return spw_fail(-EINVAL,
                     "the least common multiple of the alignments %" PRIu64 " and %" PRIu64
                     " overflows 64 bits",
                     own, least);
-}
-
-static int by_time(const void *a, const void *b)
-{
-    const struct spw_gap *first = a, *second = b;
-
-    return (first->lower > second->lower) - (first->lower < second->lower);
 }
 
 /* A gap that lasts no time says nothing, and may even lie inside another. */
@@ -47,7 +41,7 @@ static void keep_gaps(struct spw_buffer_list *list, const struct spw_buffer_info
     for (size_t i = 0; i < info->gap_count; i++)
         if (info->gaps[i].lower < info->gaps[i].upper)
             kept[count++] = info->gaps[i];
-    qsort(kept, count, sizeof *kept, by_time);
+    qsort(kept, count, sizeof *kept, spw_gaps_by_time);
     list->gaps.count += count;
 }
 

@@ -1,5 +1,4 @@
-/* The tactics that run the exact search on a whole part. They differ in the capacity they give it.
- */
+/* The tactics that run the exact search on a whole part. They differ in the capacity. */
 #include <stdlib.h>
 
 #include "layout/search.h"

@@ -70,7 +70,7 @@ static int check_gap(const struct spw_gap *gap, const struct spw_buffer *buffer,
                     fault);
 }
 
-static int by_time(const void *left, const void *right)
+int spw_gaps_by_time(const void *left, const void *right)
 {
     const struct spw_gap *a = left, *b = right;
 
@@ -98,7 +98,7 @@ static int hold_around_gaps(struct spw_buffers *buffers, struct spw_buffer *buff
         if (!gaps)
             return -ENOMEM;
         memcpy(gaps, given, count * sizeof *gaps);
-        qsort(gaps, count, sizeof *gaps, by_time);
+        qsort(gaps, count, sizeof *gaps, spw_gaps_by_time);
     }
     for (size_t i = 0; !status && i < count; i++) {
         const struct spw_gap *gap = &gaps[i];

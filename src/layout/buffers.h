@@ -39,6 +39,9 @@ struct spw_buffers {
 int spw_buffers_add(struct spw_buffers *buffers, const struct spw_buffer_info *info);
 void spw_buffers_free(struct spw_buffers *buffers);
 
+/* Compares two struct spw_gap, for qsort(). */
+int spw_gaps_by_time(const void *left, const void *right);
+
 uint64_t spw_buffers_height(const struct spw_buffers *buffers, const uint64_t *offsets);
 
 #endif

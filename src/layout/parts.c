@@ -1,7 +1,6 @@
 #include "layout/parts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Marks each item that a later one starts in and outlives. The first to outlive it decides. */
 static void mark_crossed(const struct spw_problem *whole, uint32_t *stack, bool *crossed)
@@ -112,10 +111,5 @@ void spw_parts_join(struct spw_parts *parts)
 
 void spw_part_offer(struct spw_part *part, const uint64_t *offsets)
 {
-    uint64_t height_bytes = spw_problem_height(&part->problem, offsets);
-
-    if (height_bytes < part->height_bytes) {
-        part->height_bytes = height_bytes;
-        memcpy(part->offsets, offsets, part->problem.item_count * sizeof *offsets);
-    }
+    spw_problem_keep_lower(&part->problem, offsets, part->offsets, &part->height_bytes);
 }

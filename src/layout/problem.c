@@ -5,15 +5,6 @@
 
 #include "base/sort.h"
 
-static uint64_t least_multiple(uint64_t a, uint64_t b)
-{
-    uint64_t product;
-
-    if (a == b)
-        return a;
-    return __builtin_mul_overflow(a / spw_gcd(a, b), b, &product) ? UINT64_MAX : product;
-}
-
 void spw_problem_find_traits(struct spw_problem *problem)
 {
     uint64_t grain = 0, period = 1;
@@ -23,7 +14,8 @@ void spw_problem_find_traits(struct spw_problem *problem)
         const struct spw_item *item = &problem->items[i];
         const struct spw_piece *piece = &problem->pieces[item->first_piece];
 
-        period = least_multiple(period, item->alignment_bytes);
+        if (period != item->alignment_bytes && !spw_lcm(period, item->alignment_bytes, &period))
+            period = UINT64_MAX;
         problem->has_fixed |= item->offset_kind == SPW_OFFSET_FIXED;
         problem->has_hints |= item->offset_kind == SPW_OFFSET_HINT;
         problem->has_gaps |= item->piece_count > 1;
@@ -156,11 +148,23 @@ uint32_t spw_problem_piece_count(const struct spw_problem *problem)
     return count;
 }
 
-uint64_t spw_problem_height(const struct spw_problem *problem, const uint64_t *offsets)
+static uint64_t height_of(const struct spw_problem *problem, const uint64_t *offsets)
 {
     uint64_t height_bytes = 0;
 
     for (uint32_t i = 0; i < problem->item_count; i++)
         height_bytes = spw_max(height_bytes, offsets[i] + problem->items[i].size_bytes);
+    return height_bytes;
+}
+
+uint64_t spw_problem_keep_lower(const struct spw_problem *problem, const uint64_t *offsets,
+                                uint64_t *best_offsets, uint64_t *best_bytes)
+{
+    uint64_t height_bytes = height_of(problem, offsets);
+
+    if (height_bytes < *best_bytes) {
+        *best_bytes = height_bytes;
+        memcpy(best_offsets, offsets, problem->item_count * sizeof *offsets);
+    }
     return height_bytes;
 }

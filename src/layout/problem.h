@@ -43,7 +43,10 @@ void spw_problem_find_traits(struct spw_problem *problem);
 void spw_problem_round_and_sum(struct spw_problem *problem);
 
 uint32_t spw_problem_piece_count(const struct spw_problem *problem);
-uint64_t spw_problem_height(const struct spw_problem *problem, const uint64_t *offsets);
+
+/* Makes the layout the best one if it is lower than that. Returns its height. */
+uint64_t spw_problem_keep_lower(const struct spw_problem *problem, const uint64_t *offsets,
+                                uint64_t *best_offsets, uint64_t *best_bytes);
 
 /*
  * Whether an item can change places with a stack of others beneath it that live within its

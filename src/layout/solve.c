@@ -98,6 +98,7 @@ int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *g
               uint64_t *offsets, struct spw_layout_result *result)
 {
     struct spw_effort effort = {
+        /* A height of UINT64_MAX stands for no layout, and must not meet it. */
         .capacity_bytes = spw_min(goal->capacity_bytes, UINT64_MAX - 1),
         .limit_steps = limit_steps(goal),
         .seed = goal->seed,

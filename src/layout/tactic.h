@@ -34,7 +34,11 @@ extern const struct spw_tactic spw_squeaky_wheel;
 extern const struct spw_tactic spw_repair;
 
 /* Takes the layout if it is lower than the turn's. Returns its height. */
-uint64_t spw_turn_offer(struct spw_turn *turn, const uint64_t *offsets);
+static inline uint64_t spw_turn_offer(struct spw_turn *turn, const uint64_t *offsets)
+{
+    turn->meter.steps += 2 * (uint64_t)turn->problem->item_count;
+    return spw_problem_keep_lower(turn->problem, offsets, turn->offsets, &turn->height_bytes);
+}
 
 static inline bool spw_turn_goes_on(const struct spw_turn *turn)
 {

@@ -7,13 +7,12 @@
 
 #include "base/decimal.h"
 #include "base/error.h"
+#include "base/relay.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "flags.h"
 
 #define DEFAULT_TIME_LIMIT_NS (10 * SPW_NS_PER_S)
-
-enum { MAX_THREADS = 256 };
 
 enum {
     FLAG_INPUT,
@@ -143,7 +142,7 @@ static uint64_t usable_cpus(void)
     long count = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
                                                                : sysconf(_SC_NPROCESSORS_ONLN);
 
-    return count > 0 ? spw_min((uint64_t)count, MAX_THREADS) : 1;
+    return count > 0 ? spw_min((uint64_t)count, SPW_MAX_RELAY_THREADS) : 1;
 }
 
 /* A work limit is for a result that repeats, so then no default may depend on the machine. */
@@ -155,7 +154,7 @@ static int read_limits(const struct flag *flags, struct spw_layout_goal *goal)
     if (flag_read_whole(&flags[FLAG_SEED], 0, UINT64_MAX - 1, &goal->seed) ||
         (work->value && flag_read_whole(work, 1, INT64_MAX, &goal->work_limit)) ||
         (flags[FLAG_THREADS].value &&
-         flag_read_whole(&flags[FLAG_THREADS], 1, MAX_THREADS, &threads)))
+         flag_read_whole(&flags[FLAG_THREADS], 1, SPW_MAX_RELAY_THREADS, &threads)))
         return -EINVAL;
     goal->threads = (uint32_t)threads;
 
