@@ -43,7 +43,8 @@ static inline uint64_t spw_turn_offer(struct spw_turn *turn, const uint64_t *off
 static inline bool spw_turn_goes_on(const struct spw_turn *turn)
 {
     return turn->meter.steps < turn->until_steps &&
-           turn->height_bytes > spw_max(turn->goal_bytes, turn->proved_bytes);
+           turn->height_bytes > spw_max(turn->goal_bytes, turn->proved_bytes) &&
+           !spw_alarm_rings(turn->meter.alarm);
 }
 
 #endif
