@@ -11,6 +11,9 @@
  *     }
  *     spw_frame_end(frame, timeout_ns);
  *
+ * Where sizes are not known ahead, let a program learn them: see spw_program_learn(). Buffers that
+ * follow no plan come from a pool.
+ *
  * Errors. A call that returns int gives 0 or a negative errno, and spw_last_error() explains it.
  * Besides what the system reports (-ENOMEM, -ENOSPC, -EIO and so on):
  *
@@ -20,12 +23,13 @@
  *     -ETIMEDOUT  the timeout passed; the call can be repeated
  *     -EBADMSG    bytes read from disk failed their checksum
  *     -ENODATA    the tensor has no contents yet
+ *     -EFAULT     the option `program.check` found tensors at fault
  *     -ENOTSUP    a fallback was needed and the option `strict` is set
  *     -ENODEV     the device is unusable or has failed
  *     -ECHILD     the object belongs to the process that this one was forked from
  *
  * Ownership. Unless a call says otherwise, it copies what it is given and keeps no pointer.
- * Destroying or closing NULL does nothing. Close frames, then programs, then their manager.
+ * Destroying or closing NULL does nothing. Objects may be closed in any order.
  *
  * Structs start with their own size and only grow at the end. Zero means the default.
  */
@@ -51,8 +55,10 @@ extern "C" {
 
 typedef struct spw_options spw_options;
 typedef struct spw_manager spw_manager;
+typedef struct spw_pool spw_pool;
 typedef struct spw_program spw_program;
 typedef struct spw_frame spw_frame;
+typedef struct spw_output spw_output;
 typedef struct spw_layout spw_layout;
 typedef struct spw_stats spw_stats;
 
@@ -84,17 +90,80 @@ int spw_options_describe(size_t index, const char **key, const char **values,
                          const char **default_value, const char **help);
 
 /*
- * Has a manager opened with these options report each fallback, with its cause and remedy.
- * `log` runs on the thread whose call fell back. `context` must outlive the manager.
+ * Has a manager opened with these options report each fallback, with its cause and remedy, and
+ * its pools their memory and leak reports. `log` runs on the thread whose call it concerns.
+ * `context` must outlive the manager and all that was made from it.
  */
 void spw_options_set_log(spw_options *options, void (*log)(void *context, const char *message),
                          void *context);
 
 /* ---- The manager owns the three tiers. It is thread-safe, except for closing. ---- */
 
+enum spw_tier { SPW_TIER_DEVICE = 0, SPW_TIER_HOST = 1, SPW_TIER_DISK = 2 };
+
 /* Maps, locks and registers the host arena, and opens the device and the spill file. */
 int spw_manager_open(const spw_options *options, spw_manager **manager);
 void spw_manager_close(spw_manager *manager);
+
+/* ---- Pools serve buffers of unknown lifetime. They are thread-safe, except for closing. ---- */
+
+/* Opens one on the device or the host. The "pool." keys come from `options`, or the manager's. */
+int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *options,
+                  spw_pool **pool);
+
+/* Always closes it. Gives -EBUSY, with a leak report as the message, if blocks were not freed. */
+int spw_pool_close(spw_pool *pool);
+
+struct spw_block_request {
+    uint64_t struct_size;
+    uint64_t alignment_bytes; /* any power of two; never less than 256 is given */
+    uint64_t timeout_ns;      /* how long to wait for a free, first come first served */
+    /*
+     * A cudaStream_t, if all use of the block will be ordered after the work now on that stream.
+     * It may then get one that was just freed there. Name the default one as cudaStreamLegacy.
+     */
+    void *stream;
+    uint64_t holder; /* from spw_pool_add_holder() */
+};
+
+/*
+ * `request` may be NULL. A size of 0 gives NULL, and so does a failure: -E2BIG at once if the
+ * pool could never hold the block, and -ETIMEDOUT if it stayed full.
+ */
+int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_block_request *request,
+                      void **block);
+
+/* Any thread may free a block. NULL does nothing; a double or foreign free gives -EINVAL. */
+int spw_pool_free(spw_pool *pool, void *block);
+
+/*
+ * Frees a block that work queued on `stream` may still use. Until that is done, only requests for
+ * the same stream can get it. After a failure the block is still the caller's.
+ */
+int spw_pool_free_after(spw_pool *pool, void *block, void *stream);
+
+/* What was asked for, which is all that may be used, and what it takes. Either may be NULL. */
+int spw_pool_block_size(spw_pool *pool, const void *block, uint64_t *requested_bytes,
+                        uint64_t *allocated_bytes);
+
+/* A number under which reports list blocks. The same name gives the same one, for up to 1000. */
+int spw_pool_add_holder(spw_pool *pool, const char *name, uint64_t *holder);
+
+enum spw_region_event { SPW_REGION_TAKEN = 0, SPW_REGION_LEAVING = 1 };
+
+/*
+ * Calls `visit` for each region that the pool has, for each later one before it is used, and for
+ * each before it leaves or the pool closes. Calls come one at a time, on any thread that uses the
+ * manager, and must not call Spillway. A negative errno refuses a taken region, and fails the
+ * call that brought it.
+ */
+int spw_pool_add_visitor(spw_pool *pool,
+                         int (*visit)(void *context, enum spw_region_event event, void *start,
+                                      uint64_t size_bytes),
+                         void *context);
+
+/* Empties the threads' caches, and gives idle regions back to the tier. */
+int spw_pool_trim(spw_pool *pool);
 
 /* ---- Programs. One thread declares and plans; after that a program is thread-safe. ---- */
 
@@ -132,6 +201,9 @@ int spw_program_create(spw_program **program);
 /* Creates a program from a trace file. */
 int spw_program_read_trace(const char *path, spw_program **program);
 
+/* Saves what was declared or recorded as a trace. The file is replaced whole or not at all. */
+int spw_program_write_trace(spw_program *program, const char *path);
+
 /* Gives back what the program reserved. */
 void spw_program_destroy(spw_program *program);
 
@@ -168,12 +240,29 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
 int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_bytes,
                      const void *data, uint64_t size_bytes, uint64_t timeout_ns);
 
+/*
+ * In place of planning: has the program learn its tensors, sizes and order from the iterations
+ * that its frames run with spw_step_use(). All its memory comes from `pool`, and steps compute
+ * there. Whatever was declared or read from a trace counts as a first iteration. The "program."
+ * keys come from `options`, or from the manager's if that is NULL.
+ */
+int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options);
+
+/* Waits until the plan reflects every iteration that has ended. */
+int spw_program_await_plan(spw_program *program, uint64_t timeout_ns);
+
+/*
+ * Waits likewise, and keeps that plan for good. From its next iteration on, each frame has every
+ * planned tensor at one address, so the steps of any later iteration can be captured in a graph.
+ */
+int spw_program_freeze(spw_program *program, uint64_t timeout_ns);
+
 /* ---- Frames run a program. One thread at a time uses a frame; frames run side by side. ---- */
 
 /*
- * Takes one of the program's `program.max_frames` frames. On a CUDA device all of its steps must
- * be launched on `stream`, a cudaStream_t that outlives the frame. Other kinds take NULL, and a
- * step's work must be finished when the step is ended.
+ * A planned program has `program.max_frames` frames, and one that learns any number. On a CUDA
+ * device all steps must be launched on `stream`, a cudaStream_t that outlives the frame. Elsewhere
+ * it is NULL, and a step's work must be finished when the step is ended.
  */
 int spw_frame_open(spw_program *program, void *stream, spw_frame **frame);
 
@@ -207,6 +296,51 @@ int spw_frame_begin(spw_frame *frame);
  */
 int spw_step_begin(spw_frame *frame, uint64_t timeout_ns);
 
+enum spw_access {
+    SPW_READ = 1,
+    SPW_WRITE = 2,    /* without SPW_READ, it replaces the tensor whole */
+    SPW_RELEASE = 4,  /* as spw_tensor_release(), once the step has ended */
+    SPW_UNMANAGED = 8 /* at a temp's or input's birth: never plan it, and take it from the pool */
+};
+
+/*
+ * A temp or output is born when it is first written, and an input when it is first named. That
+ * fixes its size until it is released; later uses may give less. State keeps its bytes if it grows.
+ */
+struct spw_operand {
+    uint64_t struct_size;
+    const char *key; /* the tensor's name, or NULL to go by `tensor` */
+    uint64_t size_bytes;
+    uint32_t kind;   /* enum spw_tensor_kind; a key keeps its kind */
+    uint32_t access; /* enum spw_access */
+    /* These count only at birth. */
+    uint64_t alignment_bytes;
+    const void *contents;       /* host memory that an input, const or state tensor starts from */
+    const char *view_of;        /* makes it a view of the live tensor with this key... */
+    uint64_t view_offset_bytes; /* ...from here on; an in-place result is a view that is written */
+    /* The call sets these. */
+    spw_tensor tensor;
+    void *data; /* as from spw_tensor_data() */
+};
+
+/*
+ * In place of spw_step_begin(), for a program that learns: begins a step that uses these tensors.
+ * It waits only where the pool does, and a failure gives birth to no temp, input or output.
+ * `contents` may be read until the iteration is over. State without them starts as zeros.
+ */
+int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns);
+
+/*
+ * For a program that learns, when no step is open: the caller is done with a temp, input, output
+ * or view. Its bytes last while a view of them does, and its key can be born again. The end of an
+ * iteration releases all but its outputs, and the beginning of the next one those.
+ */
+int spw_tensor_release(spw_frame *frame, spw_tensor tensor);
+
+/* Which tensor holds the byte at `pointer` during the open step. Never a view. Gives -ENOENT. */
+int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
+                    uint64_t *offset_bytes);
+
 /*
  * Where a tensor of the open step is: on the device, or in host memory if there is none. Valid
  * for that step's work only. NULL if the tensor is empty, or the step does not use it.
@@ -218,6 +352,37 @@ int spw_step_end(spw_frame *frame);
 
 /* Ends an iteration after its last step. Write-backs and prefetches go on behind it. */
 int spw_frame_end(spw_frame *frame, uint64_t timeout_ns);
+
+/*
+ * Ends an iteration at any point, also within a step. It leaves no outputs, and state as the work
+ * that was launched left it. After a failure the frame can only be abandoned again or closed.
+ */
+int spw_frame_abandon(spw_frame *frame, uint64_t timeout_ns);
+
+/* ---- Held outputs outlast later iterations, and their frame. They are thread-safe. ---- */
+
+struct spw_output_info {
+    uint64_t struct_size;
+    uint64_t size_bytes;
+    uint64_t tier; /* enum spw_tier */
+    void *data;    /* ready for work ordered after the frame's stream; NULL if empty or on disk */
+};
+
+/*
+ * Between iterations: holds an output of the latest one. A program that learns hands it over in
+ * place. A planned or frozen one copies it, and needs the room.
+ */
+int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output);
+
+/* Set `info->struct_size` first. It holds until the output is released. */
+int spw_output_describe(const spw_output *output, struct spw_output_info *info);
+
+/* Like spw_frame_read(). It waits for the work that wrote the output. */
+int spw_output_read(spw_output *output, uint64_t offset_bytes, void *data, uint64_t size_bytes,
+                    uint64_t timeout_ns);
+
+/* On a CUDA device, work that is queued on `stream` may still use it. Elsewhere give NULL. */
+void spw_output_release(spw_output *output, void *stream);
 
 /* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
 
@@ -313,6 +478,7 @@ int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, s
 /* ---- Statistics are snapshots, read by name. The caller destroys them. ---- */
 
 int spw_manager_stats(spw_manager *manager, spw_stats **stats);
+int spw_pool_stats(spw_pool *pool, spw_stats **stats);
 int spw_program_stats(spw_program *program, spw_stats **stats);
 void spw_stats_destroy(spw_stats *stats);
 

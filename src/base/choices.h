@@ -10,5 +10,6 @@ enum spw_disk_engine_kind { SPW_ENGINE_AUTO, SPW_ENGINE_IO_URING, SPW_ENGINE_THR
 extern const char *const spw_device_kind_names[];
 extern const char *const spw_pages_names[];
 extern const char *const spw_disk_engine_names[];
+extern const char *const spw_layout_algorithm_names[]; /* by enum spw_layout_algorithm */
 
 #endif

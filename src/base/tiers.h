@@ -4,13 +4,12 @@
 
 #include <stdbool.h>
 
-enum spw_tier {
-    SPW_TIER_DEVICE,
-    SPW_TIER_HOST,
-    SPW_TIER_DISK,
-    SPW_TIERS,
-    SPW_TIER_CALLER = SPW_TIERS /* host memory outside the arena: no tier, but copies touch it */
-};
+#include "spillway.h"
+
+#define SPW_TIERS 3
+
+/* Host memory outside the arena. It is no tier, but copies touch it. */
+#define SPW_TIER_CALLER ((enum spw_tier)SPW_TIERS)
 
 enum spw_link {
     SPW_LINK_TO_DEVICE,

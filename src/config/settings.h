@@ -36,10 +36,20 @@ struct spw_settings {
     uint64_t disk_read_bandwidth;
     uint64_t disk_write_bandwidth;
 
+    uint64_t pool_size;
+    uint64_t pool_region_size;
+    uint64_t pool_redzone;
+
     uint64_t program_max_frames;
     uint64_t program_device_size;
     uint64_t program_host_size;
     uint64_t program_disk_size;
+    int program_layout; /* enum spw_layout_algorithm */
+    uint64_t program_shrink_after;
+    bool program_keep_buffer;
+    bool program_manage_outputs;
+    bool program_zero;
+    bool program_check;
 
     bool strict;
 

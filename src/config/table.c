@@ -74,14 +74,40 @@ const struct spw_option spw_option_table[] = {
      .help = "The disk write speed that plans assume. auto is the measured speed, or a typical "
              "one until then."},
 
+    {"pool.size", FIELD(pool_size), SIZE, .default_value = "auto",
+     .help = "The most that a pool takes of its tier. auto is all of it."},
+    {"pool.region_size", FIELD(pool_region_size), SIZE_IN(SPW_SECTOR_BYTES, SPW_MAX_SIZE_BYTES),
+     .multiple_of = SPW_SECTOR_BYTES, .default_value = "auto",
+     .help = "How much a pool takes at a time: a multiple of 4K. auto is about an eighth of "
+             "pool.size, from 2 MiB to 1 GiB."},
+    {"pool.redzone", FIELD(pool_redzone), SIZE_IN(0, SPW_MIB), .default_value = "auto",
+     .help = "Bytes left unused after each block. auto is 256 where AddressSanitizer watches the "
+             "pool, and otherwise 0."},
+
     {"program.max_frames", FIELD(program_max_frames), NUMBER(1, 1024), .default_value = "1",
-     .help = "How many frames of a program may be open at once, from 1 to 1024."},
+     .help = "How many frames of a planned program may be open at once, from 1 to 1024."},
     {"program.device_size", FIELD(program_device_size), SIZE, .default_value = "auto",
      .help = "A program's budget of device memory. auto is what is free, less device.headroom."},
     {"program.host_size", FIELD(program_host_size), SIZE, .default_value = "auto",
      .help = "A program's budget of host memory. auto is what is free, less host.headroom."},
     {"program.disk_size", FIELD(program_disk_size), SIZE, .default_value = "auto",
      .help = "A program's budget of disk space. auto is what is free."},
+    {"program.layout", FIELD(program_layout),
+     CHOICE(spw_layout_algorithm_names, "auto|bump|groups|greedy"), .default_value = "auto",
+     .help = "The layout algorithm for temps and inputs. bump reuses nothing."},
+    {"program.shrink_after", FIELD(program_shrink_after), NUMBER(0, 1000000000),
+     .default_value = "256",
+     .help = "After this many smaller iterations in a row, a learned size shrinks; 0 means never."},
+    {"program.keep_buffer", FIELD(program_keep_buffer), BOOLEAN, .default_value = "true",
+     .help = "A frame of a program that learns keeps its buffer between iterations. Otherwise it "
+             "returns it to the pool."},
+    {"program.manage_outputs", FIELD(program_manage_outputs), BOOLEAN, .default_value = "true",
+     .help = "If false, the outputs of a program that learns are plain pool blocks, which the "
+             "caller frees."},
+    {"program.zero", FIELD(program_zero), BOOLEAN, .default_value = "false",
+     .help = "Temps and outputs start as zeros, so that no iteration sees another's bytes."},
+    {"program.check", FIELD(program_check), BOOLEAN, .default_value = "false",
+     .help = "Check the tensors at every step, and poison dead ones. It is slow."},
 
     {"strict", FIELD(strict), BOOLEAN, .default_value = "false",
      .help = "Make every fallback an error."},

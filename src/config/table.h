@@ -29,7 +29,7 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 23 };
+enum { SPW_OPTION_COUNT = 32 };
 
 extern const struct spw_option spw_option_table[];
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/choices.h"
 #include "base/units.h"
 #include "layout/report.h"
 #include "layout/shapes.h"
@@ -118,7 +119,7 @@ static void draw_heading(const struct canvas *canvas, const struct solution *sol
             SPW_SIZE(solution->result.height_bytes));
 
     fprintf(stream, "<text class=\"figures\" x=\"%d\" y=\"55\">Laid out by %s: %s", PLOT_LEFT,
-            layout_algorithm_names[request->goal.algorithm], solution_quality(solution).text);
+            spw_layout_algorithm_names[request->goal.algorithm], solution_quality(solution).text);
     if (request->has_capacity)
         fprintf(stream, "; it %s the capacity of %s",
                 solution->verdict == VERDICT_OK ? "fits" : "exceeds",

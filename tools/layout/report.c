@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/choices.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "json.h"
@@ -64,7 +65,7 @@ void solution_print_text(FILE *stream, const struct solution *solution)
                 verdicts[solution->verdict]);
     fprintf(stream, "\nTime         %.3f s (%.3f s of CPU) by %s%s\n",
             (double)solution->wall_ns / 1e9, (double)solution->cpu_ns / 1e9,
-            layout_algorithm_names[request->goal.algorithm],
+            spw_layout_algorithm_names[request->goal.algorithm],
             solution->was_interrupted ? ", until it was interrupted" : "");
 }
 
@@ -87,7 +88,8 @@ int solution_print_json(const struct solution *solution)
     report_put(&object, "capacity",
                request->has_capacity ? whole(request->capacity_bytes) : json_null());
     report_put(&object, "buffers", whole(solution->list->buffers.count));
-    report_put(&object, "algorithm", json_string(layout_algorithm_names[request->goal.algorithm]));
+    report_put(&object, "algorithm",
+               json_string(spw_layout_algorithm_names[request->goal.algorithm]));
     report_put(&object, "threads", whole(request->goal.threads));
     report_put(&object, "interrupted", json_boolean(solution->was_interrupted));
     report_put(&object, "solve_s", report_seconds(solution->wall_ns));

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/choices.h"
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/relay.h"
@@ -29,8 +30,6 @@ enum {
     FLAG_VALIDATE,
     FLAG_COUNT
 };
-
-const char *const layout_algorithm_names[] = {"auto", "bump", "groups", "greedy", NULL};
 
 static const struct flag layout_flags[FLAG_COUNT] = {
     [FLAG_INPUT] = {"input", "FILE", "Another way to give INPUT.", NULL, NULL},
@@ -186,7 +185,7 @@ int request_parse(int argc, char **argv, struct request *request)
     }
     if (read_paths(&line, request) || read_sizes(flags, request) ||
         read_limits(flags, &request->goal) ||
-        flag_choose(&flags[FLAG_ALGORITHM], layout_algorithm_names, &algorithm))
+        flag_choose(&flags[FLAG_ALGORITHM], spw_layout_algorithm_names, &algorithm))
         return -EINVAL;
     request->goal.algorithm = (uint32_t)algorithm;
     request->wants_json = flags[FLAG_JSON].value;

@@ -6,9 +6,6 @@
 
 #include "spillway.h"
 
-/* Indexed by enum spw_layout_algorithm, and ended by NULL. */
-extern const char *const layout_algorithm_names[];
-
 struct request {
     bool is_answered; /* it was for help, which has been printed */
     const char *input_path;
