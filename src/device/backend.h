@@ -1,7 +1,7 @@
 /*
  * What differs between the kinds of device. Backends keep no state. A call that returns int gives
- * 0, or a negative errno with the message set: -EINVAL for a stream that is not the device's,
- * -ENOMEM, or else -ENODEV.
+ * 0, or a negative errno with the message set: -EINVAL for a caller's stream or address that is
+ * unfit, -ENOMEM, or else -ENODEV.
  */
 #ifndef SPW_DEVICE_BACKEND_H
 #define SPW_DEVICE_BACKEND_H
@@ -34,10 +34,14 @@ struct spw_driver {
     /* Returns once nothing on the stream runs any more. May spin, so it is for failures only. */
     void (*quiesce)(void *stream);
 
+    int (*fill)(void *to, uint8_t byte, uint64_t size_bytes, void *stream);
+    int (*copy_within)(void *to, const void *from, uint64_t size_bytes, void *stream);
+
     int (*create_event)(void **event);
     void (*destroy_event)(void *event);
     int (*record)(void *event, void *stream);
     int (*order_after)(void *event, void *stream);
+    int (*has_happened)(void *event, bool *happened);
     int (*sleep_until)(void *event);
 };
 

@@ -54,6 +54,36 @@ int spw_context_refuse_capture(const struct spw_device_context *context, void *s
 
     if (!status && capturing)
         return spw_fail(-EINVAL, "the stream is being captured into a graph, which cannot hold a "
-                                 "wait for a transfer; capture only steps that need none");
+                                 "transfer or a wait; capture only work that needs neither");
     return status;
+}
+
+/* Only recording an event tells whether a stream is this device's. A capture would keep it. */
+int spw_context_check_stream(const struct spw_device_context *context, void *stream,
+                             void *spare_event)
+{
+    bool capturing;
+    int status = context->driver->is_capturing(stream, &capturing);
+
+    if (!status && !capturing)
+        status = context->driver->record(spare_event, stream);
+    if (status == -EINVAL)
+        return spw_fail(status, "the stream does not belong to device %d: %s", context->index,
+                        spw_last_error());
+    return status;
+}
+
+void spw_context_quiesce(const struct spw_device_context *context, void *stream)
+{
+    char cause[SPW_MESSAGE_BYTES];
+    struct spw_visit visit;
+    bool capturing;
+
+    /* The message of the failure that led here must outlast those of these calls. */
+    snprintf(cause, sizeof cause, "%s", spw_last_error());
+    spw_context_enter(context, &visit);
+    if (context->driver->is_capturing(stream, &capturing) || !capturing)
+        context->driver->quiesce(stream);
+    spw_context_leave(context, &visit);
+    spw_set_error("%s", cause);
 }

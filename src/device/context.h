@@ -40,4 +40,14 @@ int spw_context_judge(struct spw_device_context *context, int status);
 /* As spw_device_refuse_capture(), on a thread that has entered a device with a driver. */
 int spw_context_refuse_capture(const struct spw_device_context *context, void *stream);
 
+/* Likewise. Fails with -EINVAL if `stream` is not the device's. It may record `spare_event`. */
+int spw_context_check_stream(const struct spw_device_context *context, void *stream,
+                             void *spare_event);
+
+/*
+ * Returns once nothing on a caller's stream runs any more, even if the device counts as failed.
+ * A stream under capture cannot be waited for, and is left alone. The device has a driver.
+ */
+void spw_context_quiesce(const struct spw_device_context *context, void *stream);
+
 #endif

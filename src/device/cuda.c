@@ -26,12 +26,18 @@ static int check(const char *function, cudaError_t error)
     return error == cudaErrorMemoryAllocation ? -ENOMEM : -ENODEV;
 }
 
+static bool is_callers_mistake(cudaError_t error)
+{
+    return error == cudaErrorInvalidResourceHandle || error == cudaErrorInvalidValue ||
+           error == cudaErrorStreamCaptureInvalidated || error == cudaErrorStreamCaptureImplicit;
+}
+
 /* For calls that may be given one of the caller's streams. */
 static int check_on_stream(const char *function, cudaError_t error)
 {
     int status = check(function, error);
 
-    return error == cudaErrorInvalidResourceHandle ? -EINVAL : status;
+    return is_callers_mistake(error) ? -EINVAL : status;
 }
 
 #define CALL(function, ...) check(#function, function(__VA_ARGS__))
@@ -161,7 +167,17 @@ static int copy(enum spw_direction direction, void *to, const void *from, uint64
     enum cudaMemcpyKind kind =
         direction == SPW_TO_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
 
-    return CALL(cudaMemcpyAsync, to, from, size_bytes, kind, stream);
+    return CALL_ON_STREAM(cudaMemcpyAsync, to, from, size_bytes, kind, stream);
+}
+
+static int copy_within(void *to, const void *from, uint64_t size_bytes, void *stream)
+{
+    return CALL_ON_STREAM(cudaMemcpyAsync, to, from, size_bytes, cudaMemcpyDeviceToDevice, stream);
+}
+
+static int fill(void *to, uint8_t byte, uint64_t size_bytes, void *stream)
+{
+    return CALL_ON_STREAM(cudaMemsetAsync, to, byte, size_bytes, stream);
 }
 
 static int check_pinning(int index)
@@ -211,16 +227,20 @@ static int is_capturing(void *stream, bool *capturing)
     return *capturing ? 0 : status;
 }
 
-static int is_idle(void *stream, bool *idle)
+/* "Not ready" is an answer to a query, and no failure. */
+static cudaError_t take_answer(cudaError_t error, bool *ready)
 {
-    cudaError_t error = cudaStreamQuery(stream);
-
-    *idle = error == cudaSuccess;
+    *ready = error == cudaSuccess;
     if (error != cudaErrorNotReady)
-        return check_on_stream("cudaStreamQuery", error);
+        return error;
     if (cudaPeekAtLastError() == cudaErrorNotReady) /* any other is the caller's to find */
         cudaGetLastError();
-    return 0;
+    return cudaSuccess;
+}
+
+static int is_idle(void *stream, bool *idle)
+{
+    return check_on_stream("cudaStreamQuery", take_answer(cudaStreamQuery(stream), idle));
 }
 
 /* If this fails too, the context is lost, and the hardware has dropped its work. */
@@ -254,6 +274,11 @@ static int order_after(void *event, void *stream)
     return CALL_ON_STREAM(cudaStreamWaitEvent, stream, event, 0);
 }
 
+static int has_happened(void *event, bool *happened)
+{
+    return check("cudaEventQuery", take_answer(cudaEventQuery(event), happened));
+}
+
 static int sleep_until(void *event)
 {
     return CALL(cudaEventSynchronize, event);
@@ -270,10 +295,13 @@ static const struct spw_driver driver = {
     .is_capturing = is_capturing,
     .is_idle = is_idle,
     .quiesce = quiesce,
+    .fill = fill,
+    .copy_within = copy_within,
     .create_event = create_event,
     .destroy_event = destroy_event,
     .record = record,
     .order_after = order_after,
+    .has_happened = has_happened,
     .sleep_until = sleep_until,
 };
 

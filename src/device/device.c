@@ -213,6 +213,16 @@ int spw_device_register(struct spw_device *device, void *base, uint64_t size_byt
     return 0;
 }
 
+const struct spw_pinning *spw_device_pinning(const struct spw_device *device)
+{
+    return &device->pinning;
+}
+
+uint64_t spw_device_bytes_to_edge(const struct spw_device *device, const void *host)
+{
+    return spw_pinning_bytes_to_edge(&device->pinning, host);
+}
+
 void spw_device_submit(struct spw_device *device, struct spw_device_copy *copy)
 {
     spw_link_submit(device->links[copy->direction], copy);

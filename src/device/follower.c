@@ -195,21 +195,6 @@ static void destroy(struct spw_follower *follower)
     free(follower);
 }
 
-/* Only recording an event tells whether a stream is this device's. A capture would keep it. */
-static int check_stream(struct spw_follower *follower)
-{
-    const struct spw_driver *driver = follower->context->driver;
-    bool capturing;
-    int status = driver->is_capturing(follower->stream, &capturing);
-
-    if (!status && !capturing)
-        status = driver->record(follower->ring[0].event, follower->stream);
-    if (status == -EINVAL)
-        return spw_fail(status, "the stream does not belong to device %d: %s",
-                        follower->context->index, spw_last_error());
-    return status;
-}
-
 static int start_following(struct spw_follower *follower)
 {
     struct spw_visit visit;
@@ -218,7 +203,8 @@ static int start_following(struct spw_follower *follower)
     for (size_t i = 0; !status && i < RING_ENTRIES; i++)
         status = follower->context->driver->create_event(&follower->ring[i].event);
     if (!status)
-        status = check_stream(follower);
+        status =
+            spw_context_check_stream(follower->context, follower->stream, follower->ring[0].event);
     spw_context_leave(follower->context, &visit);
     return status ? status : spw_thread_start(&follower->thread, "spw-follower", run, follower);
 }
@@ -257,13 +243,8 @@ int spw_follower_open(struct spw_device *device, void *stream, spw_mark_reached 
 static void stop_following(struct spw_follower *follower)
 {
     /* Our device may count as failed while the caller's work still runs on it. */
-    if (spw_follower_drain(follower, SPW_FOREVER) == -ENODEV) {
-        struct spw_visit visit;
-
-        spw_context_enter(follower->context, &visit);
-        follower->context->driver->quiesce(follower->stream);
-        spw_context_leave(follower->context, &visit);
-    }
+    if (spw_follower_drain(follower, SPW_FOREVER) == -ENODEV)
+        spw_context_quiesce(follower->context, follower->stream);
     pthread_mutex_lock(&follower->lock);
     follower->closing = true;
     pthread_mutex_unlock(&follower->lock);

@@ -3,7 +3,9 @@
  * is put in a lane runs in order with the caller's. A fence marks a point in one. Thread-safe.
  *
  * On a thread, work is done when the call returns, nothing fails, and every fence is passed.
- * On a stream, a call gives -EINVAL if the stream is not the device's, and -ENODEV if that failed.
+ * On a stream, a call gives -EINVAL if the driver refuses the stream or an address, -ENOMEM if it
+ * has no room for an event, and -ENODEV if the device has failed. Only checking a lane and setting
+ * a fence are sure to notice another device's stream.
  */
 #ifndef SPW_DEVICE_LANE_H
 #define SPW_DEVICE_LANE_H
@@ -22,21 +24,25 @@ struct spw_fence {
     bool is_set;
 };
 
-/* The lane of `stream`, which is a thread's unless the device has streams. It may be NULL. */
+/* The lane of `stream`, which is a thread's unless the device has streams. Either may be NULL. */
 struct spw_lane spw_lane_of(struct spw_device *device, void *stream);
 
-/* Fails if the stream is another device's. */
+/* Fails if the stream is another device's, which cannot be told while it is being captured. */
 int spw_lane_check(struct spw_lane lane);
 
 /* Fails with -EINVAL if the stream is being captured into a graph. */
 int spw_lane_refuse_capture(struct spw_lane lane);
 
-/* These work on memory of the lane's device, and take any size. `host` is any host memory. */
+/*
+ * These work on ranges of the device's memory that do not overlap, and a size of 0 makes no call.
+ * An upload is refused under capture. It takes any host memory, but if that is not pinned the
+ * driver may block the thread until the stream gets there.
+ */
 int spw_lane_fill(struct spw_lane lane, void *to, uint8_t byte, uint64_t size_bytes);
 int spw_lane_copy(struct spw_lane lane, void *to, const void *from, uint64_t size_bytes);
 int spw_lane_upload(struct spw_lane lane, void *to, const void *host, uint64_t size_bytes);
 
-/* Returns once nothing in the lane runs any more, also after a failure. It is for last resorts. */
+/* As spw_context_quiesce(): it works after a failure, but not under capture. For last resorts. */
 void spw_lane_quiesce(struct spw_lane lane);
 
 /* Marks the work now in the lane. Refused under capture. A failure leaves the fence as it was. */
@@ -46,10 +52,10 @@ int spw_fence_set(struct spw_fence *fence, struct spw_lane lane);
 int spw_fence_poll(const struct spw_fence *fence, bool *is_passed);
 int spw_fence_wait(const struct spw_fence *fence, uint64_t deadline_ns);
 
-/* Orders later work in the lane, which is a stream, after the fence. Refused under capture. */
+/* Orders later work in the lane after the fence; a thread waits. Refused under capture if set. */
 int spw_fence_precede(const struct spw_fence *fence, struct spw_lane lane);
 
-/* Does not wait for it. Leaves it all zero. */
+/* Does not wait for it. Leaves it all zero. It must come before the device is closed. */
 void spw_fence_free(struct spw_fence *fence);
 
 #endif

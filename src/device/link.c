@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "base/thread.h"
 
 /* Copies on the stream at once: enough to keep the hardware busy while the thread wakes up. */
@@ -46,23 +45,6 @@ static void fail_and_quiesce(struct spw_link *link)
         link->context->driver->quiesce(link->stream);
 }
 
-static int copy_piece_by_piece(struct spw_link *link, const struct spw_device_copy *copy)
-{
-    const char *host = copy->direction == SPW_TO_DEVICE ? copy->from : copy->to;
-    int status = 0;
-
-    for (uint64_t offset = 0; !status && offset < copy->size_bytes;) {
-        uint64_t part_bytes = spw_min(copy->size_bytes - offset,
-                                      spw_pinning_bytes_to_edge(link->pinning, host + offset));
-
-        status = link->context->backend->copy(copy->direction, (char *)copy->to + offset,
-                                              (const char *)copy->from + offset, part_bytes,
-                                              link->stream);
-        offset += part_bytes;
-    }
-    return status;
-}
-
 static bool enqueue(struct spw_link *link, struct slot *slot)
 {
     const struct spw_driver *driver = link->context->driver;
@@ -70,7 +52,7 @@ static bool enqueue(struct spw_link *link, struct slot *slot)
     if (spw_context_status(link->context))
         return false;
 
-    int status = copy_piece_by_piece(link, slot->copy);
+    int status = spw_pinning_copy(link->pinning, link->context, slot->copy, link->stream);
     if (!status && driver) {
         pthread_mutex_lock(&slot->event_lock);
         status = driver->record(slot->event, link->stream);

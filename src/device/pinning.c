@@ -77,3 +77,20 @@ uint64_t spw_pinning_bytes_to_edge(const struct spw_pinning *pinning, const void
     }
     return low < pinning->piece_ends.count ? pinning->piece_ends.items[low] - address : UINT64_MAX;
 }
+
+int spw_pinning_copy(const struct spw_pinning *pinning, const struct spw_device_context *context,
+                     const struct spw_device_copy *copy, void *stream)
+{
+    const char *host = copy->direction == SPW_TO_DEVICE ? copy->from : copy->to;
+    int status = 0;
+
+    for (uint64_t offset = 0; !status && offset < copy->size_bytes;) {
+        uint64_t part_bytes =
+            spw_min(copy->size_bytes - offset, spw_pinning_bytes_to_edge(pinning, host + offset));
+
+        status = context->backend->copy(copy->direction, (char *)copy->to + offset,
+                                        (const char *)copy->from + offset, part_bytes, stream);
+        offset += part_bytes;
+    }
+    return status;
+}

@@ -1,67 +1,9 @@
-/*
- * What every kind of device with memory must do. This file knows only the real CUDA API, so the
- * same object runs on the fake runtime and on a GPU. Where CUDA is unusable its group is skipped,
- * or fails if SPILLWAY_REQUIRE_GPU is set.
- */
+/* What the memory, the links and the followers of every kind of device with memory must do. */
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/thread.h"
-#include "device/device_rig.h"
-
-#if SPW_WITH_CUDA
-#include <cuda_runtime_api.h>
-
-#define assert_cuda(call) assert_int_equal((call), cudaSuccess)
-#endif
-
-static enum spw_device_kind kind;
-static struct device_rig rig;
-static void *stream; /* the caller's; NULL unless the kind is cuda */
-
-static int set_up(void **state)
-{
-    rig = (struct device_rig){0};
-    stream = NULL;
-    assert_ok(device_rig_open(&rig, kind, 0));
-#if SPW_WITH_CUDA
-    if (kind == SPW_DEVICE_CUDA)
-        assert_cuda(cudaStreamCreateWithFlags((cudaStream_t *)&stream, cudaStreamNonBlocking));
-#endif
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    assert_ok(spw_device_status(rig.device));
-#if SPW_WITH_CUDA
-    if (stream)
-        assert_cuda(cudaStreamDestroy(stream));
-#endif
-    device_rig_close(&rig);
-    return 0;
-}
-
-/* The caller's own work: a copy on its stream that starts late. */
-#if SPW_WITH_CUDA
-static void dawdle(void *delay_us)
-{
-    usleep((uintptr_t)delay_us);
-}
-#endif
-
-static void launch_copy(void *to, const void *from, uint64_t size_bytes, uintptr_t delay_us)
-{
-#if SPW_WITH_CUDA
-    if (stream) {
-        if (delay_us)
-            assert_cuda(cudaLaunchHostFunc(stream, dawdle, (void *)delay_us));
-        assert_cuda(cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream));
-        return;
-    }
-#endif
-    memcpy(to, from, size_bytes);
-}
+#include "device/each_kind.h"
 
 static struct spw_follower *follow(void *followed_stream, struct mark_log *log)
 {
@@ -331,8 +273,6 @@ static void closing_a_follower_waits_for_unmarked_work(void **state)
     assert_true(device_pattern_matches(rig.arena + SPW_MIB, SPW_KIB, 7));
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 static const struct CMUnitTest every_kind[] = {
     TEST(describes_itself),
     TEST(allocations_are_aligned_and_usable_to_their_end),
@@ -425,40 +365,7 @@ static const struct CMUnitTest with_streams[] = {
 };
 #endif
 
-static void cuda_is_usable(void **reason)
-{
-    if (getenv("SPILLWAY_REQUIRE_GPU"))
-        fail_now("SPILLWAY_REQUIRE_GPU is set, but %s", (char *)*reason);
-    print_message("%s\n", (char *)*reason);
-    skip();
-}
-
-static int run_cuda_groups(void)
-{
-    struct spw_device *device;
-
-    if (spw_device_open(SPW_DEVICE_CUDA, 0, &device)) {
-        const struct CMUnitTest unusable[] = {
-            cmocka_unit_test_prestate(cuda_is_usable, (void *)spw_last_error())};
-
-        return cmocka_run_group_tests_name("cuda", unusable, NULL, NULL);
-    }
-    print_message("CUDA device: %s\n", spw_device_info(device)->name);
-    spw_device_close(device);
-
-    kind = SPW_DEVICE_CUDA;
-    int failed_count = cmocka_run_group_tests_name("cuda", every_kind, NULL, NULL);
-#if SPW_WITH_CUDA
-    failed_count += cmocka_run_group_tests_name("cuda streams", with_streams, NULL, NULL);
-#endif
-    return failed_count;
-}
-
 int main(void)
 {
-    setenv("FAKE_CUDA_DELAY_US", "200", 0); /* which the real runtime ignores */
-    kind = SPW_DEVICE_EMULATED;
-
-    int failed_count = cmocka_run_group_tests_name("emulated", every_kind, NULL, NULL);
-    return failed_count + run_cuda_groups();
+    return RUN_ON_EACH_KIND(every_kind, with_streams);
 }

@@ -1,9 +1,5 @@
-/* The state of stream capture, and what it forbids. Graphs hold nothing and cannot be launched. */
+/* The state of stream capture, and what it forbids. */
 #include "fake_cuda/internal.h"
-
-static struct CUgraph_st {
-    char unused;
-} empty_graph;
 
 _Thread_local enum cudaStreamCaptureMode fake_thread_mode = cudaStreamCaptureModeGlobal;
 
@@ -17,6 +13,23 @@ cudaError_t fake_invalidate_capture(cudaStream_t stream, cudaError_t error)
     if (fake_is_capturing(stream))
         stream->capture.status = cudaStreamCaptureStatusInvalidated;
     return error;
+}
+
+cudaError_t fake_capture_work(cudaStream_t stream, struct fake_work work)
+{
+    if (stream->capture.status == cudaStreamCaptureStatusInvalidated)
+        return cudaErrorStreamCaptureInvalidated;
+    work.after = (struct fake_position){0};
+    if (!fake_graph_add(stream->capture.graph, work))
+        return fake_invalidate_capture(stream, cudaErrorMemoryAllocation);
+    return cudaSuccess;
+}
+
+void fake_drop_capture(cudaStream_t stream)
+{
+    if (fake_is_capturing(stream))
+        fake_graph_close(stream->capture.graph);
+    stream->capture = (struct fake_capture){0};
 }
 
 static bool restricts_this_thread(const struct fake_capture *capture)
@@ -83,7 +96,12 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
         return fake_end(error ? error : cudaErrorStreamCaptureUnsupported);
     if (fake_is_capturing(stream))
         return fake_end(cudaErrorIllegalState);
-    stream->capture = (struct fake_capture){cudaStreamCaptureStatusActive, mode, pthread_self()};
+
+    cudaGraph_t graph = fake_graph_open();
+    if (!graph)
+        return fake_end(cudaErrorMemoryAllocation);
+    stream->capture =
+        (struct fake_capture){cudaStreamCaptureStatusActive, mode, pthread_self(), graph};
     return fake_end(cudaSuccess);
 }
 
@@ -94,22 +112,11 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
     *pGraph = NULL;
     if (error || !fake_is_capturing(stream))
         return fake_end(error ? error : cudaErrorIllegalState);
-
-    bool valid = stream->capture.status == cudaStreamCaptureStatusActive;
-    stream->capture = (struct fake_capture){0};
-    if (!valid)
+    if (stream->capture.status == cudaStreamCaptureStatusInvalidated) {
+        fake_drop_capture(stream);
         return fake_end(cudaErrorStreamCaptureInvalidated);
-    *pGraph = &empty_graph;
-    fake.counts.graphs++;
+    }
+    *pGraph = stream->capture.graph;
+    stream->capture = (struct fake_capture){0};
     return fake_end(cudaSuccess);
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph)
-{
-    cudaError_t error = fake_begin(__func__);
-
-    if (graph != &empty_graph || fake.counts.graphs == 0)
-        return fake_end(cudaErrorInvalidValue);
-    fake.counts.graphs--;
-    return fake_end(error);
 }

@@ -1,4 +1,4 @@
-/* Copies. Where the real runtime's behaviour would be undefined, this one refuses. */
+/* Copies and fills. Where the real runtime's behaviour would be undefined, this one refuses. */
 #include "fake_cuda/internal.h"
 
 static bool fits_kind(enum cudaMemcpyKind kind, enum fake_memory to, enum fake_memory from)
@@ -35,7 +35,10 @@ static cudaError_t enqueue_copy(struct fake_copy copy, enum cudaMemcpyKind kind,
     copy.to = to_view;
     copy.from = from_view;
     fake.counts.pageable_copies += pageable;
-    fake_enqueue(stream, (struct fake_work){.copy = copy});
+
+    cudaError_t error = fake_enqueue(stream, (struct fake_work){.copy = copy});
+    if (error || fake_is_capturing(stream))
+        return error;
     return synchronous || pageable || host_to_host ? fake_wait(fake_tail(stream)) : cudaSuccess;
 }
 
@@ -51,13 +54,14 @@ static cudaError_t call(const char *function, struct fake_copy copy, enum cudaMe
 
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
 {
-    return call(__func__, (struct fake_copy){dst, src, count, count, count, 1}, kind, NULL, true);
+    return call(__func__, (struct fake_copy){dst, src, count, count, count, .row_count = 1}, kind,
+                NULL, true);
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    struct fake_copy copy = {dst, src, count, count, count, 1};
+    struct fake_copy copy = {dst, src, count, count, count, .row_count = 1};
 
     return call(__func__, copy, kind, stream, false);
 }
@@ -66,7 +70,26 @@ cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t 
                               size_t width, size_t height, enum cudaMemcpyKind kind,
                               cudaStream_t stream)
 {
-    struct fake_copy copy = {dst, src, dpitch, spitch, width, height};
+    struct fake_copy copy = {dst, src, dpitch, spitch, width, .row_count = height};
 
     return call(__func__, copy, kind, stream, false);
+}
+
+static cudaError_t enqueue_fill(struct fake_copy fill, cudaStream_t stream)
+{
+    if (fill.row_bytes == 0)
+        return cudaSuccess;
+    if (fake_classify(fill.to, fill.row_bytes, &fill.to) != FAKE_DEVICE)
+        return cudaErrorInvalidValue;
+    return fake_enqueue(stream, (struct fake_work){.copy = fill});
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
+{
+    struct fake_copy fill = {devPtr, .row_bytes = count, .row_count = 1, .fill_byte = value};
+    cudaError_t error = fake_begin(__func__);
+
+    if (!error)
+        error = fake_resolve(&stream);
+    return fake_end(error ? error : enqueue_fill(fill, stream));
 }

@@ -51,7 +51,9 @@ static cudaError_t record(cudaEvent_t event, cudaStream_t stream)
         return error;
     if (!is_open(event) || event->device != stream->device)
         return cudaErrorInvalidResourceHandle;
-    fake_enqueue(stream, (struct fake_work){0});
+    error = fake_enqueue(stream, (struct fake_work){0});
+    if (error)
+        return error;
     event->position = fake_tail(stream);
     event->captured = fake_is_capturing(stream);
     return cudaSuccess;
@@ -64,17 +66,34 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     return fake_end(error ? error : record(event, stream));
 }
 
-static cudaError_t synchronize(cudaEvent_t event)
+/* Fails unless the host may look at the event now. */
+static cudaError_t observe(cudaEvent_t event)
 {
     if (!is_open(event))
         return cudaErrorInvalidResourceHandle;
     if (event->captured)
         return fake_invalidate_capture(event->position.stream, cudaErrorCapturedEvent);
-    fake.counts.spinning_waits += !event->sleeps;
     fake.counts.unrecorded_waits += !event->position.stream;
+    return fake_check_unsafe_call();
+}
 
-    cudaError_t error = fake_check_unsafe_call();
-    return error ? error : fake_wait(event->position);
+cudaError_t cudaEventQuery(cudaEvent_t event)
+{
+    cudaError_t error = fake_begin(__func__);
+
+    if (!error)
+        error = observe(event);
+    return fake_end(error || fake_has_passed(event->position) ? error : cudaErrorNotReady);
+}
+
+static cudaError_t synchronize(cudaEvent_t event)
+{
+    cudaError_t error = observe(event);
+
+    if (error)
+        return error;
+    fake.counts.spinning_waits += !event->sleeps;
+    return fake_wait(event->position);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
@@ -96,8 +115,7 @@ static cudaError_t order_after(cudaStream_t stream, cudaEvent_t event)
     if (event->position.stream && event->captured != fake_is_capturing(stream))
         return fake_invalidate_capture(stream, cudaErrorStreamCaptureIsolation);
     fake.counts.unrecorded_waits += !event->position.stream;
-    fake_enqueue(stream, (struct fake_work){.after = event->position});
-    return cudaSuccess;
+    return fake_enqueue(stream, (struct fake_work){.after = event->position});
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)

@@ -37,8 +37,9 @@ struct fake_position {
 
 struct fake_copy {
     char *to;
-    const char *from;
+    const char *from; /* NULL to fill with `fill_byte` */
     size_t to_pitch, from_pitch, row_bytes, row_count;
+    unsigned char fill_byte;
 };
 
 /* Waits for `after`, then runs the kernel or the copy, if it has one. */
@@ -53,6 +54,7 @@ struct fake_capture {
     enum cudaStreamCaptureStatus status;
     enum cudaStreamCaptureMode mode;
     pthread_t thread;
+    cudaGraph_t graph;
 };
 
 struct CUstream_st {
@@ -72,8 +74,8 @@ extern size_t fake_stream_count;
 /* Replaces a name for the default stream with the stream itself, and checks any other. */
 cudaError_t fake_resolve(cudaStream_t *stream);
 
-/* Waits while the queue is full. Work for a stream under capture is dropped. */
-void fake_enqueue(cudaStream_t stream, struct fake_work work);
+/* Waits while the queue is full. Work for a stream under capture goes to its graph. */
+cudaError_t fake_enqueue(cudaStream_t stream, struct fake_work work);
 
 struct fake_position fake_tail(cudaStream_t stream);
 bool fake_has_passed(struct fake_position position);
@@ -86,6 +88,12 @@ void fake_wait_for_device(void);
 
 bool fake_is_capturing(cudaStream_t stream);
 
+/* Adds work to the graph of a stream under capture. */
+cudaError_t fake_capture_work(cudaStream_t stream, struct fake_work work);
+
+/* Ends the stream's capture, if it has one, and drops the graph. */
+void fake_drop_capture(cudaStream_t stream);
+
 /* Spoils the stream's capture, and gives `error`. */
 cudaError_t fake_invalidate_capture(cudaStream_t stream, cudaError_t error);
 
@@ -94,6 +102,15 @@ cudaError_t fake_check_unsafe_call(void);
 
 /* Fails if `stream` is the default one, and would have to wait for a stream under capture. */
 cudaError_t fake_check_implicit_capture(cudaStream_t stream);
+
+/* ---- Graphs ---- */
+
+/* NULL if there are too many. */
+cudaGraph_t fake_graph_open(void);
+void fake_graph_close(cudaGraph_t graph);
+
+/* False if it is full. */
+bool fake_graph_add(cudaGraph_t graph, struct fake_work work);
 
 /* ---- Memory ---- */
 

@@ -59,9 +59,14 @@ static void perform(const struct fake_work *work)
     pthread_mutex_unlock(&fake.lock);
     if (work->kernel)
         work->kernel(work->argument);
-    for (size_t row = 0; row < copy->row_count; row++)
-        memcpy(copy->to + row * copy->to_pitch, copy->from + row * copy->from_pitch,
-               copy->row_bytes);
+    for (size_t row = 0; row < copy->row_count; row++) {
+        char *to = copy->to + row * copy->to_pitch;
+
+        if (copy->from)
+            memcpy(to, copy->from + row * copy->from_pitch, copy->row_bytes);
+        else
+            memset(to, copy->fill_byte, copy->row_bytes);
+    }
     pthread_mutex_lock(&fake.lock);
     fake.running_copies -= is_copy;
     pthread_cond_broadcast(&fake.copies_stopped);
@@ -156,12 +161,13 @@ static void order_implicitly(cudaStream_t stream)
     }
 }
 
-void fake_enqueue(cudaStream_t stream, struct fake_work work)
+cudaError_t fake_enqueue(cudaStream_t stream, struct fake_work work)
 {
     if (fake_is_capturing(stream))
-        return;
+        return fake_capture_work(stream, work);
     order_implicitly(stream);
     push(stream, work);
+    return cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags)
@@ -181,7 +187,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
     if (!is_open(stream))
         return fake_end(cudaErrorInvalidResourceHandle);
     stream->open = false;
-    stream->capture = (struct fake_capture){0};
+    fake_drop_capture(stream);
     fake.counts.streams--;
     pthread_cond_signal(&stream->queued);
     return fake_end(error);
@@ -230,7 +236,7 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userD
     if (!error)
         error = fake_resolve(&stream);
     if (!error)
-        fake_enqueue(stream, (struct fake_work){.kernel = fn, .argument = userData});
+        error = fake_enqueue(stream, (struct fake_work){.kernel = fn, .argument = userData});
     return fake_end(error);
 }
 

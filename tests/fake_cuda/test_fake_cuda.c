@@ -140,6 +140,34 @@ static void an_unsafe_call_spoils_a_capture(void **state)
     assert_int_equal(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
 }
 
+static void a_query_is_unsafe_and_a_spoilt_capture_takes_no_work(void **state)
+{
+    cudaGraph_t graph;
+    cudaEvent_t event;
+
+    assert_ok(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    assert_ok(fake_cuda_launch(stream, hold_stream, &release));
+    assert_ok(cudaEventRecord(event, stream));
+    assert_int_equal(cudaEventQuery(event), cudaErrorNotReady);
+    assert_int_equal(cudaGetLastError(), cudaErrorNotReady);
+    sem_post(&release);
+
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    assert_int_equal(cudaEventQuery(event), cudaErrorStreamCaptureUnsupported);
+    assert_int_equal(cudaMemsetAsync(device, 0, 1, stream), cudaErrorStreamCaptureInvalidated);
+    assert_int_equal(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+    assert_ok(cudaEventDestroy(event));
+}
+
+static void a_fill_must_lie_within_one_allocation(void **state)
+{
+    assert_int_equal(cudaMemsetAsync(host, 0, 1, stream), cudaErrorInvalidValue);
+    assert_int_equal(cudaMemsetAsync(device + 1, 0, sizeof host, stream), cudaErrorInvalidValue);
+    assert_ok(cudaMemsetAsync(device + 1, 'x' + 256, 2, stream));
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_memory_equal(fake_cuda_view(device), "\0xx", 4);
+}
+
 static void a_sticky_failure_stays_and_drops_queued_work(void **state)
 {
     pinned[0] = 'x';
@@ -177,6 +205,8 @@ int main(void)
         TEST(a_wait_takes_the_event_as_it_is_then),
         TEST(the_default_stream_holds_up_blocking_streams),
         TEST(an_unsafe_call_spoils_a_capture),
+        TEST(a_query_is_unsafe_and_a_spoilt_capture_takes_no_work),
+        TEST(a_fill_must_lie_within_one_allocation),
         TEST(a_sticky_failure_stays_and_drops_queued_work),
         TEST(without_a_driver_the_count_is_not_written),
     };
