@@ -20,6 +20,9 @@
 
 #define SPW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+#define SPW_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SPW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 static inline uint64_t spw_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -49,6 +52,12 @@ static inline uint64_t spw_round_up(uint64_t value, uint64_t unit)
 static inline uint64_t spw_round_down(uint64_t value, uint64_t unit)
 {
     return value - value % unit;
+}
+
+/* Rounds up to a power of two, with no division. */
+static inline uint64_t spw_align_up(uint64_t value, uint64_t alignment)
+{
+    return value + (-value & (alignment - 1));
 }
 
 /* The greatest common divisor. That of 0 and b is b. */

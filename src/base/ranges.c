@@ -3,93 +3,312 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/numbers.h"
 
-struct free_range {
-    struct spw_node by_offset; /* keyed by offset */
-    struct spw_node by_size;   /* keyed by size, then offset */
-    struct spw_queue_link spare;
+enum {
+    STEP_BITS = 6, /* each doubling of size has a word of bins */
+    STEPS = 1 << STEP_BITS,
+    LEVELS = 64 - STEP_BITS + 1,
+    FIRST_BUCKET_BITS = 6,
+    BATCH_RANGES = 64,
+    ALIGNED_TRIES = 32
 };
 
-static void enter(struct spw_ranges *ranges, struct free_range *range, uint64_t offset,
-                  uint64_t size_bytes)
+struct spw_range_bins {
+    uint64_t levels, steps[LEVELS]; /* a bit is set where there is a free range */
+    struct spw_tree trees[LEVELS * STEPS];
+};
+
+struct spw_range_batch {
+    struct spw_range_batch *next;
+    char room[(BATCH_RANGES + 1) * sizeof(struct spw_range)]; /* one more, to align them */
+};
+
+static struct spw_range *range_of(const struct spw_node *node)
 {
-    spw_tree_insert(&ranges->by_offset, &range->by_offset, offset, 0);
-    spw_tree_insert(&ranges->by_size, &range->by_size, size_bytes, offset);
+    return (struct spw_range *)node;
 }
 
-static void withdraw(struct spw_ranges *ranges, struct free_range *range)
+static void keep_spare(struct spw_ranges *ranges, struct spw_range *range)
 {
-    spw_tree_remove(&ranges->by_offset, &range->by_offset);
-    spw_tree_remove(&ranges->by_size, &range->by_size);
+    range->after = ranges->spares;
+    ranges->spares = range;
 }
 
-static struct free_range *at_offset(struct spw_node *node)
+static __attribute__((noinline)) bool add_spares(struct spw_ranges *ranges)
 {
-    return node ? SPW_CONTAINER(node, struct free_range, by_offset) : NULL;
+    struct spw_range_batch *batch = spw_allocate(1, sizeof *batch);
+    if (!batch)
+        return false;
+
+    struct spw_range *first = (void *)spw_round_up((uintptr_t)batch->room, sizeof *first);
+    for (size_t i = BATCH_RANGES; i--;)
+        keep_spare(ranges, &first[i]);
+    batch->next = ranges->batches;
+    ranges->batches = batch;
+    return true;
 }
 
-int spw_ranges_init(struct spw_ranges *ranges, uint64_t size_bytes)
+static bool has_two_spares(struct spw_ranges *ranges)
 {
-    *ranges = (struct spw_ranges){0};
-    if (!size_bytes)
-        return 0;
-
-    struct free_range *whole = spw_allocate(1, sizeof *whole);
-    if (!whole)
-        return -ENOMEM;
-    enter(ranges, whole, 0, size_bytes);
-    return 0;
+    return (ranges->spares && ranges->spares->after) || add_spares(ranges);
 }
 
-void spw_ranges_free(struct spw_ranges *ranges)
+static struct spw_range *take_spare(struct spw_ranges *ranges)
 {
-    for (struct spw_node *node; (node = spw_tree_pop(&ranges->by_offset));)
-        free(at_offset(node));
-    for (struct spw_queue_link *link; (link = spw_queue_pop(&ranges->spares));)
-        free(SPW_CONTAINER(link, struct free_range, spare));
-    *ranges = (struct spw_ranges){0};
+    struct spw_range *range = ranges->spares;
+
+    ranges->spares = range->after;
+    return range;
+}
+
+static unsigned bin_of(uint64_t size_bytes)
+{
+    unsigned shift = 63 - STEP_BITS - (unsigned)__builtin_clzll(size_bytes | STEPS);
+
+    return shift * STEPS + (unsigned)(size_bytes >> shift);
+}
+
+static inline void enter(struct spw_ranges *ranges, struct spw_range *range, uint64_t offset,
+                         uint64_t size_bytes)
+{
+    struct spw_range_bins *bins = ranges->bins;
+    unsigned bin = bin_of(size_bytes);
+
+    range->bin = (uint16_t)bin;
+    range->is_taken = false;
+    spw_tree_insert(&bins->trees[bin], &range->node, size_bytes, offset);
+    bins->steps[bin / STEPS] |= UINT64_C(1) << bin % STEPS;
+    bins->levels |= UINT64_C(1) << bin / STEPS;
+}
+
+static inline void withdraw(struct spw_ranges *ranges, struct spw_range *range)
+{
+    struct spw_range_bins *bins = ranges->bins;
+    unsigned bin = range->bin;
+
+    spw_tree_remove(&bins->trees[bin], &range->node);
+    bins->steps[bin / STEPS] ^= (uint64_t)!bins->trees[bin].root << bin % STEPS;
+    bins->levels ^= (uint64_t)!bins->steps[bin / STEPS] << bin / STEPS;
+}
+
+static inline struct spw_range *first_above(const struct spw_range_bins *bins, unsigned bin)
+{
+    unsigned level = bin / STEPS;
+    uint64_t steps = bins->steps[level] & ~UINT64_C(1) << bin % STEPS;
+
+    if (!steps) {
+        uint64_t levels = bins->levels & ~UINT64_C(1) << level;
+
+        if (!levels)
+            return NULL;
+        level = (unsigned)__builtin_ctzll(levels);
+        steps = bins->steps[level];
+    }
+    return range_of(spw_tree_first(&bins->trees[level * STEPS + (unsigned)__builtin_ctzll(steps)]));
+}
+
+static inline struct spw_range *smallest_of(const struct spw_ranges *ranges, uint64_t size_bytes)
+{
+    unsigned bin = bin_of(size_bytes);
+    struct spw_node *node = spw_tree_ceiling(&ranges->bins->trees[bin], size_bytes);
+
+    return node ? range_of(node) : first_above(ranges->bins, bin);
+}
+
+struct spw_range *spw_ranges_next_free(const struct spw_ranges *ranges,
+                                       const struct spw_range *range)
+{
+    struct spw_node *node = spw_tree_next(&ranges->bins->trees[range->bin], &range->node);
+
+    return node ? range_of(node) : first_above(ranges->bins, range->bin);
 }
 
 uint64_t spw_ranges_largest(const struct spw_ranges *ranges)
 {
-    const struct spw_node *largest = spw_tree_last(&ranges->by_size);
+    const struct spw_range_bins *bins = ranges->bins;
+    if (!bins->levels)
+        return 0;
 
-    return largest ? largest->key : 0;
+    int level = 63 - __builtin_clzll(bins->levels);
+    int step = 63 - __builtin_clzll(bins->steps[level]);
+    return spw_tree_last(&bins->trees[level * STEPS + step])->key;
+}
+
+struct spw_range *spw_ranges_fit(const struct spw_ranges *ranges, uint64_t size_bytes,
+                                 uint64_t alignment)
+{
+    struct spw_range *range = smallest_of(ranges, size_bytes), *roomy;
+
+    for (unsigned tries = 0; range; range = spw_ranges_next_free(ranges, range)) {
+        if ((-spw_range_offset(range) & (alignment - 1)) <= spw_range_bytes(range) - size_bytes)
+            break;
+        if (++tries == ALIGNED_TRIES && alignment <= UINT64_MAX - size_bytes &&
+            (roomy = smallest_of(ranges, size_bytes + alignment - 1)))
+            return roomy;
+    }
+    return range;
+}
+
+/* A taken range is in no tree, so its node's first link chains its bucket. */
+static struct spw_node **bucket_of(const struct spw_ranges *ranges, uint64_t offset)
+{
+    return &ranges->buckets[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ranges->bucket_bits)];
+}
+
+static void chain(struct spw_ranges *ranges, struct spw_node *node)
+{
+    struct spw_node **bucket = bucket_of(ranges, node->tie);
+
+    node->child[0] = *bucket;
+    *bucket = node;
+}
+
+static __attribute__((noinline)) bool double_buckets(struct spw_ranges *ranges)
+{
+    struct spw_node **old = ranges->buckets;
+    size_t old_count = (size_t)1 << ranges->bucket_bits;
+    struct spw_node **buckets = spw_allocate(2 * old_count, sizeof(struct spw_node *));
+
+    if (!buckets)
+        return false;
+    ranges->buckets = buckets;
+    ranges->bucket_bits++;
+    for (size_t i = 0; i < old_count; i++) {
+        for (struct spw_node *node = old[i], *next; node; node = next) {
+            next = node->child[0];
+            chain(ranges, node);
+        }
+    }
+    free(old);
+    return true;
+}
+
+static struct spw_range *add_after(struct spw_ranges *ranges, struct spw_range *range)
+{
+    struct spw_range *added = take_spare(ranges);
+
+    added->before = range;
+    added->after = range->after;
+    if (added->after)
+        added->after->before = added;
+    range->after = added;
+    return added;
+}
+
+struct spw_range *spw_ranges_carve(struct spw_ranges *ranges, struct spw_range *range,
+                                   uint64_t offset, uint64_t size_bytes)
+{
+    uint64_t start = spw_range_offset(range), end = start + spw_range_bytes(range);
+    bool is_crowded = ranges->taken_count >> (ranges->bucket_bits - 2);
+
+    if (!has_two_spares(ranges) || (is_crowded && !double_buckets(ranges)))
+        return NULL;
+    withdraw(ranges, range);
+    if (offset > start) {
+        enter(ranges, range, start, offset - start);
+        range = add_after(ranges, range);
+    }
+    if (offset + size_bytes < end)
+        enter(ranges, add_after(ranges, range), offset + size_bytes, end - offset - size_bytes);
+
+    range->node.key = size_bytes;
+    range->node.tie = offset;
+    range->is_taken = true;
+    chain(ranges, &range->node);
+    ranges->taken_count++;
+    return range;
 }
 
 int spw_ranges_take(struct spw_ranges *ranges, uint64_t size_bytes, uint64_t *offset)
 {
-    struct spw_node *fit = spw_tree_ceiling(&ranges->by_size, size_bytes);
-    struct free_range *range = SPW_CONTAINER(fit, struct free_range, by_size);
-    uint64_t rest_bytes = fit->key - size_bytes;
-    struct free_range *rest = NULL;
+    struct spw_range *range = smallest_of(ranges, size_bytes);
 
-    if (rest_bytes && !(rest = spw_allocate(1, sizeof *rest)))
-        return -ENOMEM;
-    *offset = range->by_offset.key;
-    withdraw(ranges, range);
-    spw_queue_push(&ranges->spares, &range->spare);
-    if (rest)
-        enter(ranges, rest, *offset + size_bytes, rest_bytes);
-    return 0;
+    *offset = spw_range_offset(range);
+    return spw_ranges_carve(ranges, range, *offset, size_bytes) ? 0 : -ENOMEM;
 }
 
-void spw_ranges_give(struct spw_ranges *ranges, uint64_t offset, uint64_t size_bytes)
+struct spw_range *spw_ranges_find(const struct spw_ranges *ranges, uint64_t offset)
 {
-    struct free_range *before = at_offset(spw_tree_floor(&ranges->by_offset, offset));
-    struct free_range *after = at_offset(spw_tree_ceiling(&ranges->by_offset, offset));
-    uint64_t end = offset + size_bytes;
+    struct spw_node *node = *bucket_of(ranges, offset);
 
-    if (before && before->by_offset.key + before->by_size.key == offset) {
-        offset = before->by_offset.key;
-        withdraw(ranges, before);
-        free(before);
+    while (node && node->tie != offset)
+        node = node->child[0];
+    return range_of(node);
+}
+
+/* The lower of two always survives, which is what keeps a span's lowest range the same. */
+static uint64_t absorb_next(struct spw_ranges *ranges, struct spw_range *range)
+{
+    struct spw_range *next = range->after;
+
+    range->after = next->after;
+    if (range->after)
+        range->after->before = range;
+    keep_spare(ranges, next);
+    return spw_range_bytes(next);
+}
+
+void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range)
+{
+    struct spw_node **link = bucket_of(ranges, spw_range_offset(range));
+    uint64_t size_bytes = spw_range_bytes(range);
+
+    while (*link != &range->node)
+        link = &(*link)->child[0];
+    *link = range->node.child[0];
+    ranges->taken_count--;
+
+    if (range->after && !range->after->is_taken) {
+        withdraw(ranges, range->after);
+        size_bytes += absorb_next(ranges, range);
     }
-    if (after && after->by_offset.key == end) {
-        end += after->by_size.key;
-        withdraw(ranges, after);
-        free(after);
+    if (range->before && !range->before->is_taken) {
+        range = range->before;
+        withdraw(ranges, range);
+        absorb_next(ranges, range);
+        size_bytes += spw_range_bytes(range);
     }
-    enter(ranges, SPW_CONTAINER(spw_queue_pop(&ranges->spares), struct free_range, spare), offset,
-          end - offset);
+    enter(ranges, range, spw_range_offset(range), size_bytes);
+}
+
+struct spw_range *spw_ranges_add_span(struct spw_ranges *ranges, uint64_t offset,
+                                      uint64_t size_bytes)
+{
+    if (!has_two_spares(ranges))
+        return NULL;
+
+    struct spw_range *span = take_spare(ranges);
+    span->before = span->after = NULL;
+    enter(ranges, span, offset, size_bytes);
+    return span;
+}
+
+void spw_ranges_remove_span(struct spw_ranges *ranges, struct spw_range *span)
+{
+    withdraw(ranges, span);
+    keep_spare(ranges, span);
+}
+
+int spw_ranges_init(struct spw_ranges *ranges, uint64_t size_bytes)
+{
+    *ranges = (struct spw_ranges){
+        .bins = spw_allocate(1, sizeof *ranges->bins),
+        .buckets = spw_allocate(1 << FIRST_BUCKET_BITS, sizeof(struct spw_node *)),
+        .bucket_bits = FIRST_BUCKET_BITS,
+    };
+    if (!ranges->bins || !ranges->buckets)
+        return -ENOMEM;
+    return !size_bytes || spw_ranges_add_span(ranges, 0, size_bytes) ? 0 : -ENOMEM;
+}
+
+void spw_ranges_free(struct spw_ranges *ranges)
+{
+    for (struct spw_range_batch *batch = ranges->batches, *next; batch; batch = next) {
+        next = batch->next;
+        free(batch);
+    }
+    free(ranges->buckets);
+    free(ranges->bins);
+    *ranges = (struct spw_ranges){0};
 }

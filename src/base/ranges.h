@@ -1,30 +1,83 @@
 /*
  * The range allocator: exact best fit, lowest offset first, with merging. It never touches what
  * it manages, so it serves memory, files and plans alike. Not thread-safe.
+ *
+ * A bitmap leads to the nearest bin of sizes, as in TLSF (Masmano et al., 2004). Each bin is kept
+ * in order, which makes the fit exact, and is so narrow that it seldom holds more than a few.
  */
 #ifndef SPW_BASE_RANGES_H
 #define SPW_BASE_RANGES_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-#include "base/queue.h"
 #include "base/tree.h"
 
-struct spw_ranges {
-    struct spw_tree by_offset, by_size;
-    struct spw_queue spares; /* one record for each range taken, so giving back cannot fail */
+/* One cache line. */
+struct spw_range {
+    struct spw_node node;             /* keyed by size, then offset; in a bin while it is free */
+    struct spw_range *before, *after; /* its neighbours, or NULL at the ends of its span */
+    uint64_t note;                    /* these two are the taker's */
+    uint32_t tag;
+    uint16_t bin;
+    bool is_taken;
 };
 
-/* Makes [0, size_bytes) free. */
+struct spw_ranges {
+    struct spw_range_bins *bins;
+    struct spw_node **buckets; /* the taken ranges, by a hash of their offset */
+    unsigned bucket_bits;
+    size_t taken_count;
+    struct spw_range *spares;
+    struct spw_range_batch *batches;
+};
+
+static inline uint64_t spw_range_offset(const struct spw_range *range)
+{
+    return range->node.tie;
+}
+
+static inline uint64_t spw_range_bytes(const struct spw_range *range)
+{
+    return range->node.key;
+}
+
+/* Makes [0, size_bytes) free. Freeing is allowed after a failure, and if it is all zero. */
 int spw_ranges_init(struct spw_ranges *ranges, uint64_t size_bytes);
 void spw_ranges_free(struct spw_ranges *ranges);
 
+/* Adds a span, which never merges with another. Gives its lowest range, for as long as it lasts. */
+struct spw_range *spw_ranges_add_span(struct spw_ranges *ranges, uint64_t offset,
+                                      uint64_t size_bytes);
+
+/* Takes the lowest range of a span that is all free. */
+void spw_ranges_remove_span(struct spw_ranges *ranges, struct spw_range *span);
+
 uint64_t spw_ranges_largest(const struct spw_ranges *ranges);
 
-/* `size_bytes` is from 1 to spw_ranges_largest(). Fails only if the heap runs out. */
+/*
+ * The smallest free range that holds this much at a multiple of `alignment`, a power of two, or
+ * NULL. Where very many just miss the alignment, it settles for the smallest that cannot miss.
+ */
+struct spw_range *spw_ranges_fit(const struct spw_ranges *ranges, uint64_t size_bytes,
+                                 uint64_t alignment);
+
+/* The next free range by size, or NULL. */
+struct spw_range *spw_ranges_next_free(const struct spw_ranges *ranges,
+                                       const struct spw_range *range);
+
+/* Takes part of a free range. Gives NULL only if the heap runs out. */
+struct spw_range *spw_ranges_carve(struct spw_ranges *ranges, struct spw_range *range,
+                                   uint64_t offset, uint64_t size_bytes);
+
+/* Fits and carves. `size_bytes` is from 1 to spw_ranges_largest(). */
 int spw_ranges_take(struct spw_ranges *ranges, uint64_t size_bytes, uint64_t *offset);
 
-/* Gives back exactly what one call took. */
-void spw_ranges_give(struct spw_ranges *ranges, uint64_t offset, uint64_t size_bytes);
+/* The taken range that starts there, or NULL. */
+struct spw_range *spw_ranges_find(const struct spw_ranges *ranges, uint64_t offset);
+
+/* Gives a taken range back, which cannot fail. */
+void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range);
 
 #endif

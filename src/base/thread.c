@@ -49,19 +49,14 @@ bool spw_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t d
     return true; /* the caller looks at its condition once more */
 }
 
-static unsigned process_epoch;
+unsigned spw_fork_count;
 
 static void enter_child(void)
 {
-    process_epoch++;
+    spw_fork_count++;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
     pthread_atfork(NULL, NULL, enter_child);
-}
-
-unsigned spw_process_epoch(void)
-{
-    return process_epoch;
 }

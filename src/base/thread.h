@@ -18,7 +18,12 @@ int spw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), 
 /* Waits once on `condition`. False if the deadline has passed. */
 bool spw_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
 
+extern __attribute__((visibility("hidden"))) unsigned spw_fork_count;
+
 /* A number that differs in a forked child, where our threads and pinned memory do not exist. */
-unsigned spw_process_epoch(void);
+static inline unsigned spw_process_epoch(void)
+{
+    return spw_fork_count;
+}
 
 #endif

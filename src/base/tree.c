@@ -76,6 +76,16 @@ struct spw_node *spw_tree_floor(const struct spw_tree *tree, uint64_t key)
     return found;
 }
 
+struct spw_node *spw_tree_next(const struct spw_tree *tree, const struct spw_node *node)
+{
+    struct spw_node *found = NULL;
+
+    for (struct spw_node *at = tree->root; at; at = at->child[!follows(at, node)])
+        if (follows(at, node))
+            found = at;
+    return found;
+}
+
 struct spw_node *spw_tree_pop(struct spw_tree *tree)
 {
     struct spw_node *first = spw_tree_first(tree);

@@ -22,6 +22,9 @@ void spw_tree_remove(struct spw_tree *tree, struct spw_node *node);
 struct spw_node *spw_tree_ceiling(const struct spw_tree *tree, uint64_t key);
 struct spw_node *spw_tree_floor(const struct spw_tree *tree, uint64_t key);
 
+/* The node that follows one in the tree, or NULL. */
+struct spw_node *spw_tree_next(const struct spw_tree *tree, const struct spw_node *node);
+
 static inline struct spw_node *spw_tree_first(const struct spw_tree *tree)
 {
     return spw_tree_ceiling(tree, 0);

@@ -87,8 +87,10 @@ static int size_host(struct spw_manager *manager)
                         SPW_SIZE(size_bytes), SPW_SIZE(least_bytes),
                         has_device ? "copies between disk and device pass through it"
                                    : "steps compute from it when there is no device");
-    manager->tiers[SPW_TIER_HOST] = (struct spw_tier_owner){
-        .tier = SPW_TIER_HOST, .size_bytes = spw_round_down(size_bytes, SPW_SECTOR_BYTES)};
+    manager->tiers[SPW_TIER_HOST] =
+        (struct spw_tier_owner){.tier = SPW_TIER_HOST,
+                                .size_bytes = spw_round_down(size_bytes, SPW_SECTOR_BYTES),
+                                .device = manager->device};
     return 0;
 }
 
@@ -157,6 +159,7 @@ static int open_mover(struct spw_manager *manager)
     if (!status && disk && manager->tiers[SPW_TIER_DEVICE].size_bytes)
         status = spw_tier_reserve(&manager->tiers[SPW_TIER_HOST],
                                   spw_staging_bytes(manager->chunking), &manager->staging);
+    manager->tiers[SPW_TIER_HOST].staging_bytes = manager->staging.size_bytes;
     if (!status)
         status = spw_mover_open(manager->device, disk, manager->chunking,
                                 manager->staging.start.memory, &manager->mover);

@@ -11,7 +11,7 @@
 #include "transfer/porter.h"
 
 struct spw_manager {
-    atomic_uint references; /* the caller's and each program's, so they close in any order */
+    atomic_uint references; /* the caller's, and each program's, pool's and output's */
     unsigned process_epoch;
     struct spw_settings settings;
     struct spw_fallbacks fallbacks;

@@ -7,6 +7,7 @@
 int spw_tier_open(struct spw_tier_owner *owner)
 {
     pthread_mutex_init(&owner->lock, NULL);
+    pthread_mutex_init(&owner->tenants_lock, NULL);
     return owner->tier == SPW_TIER_DEVICE ? 0 : spw_ranges_init(&owner->ranges, owner->size_bytes);
 }
 
@@ -34,6 +35,11 @@ static int take_from_device(struct spw_tier_owner *owner, uint64_t size_bytes,
     return status;
 }
 
+static void give_range(struct spw_tier_owner *owner, uint64_t offset)
+{
+    spw_ranges_give(&owner->ranges, spw_ranges_find(&owner->ranges, offset));
+}
+
 static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_endpoint *start)
 {
     uint64_t offset;
@@ -55,8 +61,16 @@ static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_en
     start->disk_offset = offset;
     status = spw_spill_file_grow(owner->file, offset + size_bytes);
     if (status)
-        spw_ranges_give(&owner->ranges, offset, size_bytes);
+        give_range(owner, offset);
     return status;
+}
+
+static void grant(struct spw_tier_owner *owner, struct spw_reservation *reservation,
+                  uint64_t size_bytes)
+{
+    reservation->size_bytes = size_bytes;
+    owner->reserved_bytes += size_bytes;
+    owner->peak_bytes = spw_max(owner->peak_bytes, owner->reserved_bytes);
 }
 
 int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
@@ -68,13 +82,112 @@ int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
 
     pthread_mutex_lock(&owner->lock);
     int status = take(owner, size_bytes, &reservation->start);
-    if (!status) {
-        reservation->size_bytes = size_bytes;
-        owner->reserved_bytes += size_bytes;
-        owner->peak_bytes = spw_max(owner->peak_bytes, owner->reserved_bytes);
-    }
+    if (!status)
+        grant(owner, reservation, size_bytes);
     pthread_mutex_unlock(&owner->lock);
     return status;
+}
+
+/* The part of the arena's [*offset, end) that is aligned and in one piece. Moves on to the next. */
+static uint64_t next_stretch(const struct spw_tier_owner *owner, uint64_t *offset, uint64_t end,
+                             uint64_t alignment_bytes, uint64_t *start)
+{
+    const char *memory = owner->arena + *offset;
+    uint64_t size_bytes = spw_min(end - *offset, spw_device_bytes_to_edge(owner->device, memory));
+    uint64_t aligned_bytes = spw_excess(size_bytes, -(uintptr_t)memory & (alignment_bytes - 1));
+
+    *offset += size_bytes;
+    *start = *offset - aligned_bytes;
+    return aligned_bytes;
+}
+
+/* Of the stretches that hold the block, takes the first that is as large as wanted, or else most.
+ */
+static int take_host_region(struct spw_tier_owner *owner, const struct spw_region_request *request,
+                            struct spw_reservation *reservation)
+{
+    uint64_t wanted_bytes =
+        spw_min(spw_max(request->block_bytes, request->wanted_bytes), request->most_bytes);
+    uint64_t best_bytes = 0, best_start = 0;
+    struct spw_range *best = NULL, *range = spw_ranges_fit(&owner->ranges, request->block_bytes, 1);
+
+    for (; range && best_bytes < wanted_bytes;
+         range = spw_ranges_next_free(&owner->ranges, range)) {
+        uint64_t offset = spw_range_offset(range), end = offset + spw_range_bytes(range), start;
+
+        while (offset < end) {
+            uint64_t size_bytes = spw_min(
+                wanted_bytes, next_stretch(owner, &offset, end, request->alignment_bytes, &start));
+
+            if (size_bytes > best_bytes) {
+                best = range;
+                best_bytes = size_bytes;
+                best_start = start;
+            }
+        }
+    }
+    if (best_bytes < request->block_bytes)
+        return -EAGAIN;
+    if (!spw_ranges_carve(&owner->ranges, best, best_start, best_bytes))
+        return -ENOMEM;
+    reservation->start.memory = owner->arena + best_start;
+    grant(owner, reservation, best_bytes);
+    return 0;
+}
+
+/* The device chooses the address, so a block may have to start this far in. */
+static uint64_t device_slack(uint64_t alignment_bytes)
+{
+    return spw_excess(alignment_bytes, SPW_SECTOR_BYTES);
+}
+
+static int take_device_region(struct spw_tier_owner *owner,
+                              const struct spw_region_request *request,
+                              struct spw_reservation *reservation)
+{
+    uint64_t room_bytes =
+        spw_round_down(spw_min(available_bytes(owner), request->most_bytes), SPW_SECTOR_BYTES);
+    uint64_t slack_bytes = device_slack(request->alignment_bytes);
+
+    if (request->block_bytes > spw_excess(room_bytes, slack_bytes))
+        return -EAGAIN;
+
+    uint64_t least_bytes = request->block_bytes + slack_bytes;
+    uint64_t size_bytes = spw_min(spw_max(least_bytes, request->wanted_bytes), room_bytes);
+    int status = take_from_device(owner, size_bytes, &reservation->start);
+    /* Others may have taken some of the GPU since the budget was set. */
+    if (status == -ENOMEM && size_bytes > least_bytes) {
+        size_bytes = least_bytes;
+        status = take_from_device(owner, size_bytes, &reservation->start);
+    }
+    if (!status)
+        grant(owner, reservation, size_bytes);
+    return status;
+}
+
+int spw_tier_reserve_region(struct spw_tier_owner *owner, const struct spw_region_request *request,
+                            struct spw_reservation *reservation)
+{
+    *reservation = (struct spw_reservation){.start.tier = owner->tier};
+    pthread_mutex_lock(&owner->lock);
+    int status = owner->tier == SPW_TIER_DEVICE ? take_device_region(owner, request, reservation)
+                                                : take_host_region(owner, request, reservation);
+    pthread_mutex_unlock(&owner->lock);
+    return status;
+}
+
+uint64_t spw_tier_largest_block(const struct spw_tier_owner *owner, uint64_t alignment_bytes,
+                                uint64_t most_bytes)
+{
+    uint64_t largest_bytes = 0, start;
+
+    if (owner->tier == SPW_TIER_DEVICE)
+        return spw_excess(spw_round_down(spw_min(owner->size_bytes, most_bytes), SPW_SECTOR_BYTES),
+                          device_slack(alignment_bytes));
+    for (uint64_t offset = owner->staging_bytes; offset < owner->size_bytes;)
+        largest_bytes = spw_max(largest_bytes, next_stretch(owner, &offset, owner->size_bytes,
+                                                            alignment_bytes, &start));
+    return spw_min(largest_bytes, most_bytes);
 }
 
 void spw_tier_release(struct spw_tier_owner *owner, struct spw_reservation *reservation)
@@ -87,10 +200,9 @@ void spw_tier_release(struct spw_tier_owner *owner, struct spw_reservation *rese
     if (owner->tier == SPW_TIER_DEVICE)
         spw_device_free(owner->device, start->memory);
     else if (owner->tier == SPW_TIER_HOST)
-        spw_ranges_give(&owner->ranges, (uint64_t)(start->memory - owner->arena),
-                        reservation->size_bytes);
+        give_range(owner, (uint64_t)(start->memory - owner->arena));
     else
-        spw_ranges_give(&owner->ranges, start->disk_offset, reservation->size_bytes);
+        give_range(owner, start->disk_offset);
     owner->reserved_bytes -= reservation->size_bytes;
     pthread_mutex_unlock(&owner->lock);
     reservation->size_bytes = 0;
@@ -103,4 +215,32 @@ struct spw_tier_usage spw_tier_usage(struct spw_tier_owner *owner)
                                    available_bytes(owner)};
     pthread_mutex_unlock(&owner->lock);
     return usage;
+}
+
+void spw_tier_add_tenant(struct spw_tier_owner *owner, struct spw_tenant *tenant)
+{
+    pthread_mutex_lock(&owner->tenants_lock);
+    tenant->next = owner->tenants;
+    owner->tenants = tenant;
+    pthread_mutex_unlock(&owner->tenants_lock);
+}
+
+void spw_tier_remove_tenant(struct spw_tier_owner *owner, struct spw_tenant *tenant)
+{
+    struct spw_tenant **link = &owner->tenants;
+
+    pthread_mutex_lock(&owner->tenants_lock);
+    while (*link != tenant)
+        link = &(*link)->next;
+    *link = tenant->next;
+    pthread_mutex_unlock(&owner->tenants_lock);
+}
+
+void spw_tier_reclaim(struct spw_tier_owner *owner, const struct spw_tenant *asker)
+{
+    pthread_mutex_lock(&owner->tenants_lock);
+    for (struct spw_tenant *tenant = owner->tenants; tenant; tenant = tenant->next)
+        if (tenant != asker)
+            tenant->give_back(tenant);
+    pthread_mutex_unlock(&owner->tenants_lock);
 }

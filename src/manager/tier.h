@@ -7,17 +7,27 @@
 #include "base/ranges.h"
 #include "transfer/mover.h"
 
+/* One that holds room which it may not be using, such as a pool. */
+struct spw_tenant {
+    void (*give_back)(struct spw_tenant *tenant);
+    struct spw_tenant *next;
+};
+
 struct spw_tier_owner {
     enum spw_tier tier;
     uint64_t size_bytes; /* 0 if the tier is absent */
     /* What backs it, by tier. Device memory and the file are only taken as they are reserved. */
-    struct spw_device *device;
+    struct spw_device *device; /* on the host too, which it has registered in pieces */
     char *arena;
     struct spw_spill_file *file;
 
     pthread_mutex_t lock;
     struct spw_ranges ranges; /* on host and disk; each device reservation is an allocation */
     uint64_t reserved_bytes, peak_bytes;
+    uint64_t staging_bytes; /* at its start, for good; set before the manager is shared */
+
+    pthread_mutex_t tenants_lock; /* taken before any tenant's own, and those before `lock` */
+    struct spw_tenant *tenants;
 };
 
 struct spw_reservation {
@@ -38,9 +48,30 @@ void spw_tier_close(struct spw_tier_owner *owner);
 int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
                      struct spw_reservation *reservation);
 
+/* Memory for blocks that callers use, so it never straddles two registered pieces. */
+struct spw_region_request {
+    uint64_t block_bytes, alignment_bytes; /* it holds such a block; the size is whole sectors */
+    uint64_t wanted_bytes;                 /* and is this large, as far as there is room */
+    uint64_t most_bytes;
+};
+
+/* Gives -EAGAIN if there is no room for the block. */
+int spw_tier_reserve_region(struct spw_tier_owner *owner, const struct spw_region_request *request,
+                            struct spw_reservation *reservation);
+
+/* The largest block that a region of up to `most_bytes` could hold, were the tier empty. */
+uint64_t spw_tier_largest_block(const struct spw_tier_owner *owner, uint64_t alignment_bytes,
+                                uint64_t most_bytes);
+
 /* Does nothing to an empty reservation, and leaves any other empty. */
 void spw_tier_release(struct spw_tier_owner *owner, struct spw_reservation *reservation);
 
 struct spw_tier_usage spw_tier_usage(struct spw_tier_owner *owner);
+
+void spw_tier_add_tenant(struct spw_tier_owner *owner, struct spw_tenant *tenant);
+void spw_tier_remove_tenant(struct spw_tier_owner *owner, struct spw_tenant *tenant);
+
+/* Has every tenant but `asker`, which may be NULL, give back what it does not use. */
+void spw_tier_reclaim(struct spw_tier_owner *owner, const struct spw_tenant *asker);
 
 #endif

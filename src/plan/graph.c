@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "base/thread.h"
 #include "base/units.h"
-#include "plan/names.h"
 
 const char *const spw_tensor_kind_names[] = {"temp", "input", "output", "const", "state", NULL};
 

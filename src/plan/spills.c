@@ -34,7 +34,7 @@ static struct spw_spill *release(struct sweep *sweep, struct spw_node *node)
     struct spw_spill *spill = SPW_CONTAINER(node, struct entry, live)->spill;
 
     spw_tree_remove(&sweep->live, node);
-    spw_ranges_give(&sweep->ranges, spill->offset, spill->size_bytes);
+    spw_ranges_give(&sweep->ranges, spw_ranges_find(&sweep->ranges, spill->offset));
     return spill;
 }
 

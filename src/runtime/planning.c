@@ -14,7 +14,7 @@ struct budget {
     uint64_t asked_bytes;     /* program.TIER_size */
     uint64_t set_aside_bytes; /* of the tier: staging and, unless a size is asked, headroom */
     uint64_t now_bytes;
-    uint64_t ever_bytes; /* were no other program planned */
+    uint64_t ever_bytes; /* were there no other program or pool */
 };
 
 static struct budget find_budget(struct spw_manager *manager, const struct spw_settings *settings,
@@ -29,9 +29,9 @@ static struct budget find_budget(struct spw_manager *manager, const struct spw_s
     uint64_t unit = tier == SPW_TIER_DEVICE ? 1 : SPW_SECTOR_BYTES;
     struct budget budget = {.asked_bytes = asked[tier]};
 
+    spw_tier_reclaim(owner, NULL);
     headroom_bytes = spw_round_up(headroom_bytes, unit);
-    budget.set_aside_bytes =
-        headroom_bytes + (tier == SPW_TIER_HOST ? manager->staging.size_bytes : 0);
+    budget.set_aside_bytes = headroom_bytes + owner->staging_bytes;
     budget.ever_bytes = spw_round_down(
         spw_min(asked[tier], spw_excess(owner->size_bytes, budget.set_aside_bytes)), unit);
     budget.now_bytes = spw_min(budget.ever_bytes,
@@ -89,8 +89,8 @@ static int make_schedule(struct spw_program *program, const struct spw_settings 
     if (status)
         return status == -E2BIG ? refuse_for_good(program->manager, budgets, ever) : status;
     return spw_fail(-EAGAIN,
-                    "the program needs %s of the %s tier, where other programs leave %s; it would "
-                    "fit without them",
+                    "the program needs %s of the %s tier, where other programs and pools leave %s; "
+                    "it would fit without them",
                     SPW_SIZE(now.needed_bytes), spw_tier_names[now.tier],
                     SPW_SIZE(budgets[now.tier].now_bytes));
 }

@@ -65,14 +65,14 @@ static void ranges_agree_with_a_bitmap(void **state)
             assert_int_equal(offset, expected);
             memset(&taken[offset], true, sizes[offset] = size);
         } else if (sizes[offset = random_below(&seed, UNITS)]) {
-            spw_ranges_give(&ranges, offset, sizes[offset]);
+            spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
             memset(&taken[offset], false, sizes[offset]);
             sizes[offset] = 0;
         }
     }
     for (offset = 0; offset < UNITS; offset++)
         if (sizes[offset])
-            spw_ranges_give(&ranges, offset, sizes[offset]);
+            spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
     assert_int_equal(spw_ranges_largest(&ranges), UNITS);
     spw_ranges_free(&ranges);
 }

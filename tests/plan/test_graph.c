@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "plan/names.h"
+#include "base/names.h"
 #include "support/test.h"
 
 static struct spw_graph graph;

@@ -1,4 +1,4 @@
-#include "plan/names.h"
+#include "base/names.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-/* What may name a tensor or a step. */
-#ifndef SPW_PLAN_NAMES_H
-#define SPW_PLAN_NAMES_H
+/* What may name a tensor, a step or a holder. */
+#ifndef SPW_BASE_NAMES_H
+#define SPW_BASE_NAMES_H
 
 #define SPW_MAX_NAME_BYTES 1024u
 

@@ -1,0 +1,111 @@
+#include "pool/waiting.h"
+
+#include "base/units.h"
+#include "pool/blocks.h"
+#include "pool/report.h"
+
+/* A free wakes the line. Streams and the tier's other users do not, so it also looks by itself. */
+#define FIRST_PAUSE_NS (50 * SPW_NS_PER_US)
+#define LONGEST_PAUSE_NS (2 * SPW_NS_PER_MS)
+
+#define REPORT_INTERVAL_NS SPW_NS_PER_S
+
+/* The device too may be out of memory, and idle regions may be why. */
+static bool lacks_room(int status)
+{
+    return status == -EAGAIN || status == -ENOMEM;
+}
+
+/* From the cheapest remedy to the dearest. The caches have been emptied. */
+static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *need,
+                               uint64_t *address)
+{
+    int status = spw_blocks_place(pool, need, address);
+    if (!lacks_room(status) || !pool->regions.owner)
+        return status;
+
+    spw_regions_give_back_idle(&pool->regions);
+    status = spw_blocks_place(pool, need, address);
+    if (!lacks_room(status) ||
+        need->size_bytes > pool->regions.most_bytes - pool->regions.size_bytes)
+        return status;
+
+    pthread_mutex_unlock(&pool->lock);
+    spw_tier_reclaim(pool->regions.owner, &pool->tenant);
+    pthread_mutex_lock(&pool->lock);
+    return spw_blocks_place(pool, need, address);
+}
+
+static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
+{
+    uint64_t deadline_ns = spw_deadline(need->timeout_ns), pause_ns = FIRST_PAUSE_NS;
+    struct spw_node place;
+    int status = -EAGAIN;
+
+    spw_tree_insert(&pool->line, &place, ++pool->waits, 0);
+    while (status == -EAGAIN && spw_now_ns() < deadline_ns) {
+        uint64_t wake_ns = deadline_ns;
+
+        if (need->overtakes || spw_tree_first(&pool->line) == &place) {
+            status = place_by_reclaiming(pool, need, address);
+            wake_ns = spw_min(wake_ns, spw_deadline(pause_ns));
+            pause_ns = spw_min(2 * pause_ns, LONGEST_PAUSE_NS);
+        }
+        if (status == -EAGAIN)
+            spw_wait_until(&pool->changed, &pool->lock, wake_ns);
+    }
+    spw_tree_remove(&pool->line, &place);
+    pthread_cond_broadcast(&pool->changed);
+    return status;
+}
+
+static void log_report(struct spw_pool *pool)
+{
+    const struct spw_settings *settings = pool->manager ? &pool->manager->settings : NULL;
+    struct spw_report report;
+
+    if (!settings || !settings->log || spw_now_ns() < pool->next_report_ns)
+        return;
+    pool->next_report_ns = spw_deadline(REPORT_INTERVAL_NS);
+    spw_report_memory(pool, spw_last_error(), &report);
+    pthread_mutex_unlock(&pool->lock);
+    settings->log(settings->log_context, report.text);
+    pthread_mutex_lock(&pool->lock);
+}
+
+static int explain(const struct spw_pool *pool, const struct spw_need *need)
+{
+    return spw_fail(-ETIMEDOUT,
+                    "the %s pool has no room for %s%s: it has taken %s of at most %s, its largest "
+                    "free range is %s, and %s is freed but still in use on streams; the statistic "
+                    "pool.report says who holds the rest",
+                    spw_tier_names[pool->tier], SPW_SIZE(need->size_bytes),
+                    pool->line.root ? " before others who wait" : "",
+                    SPW_SIZE(pool->regions.size_bytes), SPW_SIZE(pool->regions.most_bytes),
+                    SPW_SIZE(spw_ranges_largest(&pool->ranges)),
+                    SPW_SIZE(pool->backlog.size_bytes));
+}
+
+int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
+{
+    int status = spw_blocks_check_size(pool, need);
+    if (status)
+        return status;
+
+    /* While anyone waits, every free reaches the pool, and no cache lets a thread jump the line. */
+    spw_caches_shut(&pool->caches);
+    status =
+        pool->line.root && !need->overtakes ? -EAGAIN : place_by_reclaiming(pool, need, address);
+    if (status == -EAGAIN && need->timeout_ns)
+        status = wait_in_line(pool, need, address);
+    spw_caches_reopen(&pool->caches);
+    if (status != -EAGAIN)
+        return status;
+
+    if (!need->is_quiet) {
+        pool->exhaustions++;
+        explain(pool, need);
+        log_report(pool);
+    }
+    return explain(pool, need); /* again, since the log may have made calls of its own */
+}
