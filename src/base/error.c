@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "spillway.h"
 
 static _Thread_local char last_error[SPW_MESSAGE_BYTES];
@@ -25,6 +26,14 @@ void spw_set_error(const char *format, ...)
     va_end(arguments);
     memcpy(last_error, message, strlen(message) + 1);
     errno = saved_errno;
+}
+
+/* Keeps only the end of a path so long that it would crowd the cause out of the message. */
+void spw_blame_file(const char *path, const char *place)
+{
+    size_t cut = spw_excess(strlen(path), SPW_MESSAGE_BYTES / 2);
+
+    spw_set_error("%s%s%s: %s", cut ? "..." : "", path + cut, place, spw_last_error());
 }
 
 const char *spw_errno_text(int code)

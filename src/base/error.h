@@ -17,6 +17,9 @@ void spw_set_error(const char *format, ...) SPW_PRINTF(1);
 #define spw_fail_memory() spw_fail(-ENOMEM, "out of heap memory")
 #define spw_fail_null() spw_fail(-EINVAL, "%s() was given NULL", __func__)
 
+/* Puts the path, then `place` and ": ", in front of the message. */
+void spw_blame_file(const char *path, const char *place);
+
 /* A thread-safe strerror() that takes either sign. */
 const char *spw_errno_text(int code);
 

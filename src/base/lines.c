@@ -34,20 +34,12 @@ struct spw_lines {
     char buffer[BUFFER_BYTES + 1]; /* a NUL follows what is filled */
 };
 
-/* Keeps only the end of a path so long that it would crowd the cause out of the message. */
-static void put_path_first(const char *path, const char *place)
-{
-    size_t cut = spw_excess(strlen(path), SPW_MESSAGE_BYTES / 2);
-
-    spw_set_error("%s%s%s: %s", cut ? "..." : "", path + cut, place, spw_last_error());
-}
-
 void spw_lines_blame(const struct spw_lines *lines, uint64_t line_number)
 {
     char place[24];
 
     snprintf(place, sizeof place, ":%" PRIu64, line_number);
-    put_path_first(lines->path, place);
+    spw_blame_file(lines->path, place);
 }
 
 static int fail_system(void)
@@ -255,7 +247,7 @@ int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_by
 
     int status = start_reading(opened);
     if (status) {
-        put_path_first(path, "");
+        spw_blame_file(path, "");
         spw_lines_close(opened);
         return status;
     }
