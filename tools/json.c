@@ -20,6 +20,11 @@ json_t *report_string(const char *text)
     return value;
 }
 
+json_t *report_whole(uint64_t number)
+{
+    return json_integer((json_int_t)number);
+}
+
 json_t *report_seconds(uint64_t time_ns)
 {
     return json_real((double)time_ns / 1e9);

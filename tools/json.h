@@ -8,6 +8,7 @@
 /* Takes any bytes, as a path can hold, though JSON holds only UTF-8. */
 json_t *report_string(const char *text);
 
+json_t *report_whole(uint64_t number);
 json_t *report_seconds(uint64_t time_ns);
 
 /* Adds to an object, taking over `value`. Any failure turns the object into NULL, and so on up. */

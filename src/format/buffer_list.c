@@ -65,6 +65,7 @@ int spw_buffer_list_add(struct spw_buffer_list *list, const char *id,
         return status;
 
     keep_gaps(list, info);
+    list->fixed_count += info->offset_kind == SPW_OFFSET_FIXED;
     list->buffers.items[list->buffers.count++] = (struct spw_listed_buffer){
         .lower = info->lower,
         .upper = info->upper,

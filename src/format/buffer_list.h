@@ -17,6 +17,7 @@ struct spw_buffer_list {
     spw_layout *layout;             /* has the same buffers, in the same order */
     uint64_t least_alignment_bytes; /* applies to every buffer, as well as its own */
     bool is_from_trace;
+    size_t fixed_count; /* of the buffers with a fixed offset */
     SPW_ARRAY(struct spw_listed_buffer) buffers;
     SPW_ARRAY(struct spw_gap) gaps;
     SPW_ARRAY(char) ids;

@@ -25,7 +25,6 @@ struct reader {
     SPW_ARRAY(uint32_t) line_numbers;
     SPW_ARRAY(uint64_t) fixed_offsets;
 
-    bool has_fixed_offsets;
     uint64_t total_bytes;
 };
 
@@ -225,7 +224,6 @@ static int read_row(struct reader *reader)
     doubt_totals(reader, id, info.size_bytes);
 
     bool is_fixed = info.offset_kind == SPW_OFFSET_FIXED;
-    reader->has_fixed_offsets |= is_fixed;
     if (SPW_ARRAY_PUSH(&reader->line_numbers, (uint32_t)reader->csv.line_number) ||
         SPW_ARRAY_PUSH(&reader->fixed_offsets, is_fixed ? info.offset_bytes : SPW_NO_OFFSET) ||
         !spw_name_index_reserve(&reader->by_id))
@@ -286,7 +284,7 @@ int spw_layout_read_csv(struct spw_lines *lines, struct spw_notices notices,
     if (!status)
         status = read_rows(&reader);
     spw_name_index_free(&reader.by_id);
-    if (!status && reader.has_fixed_offsets)
+    if (!status && list->fixed_count)
         status = check_fixed_offsets(&reader);
     spw_csv_free(&reader.csv);
     free(reader.gaps.items);

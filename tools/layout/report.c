@@ -4,28 +4,10 @@
 
 #include "base/choices.h"
 #include "base/error.h"
-#include "base/units.h"
+#include "bytes_text.h"
 #include "json.h"
 
 #define LEAST_SHOWN_RATIO 1.0001
-
-struct bytes_text {
-    char text[64];
-};
-
-static struct bytes_text format_bytes(uint64_t bytes)
-{
-    struct bytes_text result;
-
-    if (bytes < SPW_KIB)
-        snprintf(result.text, sizeof result.text, "%" PRIu64 " byte%s", bytes,
-                 bytes == 1 ? "" : "s");
-    else
-        snprintf(result.text, sizeof result.text, "%" PRIu64 " bytes (%s)", bytes, SPW_SIZE(bytes));
-    return result;
-}
-
-#define BYTES(bytes) (format_bytes(bytes).text)
 
 struct quality_text solution_quality(const struct solution *solution)
 {
@@ -69,11 +51,6 @@ void solution_print_text(FILE *stream, const struct solution *solution)
             solution->was_interrupted ? ", until it was interrupted" : "");
 }
 
-static json_t *whole(uint64_t number)
-{
-    return json_integer((json_int_t)number);
-}
-
 int solution_print_json(const struct solution *solution)
 {
     static const char *const statuses[] = {"ok", "impossible", "not_found", "cancelled"};
@@ -81,20 +58,20 @@ int solution_print_json(const struct solution *solution)
     json_t *object = json_object();
 
     report_put(&object, "status", json_string(statuses[solution->verdict]));
-    report_put(&object, "height", whole(solution->result.height_bytes));
-    report_put(&object, "lower_bound", whole(solution->result.lower_bound_bytes));
-    report_put(&object, "proved_bound", whole(solution->result.proved_bytes));
+    report_put(&object, "height", report_whole(solution->result.height_bytes));
+    report_put(&object, "lower_bound", report_whole(solution->result.lower_bound_bytes));
+    report_put(&object, "proved_bound", report_whole(solution->result.proved_bytes));
     report_put(&object, "optimal", json_boolean(solution_is_optimal(solution)));
     report_put(&object, "capacity",
-               request->has_capacity ? whole(request->capacity_bytes) : json_null());
-    report_put(&object, "buffers", whole(solution->list->buffers.count));
+               request->has_capacity ? report_whole(request->capacity_bytes) : json_null());
+    report_put(&object, "buffers", report_whole(solution->list->buffers.count));
     report_put(&object, "algorithm",
                json_string(spw_layout_algorithm_names[request->goal.algorithm]));
-    report_put(&object, "threads", whole(request->goal.threads));
+    report_put(&object, "threads", report_whole(request->goal.threads));
     report_put(&object, "interrupted", json_boolean(solution->was_interrupted));
     report_put(&object, "solve_s", report_seconds(solution->wall_ns));
     report_put(&object, "solve_cpu_s", report_seconds(solution->cpu_ns));
-    report_put(&object, "work", whole(solution->result.work));
+    report_put(&object, "work", report_whole(solution->result.work));
     return report_print_object(object);
 }
 

@@ -12,8 +12,7 @@ static json_t *by_group(const spw_stats *stats, const char *const *groups, int c
     json_t *object = json_object();
 
     for (int i = 0; i < count; i++)
-        report_put(&object, groups[i],
-                   json_integer((json_int_t)stat_number(stats, groups[i], name)));
+        report_put(&object, groups[i], report_whole(stat_number(stats, groups[i], name)));
     return object;
 }
 
@@ -49,7 +48,7 @@ static void put_machine(json_t **object, const spw_stats *stats)
 
     report_put(object, "device_kind", report_string(stat_text(stats, "device", "kind")));
     report_put(object, "host_pages", report_string(stat_text(stats, "host", "pages")));
-    report_put(object, "host_numa_node", has_node ? json_integer((json_int_t)node) : json_null());
+    report_put(object, "host_numa_node", has_node ? report_whole(node) : json_null());
     report_put(object, "host_locked", json_boolean(stat_number(stats, "host", "locked")));
     report_put(object, "disk_engine", report_string(stat_text(stats, "disk", "engine")));
     report_put(object, "disk_path", report_string(stat_text(stats, "disk", "path")));
@@ -63,14 +62,14 @@ int report_print_json(const struct report *report)
     json_t *object = json_object();
 
     report_put(&object, "program", report_string(report->program_name));
-    report_put(&object, "iterations", json_integer((json_int_t)report->iterations));
+    report_put(&object, "iterations", report_whole(report->iterations));
     report_put(&object, "verify", report_string(report->verify));
     report_put(&object, "iteration_s", report_seconds(report->iteration_ns));
     report_put(&object, "predicted_s",
                report_seconds(stat_number(report->program, "iteration", "predicted_ns")));
     report_put(&object, "ideal_s",
                report_seconds(stat_number(report->program, "iteration", "ideal_ns")));
-    report_put(&object, "mismatches", json_integer((json_int_t)report->mismatches));
+    report_put(&object, "mismatches", report_whole(report->mismatches));
     report_put(&object, "bytes_per_iteration",
                by_group(report->program, spw_link_names, SPW_LINKS, "iteration_bytes"));
     report_put(&object, "busy_bytes_per_s", busy_speeds(report));
