@@ -199,19 +199,25 @@ static int poll_until(const struct spw_fence *fence, uint64_t deadline_ns)
     }
 }
 
+/* The device may count as failed while the caller's work still runs on it. */
+static int sleep_until_passed(const struct spw_fence *fence)
+{
+    struct spw_device_context *context = spw_device_context(fence->device);
+    struct spw_visit visit;
+
+    if (spw_context_enter(context, &visit))
+        spw_context_fail(context);
+    if (context->driver->sleep_until(fence->event))
+        spw_context_fail(context);
+    spw_context_leave(context, &visit);
+    return spw_context_status(context);
+}
+
 int spw_fence_wait(const struct spw_fence *fence, uint64_t deadline_ns)
 {
-    struct stay stay;
-
     if (!fence->is_set)
         return 0;
-    if (deadline_ns != SPW_FOREVER)
-        return poll_until(fence, deadline_ns);
-
-    int status = enter(fence->device, &stay);
-    if (!status)
-        status = stay.driver->sleep_until(fence->event);
-    return leave(&stay, status);
+    return deadline_ns == SPW_FOREVER ? sleep_until_passed(fence) : poll_until(fence, deadline_ns);
 }
 
 int spw_fence_precede(const struct spw_fence *fence, struct spw_lane lane)

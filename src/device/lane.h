@@ -48,7 +48,10 @@ void spw_lane_quiesce(struct spw_lane lane);
 /* Marks the work now in the lane. Refused under capture. A failure leaves the fence as it was. */
 int spw_fence_set(struct spw_fence *fence, struct spw_lane lane);
 
-/* Neither changes the fence, so many threads may ask. The second gives -ETIMEDOUT. */
+/*
+ * Neither changes the fence, so many threads may ask. The second gives -ETIMEDOUT, and with
+ * SPW_FOREVER it sees the work out even if it has to give -ENODEV.
+ */
 int spw_fence_poll(const struct spw_fence *fence, bool *is_passed);
 int spw_fence_wait(const struct spw_fence *fence, uint64_t deadline_ns);
 

@@ -1,5 +1,6 @@
 /* Lanes on machines that only the fake runtime can be, and with every call failing. */
 #include <time.h>
+#include <unistd.h>
 
 #include "base/thread.h"
 #include "device/device_rig.h"
@@ -56,10 +57,10 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void hold_lane(void)
+static void launch(void (*kernel)(void *), void *argument)
 {
     assert_ok(cudaSetDevice(1));
-    assert_ok(fake_cuda_launch(NULL, hold_stream, &release));
+    assert_ok(fake_cuda_launch(NULL, kernel, argument));
     assert_ok(cudaSetDevice(0));
 }
 
@@ -77,7 +78,7 @@ static void an_upload_is_split_at_them_and_does_not_wait(void **state)
     const uint64_t size_bytes = PIECE_BYTES + 2, copy_count = fake_cuda_calls("cudaMemcpyAsync");
     char *host = rig.arena + PIECE_BYTES - 1;
 
-    hold_lane();
+    launch(hold_stream, &release);
     assert_ok(spw_lane_upload(lane, rig.memory, host, size_bytes));
     assert_int_equal(fake_cuda_calls("cudaMemcpyAsync"), copy_count + 3);
     assert_ok(spw_fence_set(&fence, lane));
@@ -94,7 +95,7 @@ static void a_wait_naps_up_to_its_deadline_and_no_longer(void **state)
 {
     const uint64_t deadline_ns = 100 * SPW_NS_PER_MS + 7;
 
-    hold_lane();
+    launch(hold_stream, &release);
     assert_ok(spw_fence_set(&fence, lane));
     assert_int_equal(spw_fence_wait(&fence, 0), -ETIMEDOUT);
     assert_int_equal(fake_clock.nap_count, 0);
@@ -114,7 +115,7 @@ static void the_callers_mistakes_leave_the_device_and_the_fence_alone(void **sta
     bool is_passed;
 
     assert_ok(cudaStreamCreateWithFlags((cudaStream_t *)&foreign.stream, cudaStreamNonBlocking));
-    hold_lane();
+    launch(hold_stream, &release);
     assert_ok(spw_fence_set(&fence, lane));
     assert_fails(spw_lane_check(foreign), -EINVAL, "does not belong to device 1");
     assert_int_equal(spw_fence_set(&fence, foreign), -EINVAL);
@@ -147,6 +148,24 @@ static void a_fence_can_move_to_another_device(void **state)
     assert_ok(spw_fence_set(&fence, lane));
     spw_device_close(other);
     assert_ok(spw_fence_wait(&fence, SPW_FOREVER));
+}
+
+static void finish_late(void *is_finished)
+{
+    usleep(5000);
+    *(atomic_bool *)is_finished = true;
+}
+
+static void an_endless_wait_outlasts_the_work_on_a_failed_device(void **state)
+{
+    atomic_bool is_finished = false;
+
+    launch(finish_late, &is_finished);
+    assert_ok(spw_fence_set(&fence, lane));
+    fake_cuda_fail("cudaMemsetAsync", 1, cudaErrorUnknown, false);
+    assert_int_equal(spw_lane_fill(lane, rig.memory, 0, 1), -ENODEV);
+    assert_fails(spw_fence_wait(&fence, SPW_FOREVER), -ENODEV, "cudaMemsetAsync");
+    assert_true(is_finished);
 }
 
 static int use_every_call(void)
@@ -205,6 +224,7 @@ int main(void)
         TEST(the_callers_mistakes_leave_the_device_and_the_fence_alone),
         TEST(a_lack_of_events_does_not_fail_the_device),
         TEST(a_fence_can_move_to_another_device),
+        TEST(an_endless_wait_outlasts_the_work_on_a_failed_device),
         cmocka_unit_test(any_call_may_fail_without_a_leak_or_a_hang),
     };
 
