@@ -5,6 +5,7 @@
 # make lint          clang-format, clang-tidy, ruff and mypy
 # make bench         stream weights from disk, beside fio
 # make bench-layout  solve layout problems, beside the solvers of omnimalloc
+# make bench-pool    allocate blocks and replay steps, beside mimalloc, jemalloc and glibc
 # make gpu-kit       a folder that tests and measures a GPU machine with one command
 #
 # CUDA=0 builds without the toolkit, CUDA_HOME says where it is, WERROR=1 makes warnings errors.

@@ -1,4 +1,4 @@
-.PHONY: bench bench-layout gpu-kit
+.PHONY: bench bench-layout bench-pool gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
@@ -16,6 +16,17 @@ $(PEER_ENV)/ready:
 bench-layout: $(BUILD)/spillway $(PEER_ENV)/ready
 	@tools/setup.sh time
 	bench/layout.py --spillway $< --python $(PEER_ENV)/bin/python $(BENCH_FLAGS)
+
+# It links the shared library, as its peers are shared too.
+$(BUILD)/bench/pool: $(call objects,bench/pool*.c) $(BUILD)/libspillway.so
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $(filter %.o,$^) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' -lspillway -ldl -lm -o $@
+
+# Takes arguments for the program in BENCH_FLAGS; --help lists them.
+bench-pool: $(BUILD)/bench/pool
+	@tools/setup.sh libmimalloc-dev libjemalloc-dev
+	$< $(BENCH_FLAGS)
 
 $(BUILD)/bench/links: $(BUILD)/obj/bench/links_cuda.o $(BUILD)/libspillway.a
 	@mkdir -p $(@D)
