@@ -208,7 +208,7 @@ static void compare_with_model(uint64_t seed)
     for (int i = 0; i < MODEL_BUFFERS; i++) {
         struct model_buffer *buffer = &buffers[i];
 
-        buffer->lower = random_below(&seed, MODEL_TIMES);
+        buffer->lower = (int)random_below(&seed, MODEL_TIMES);
         buffer->upper = buffer->lower + 1 + (int)random_below(&seed, 15);
         buffer->size_bytes = 32 * SPW_KIB + 1 + random_below(&seed, SPW_KIB << i % 14);
         fprintf(file, "%d,%d,%d,%" PRIu64 "\n", i, buffer->lower, buffer->upper,

@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/names.h"
 #include "command/workplace.h"
 #include "format/trace.h"
 #include "format/trace_writer.h"
-#include "plan/names.h"
 #include "support/scarce_heap.h"
 
 #define PATH "out.trace"
