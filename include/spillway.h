@@ -215,7 +215,8 @@ int spw_program_add_step(spw_program *program, const struct spw_step_info *info)
 
 /*
  * Describe tensor or step number `index`, or give -ENOENT past the last one. Set `struct_size`
- * first. The pointers in `info` are valid until the program is added to or destroyed.
+ * first. The pointers in `info` are valid until the program is added to or destroyed. These and
+ * the next are not for a program that learns: save that as a trace, and read it back.
  */
 int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
                            spw_tensor *tensor);
@@ -354,8 +355,9 @@ int spw_step_end(spw_frame *frame);
 int spw_frame_end(spw_frame *frame, uint64_t timeout_ns);
 
 /*
- * Ends an iteration at any point, also within a step. It leaves no outputs, and state as the work
- * that was launched left it. After a failure the frame can only be abandoned again or closed.
+ * Ends the iteration, if there is one, at any point. It leaves no outputs, and state as the work
+ * that was launched left it; but swapped state that an open step was to replace whole must be
+ * written again. After a failure the frame can only be read, abandoned again or closed.
  */
 int spw_frame_abandon(spw_frame *frame, uint64_t timeout_ns);
 

@@ -245,3 +245,30 @@ void spw_fence_free(struct spw_fence *fence)
     }
     *fence = (struct spw_fence){0};
 }
+
+/* An idle stream gets no fence, or a drain that is polled with no time to wait would never end. */
+int spw_lane_drain(struct spw_lane lane, uint64_t deadline_ns)
+{
+    struct spw_fence fence = {0};
+    struct stay stay;
+    bool is_idle = false;
+
+    if (!lane.device)
+        return 0;
+    int status = enter_outside_capture(lane, &stay);
+    if (!status)
+        status = stay.driver->is_idle(lane.stream, &is_idle);
+    status = leave(&stay, status);
+    if (!status && !is_idle)
+        status = spw_fence_set(&fence, lane);
+    if (!status)
+        status = spw_fence_wait(&fence, deadline_ns);
+    spw_fence_free(&fence);
+    return status;
+}
+
+void spw_lane_outwait(struct spw_lane lane)
+{
+    if (spw_lane_drain(lane, SPW_FOREVER))
+        spw_lane_quiesce(lane);
+}

@@ -45,6 +45,12 @@ int spw_lane_upload(struct spw_lane lane, void *to, const void *host, uint64_t s
 /* As spw_context_quiesce(): it works after a failure, but not under capture. For last resorts. */
 void spw_lane_quiesce(struct spw_lane lane);
 
+/* Waits for the work now in the lane. Gives -ETIMEDOUT, and is refused under capture. */
+int spw_lane_drain(struct spw_lane lane, uint64_t deadline_ns);
+
+/* Drains it for as long as that takes, or else quiesces it. */
+void spw_lane_outwait(struct spw_lane lane);
+
 /* Marks the work now in the lane. Refused under capture. A failure leaves the fence as it was. */
 int spw_fence_set(struct spw_fence *fence, struct spw_lane lane);
 

@@ -6,19 +6,13 @@
 #include "plan/schedule.h"
 #include "plan/spills.h"
 
-struct spw_draft_tensor {
-    bool settled;          /* it has a place for good: a home, or a slot in the static layout */
-    bool swaps;            /* steps find it in the window */
-    struct spw_place slot; /* where steps find it otherwise */
-};
-
 struct spw_draft {
     const struct spw_graph *graph;
     const struct spw_machine *machine;
     struct spw_schedule schedule;
     uint64_t granule_bytes; /* every slot in memory is a multiple of this, and so stays aligned */
     bool packs_homes; /* homes fill a tier as fully as they can, whatever that does to speed */
-    struct spw_draft_tensor *tensors;
+    bool *settled;    /* by tensor: it has a place for good, as its home or in the static layout */
     /* Copies of short-lived tensors below the compute tier. They live from op to op. */
     SPW_ARRAY(struct spw_spill) spills;
 };

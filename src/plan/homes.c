@@ -55,7 +55,7 @@ static size_t list_homeless(const struct spw_draft *draft, enum spw_tier tier,
         const struct spw_graph_tensor *tensor = &draft->graph->tensors.items[i];
         uint64_t copies = tensor->kind == SPW_CONST ? 1 : draft->machine->frame_count;
 
-        if (spw_graph_has_home(draft->graph, i) && !draft->tensors[i].settled)
+        if (spw_graph_has_home(draft->graph, i) && !draft->settled[i])
             candidates[count++] = (struct candidate){merit_of(tensor), tensor->first_step, i,
                                                      copies * spw_slot_bytes(draft, tier, i)};
     }
@@ -68,16 +68,14 @@ static void settle(struct spw_draft *draft, enum spw_tier tier, const struct can
     uint32_t tensor = candidate->tensor;
     enum spw_segment segment = spw_home_segment(draft->graph->tensors.items[tensor].kind);
 
-    if (draft->tensors[tensor].settled || candidate->cost_bytes > *room_bytes)
+    if (draft->settled[tensor] || candidate->cost_bytes > *room_bytes)
         return;
     *room_bytes -= candidate->cost_bytes;
     draft->schedule.homes[tensor] =
         spw_draft_extend(draft, tier, segment, spw_slot_bytes(draft, tier, tensor));
-    draft->tensors[tensor].settled = true;
-    if (tier == draft->machine->compute_tier) {
-        draft->tensors[tensor].swaps = false;
-        draft->tensors[tensor].slot = draft->schedule.homes[tensor];
-    }
+    draft->settled[tensor] = true;
+    if (tier == draft->machine->compute_tier)
+        draft->schedule.slots[tensor] = draft->schedule.homes[tensor];
 }
 
 /*

@@ -11,6 +11,7 @@ struct spw_machine {
     bool has_tier[SPW_TIERS];
     uint64_t budget_bytes[SPW_TIERS];
     uint32_t frame_count;
+    enum spw_layout_algorithm layout;
     uint64_t bytes_per_s[SPW_LINKS];
     /* These two delay a copy's end, without holding up the link. */
     uint64_t latency_ns[SPW_LINKS];

@@ -55,8 +55,6 @@ static int follow_recipe(struct search *search, struct spw_draft *draft,
     uint64_t room_bytes = SPW_UNLIMITED, window_bytes = 0;
     int status = 0;
 
-    for (size_t i = 0; i < draft->graph->tensors.count; i++)
-        draft->tensors[i].swaps = true;
     if (recipe->short_lived != SWAPPED)
         status = spw_settle_short_lived(draft, recipe->short_lived == STATIC_EARLY_INPUTS,
                                         &search->short_lived);
@@ -129,9 +127,9 @@ static int try_recipe(struct search *search, struct recipe recipe)
         .machine = search->machine,
         .granule_bytes = recipe.granule_bytes,
         .packs_homes = recipe.packs_homes,
-        .tensors = spw_allocate(search->graph->tensors.count, sizeof *draft.tensors),
+        .settled = spw_allocate(search->graph->tensors.count, sizeof *draft.settled),
     };
-    int status = draft.tensors ? spw_schedule_init(&draft.schedule, search->graph) : -ENOMEM;
+    int status = draft.settled ? spw_schedule_init(&draft.schedule, search->graph) : -ENOMEM;
 
     if (!status)
         status = follow_recipe(search, &draft, &recipe);
@@ -139,7 +137,7 @@ static int try_recipe(struct search *search, struct recipe recipe)
         status = compete(search, &draft.schedule);
     spw_schedule_free(&draft.schedule);
     free(draft.spills.items);
-    free(draft.tensors);
+    free(draft.settled);
     return status < 0 ? status : 0;
 }
 

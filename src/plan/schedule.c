@@ -10,8 +10,13 @@ int spw_schedule_init(struct spw_schedule *schedule, const struct spw_graph *gra
         .step_ops = spw_allocate(graph->steps.count, sizeof *schedule->step_ops),
         .bindings = spw_allocate(graph->uses.count, sizeof *schedule->bindings),
         .homes = spw_allocate(graph->tensors.count, sizeof *schedule->homes),
+        .slots = spw_allocate(graph->tensors.count, sizeof *schedule->slots),
     };
-    return schedule->step_ops && schedule->bindings && schedule->homes ? 0 : -ENOMEM;
+    if (!schedule->step_ops || !schedule->bindings || !schedule->homes || !schedule->slots)
+        return -ENOMEM;
+    for (size_t i = 0; i < graph->tensors.count; i++)
+        schedule->slots[i].tier = SPW_TIER_CALLER;
+    return 0;
 }
 
 void spw_schedule_free(struct spw_schedule *schedule)
@@ -22,6 +27,7 @@ void spw_schedule_free(struct spw_schedule *schedule)
     free(schedule->step_ops);
     free(schedule->bindings);
     free(schedule->homes);
+    free(schedule->slots);
     *schedule = (struct spw_schedule){0};
 }
 

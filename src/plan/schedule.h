@@ -10,6 +10,7 @@
 
 #include "base/tiers.h"
 #include "plan/graph.h"
+#include "plan/packing.h"
 
 /* Offsets count from the start of a segment, so one schedule serves every frame. */
 enum spw_segment {
@@ -49,6 +50,8 @@ struct spw_schedule {
     uint32_t *step_ops;         /* by step */
     struct spw_place *bindings; /* by use: where the step finds the tensor */
     struct spw_place *homes;    /* by tensor */
+    struct spw_place *slots;    /* by tensor: where every step finds it; in no tier if it swaps */
+    struct spw_packing packing; /* of the temps and inputs that have slots */
     uint64_t segment_bytes[SPW_TIERS][SPW_SEGMENTS];
 };
 
@@ -74,6 +77,11 @@ static inline bool spw_op_is_copy(const struct spw_op *op)
 static inline uint64_t spw_copy_bytes(const struct spw_schedule *schedule, const struct spw_op *op)
 {
     return schedule->graph->tensors.items[op->tensor].size_bytes;
+}
+
+static inline bool spw_stays_put(const struct spw_schedule *schedule, uint32_t tensor)
+{
+    return schedule->slots[tensor].tier != SPW_TIER_CALLER;
 }
 
 static inline bool spw_same_place(struct spw_place a, struct spw_place b)

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-/* Work and not time, so that a program's plan and its least sizes are the same on every run. */
-enum { LAYOUT_WORK = 100 };
+struct subject {
+    const struct spw_draft *draft;
+    bool early_inputs;
+};
 
 static uint64_t slot_bytes(const struct spw_draft *draft, uint32_t index)
 {
@@ -14,31 +16,27 @@ static uint64_t slot_bytes(const struct spw_draft *draft, uint32_t index)
     return spw_slot_bytes(draft, draft->machine->compute_tier, index);
 }
 
+static struct spw_buffer_info describe_tensor(const void *context, size_t index)
+{
+    const struct subject *subject = context;
+    const struct spw_graph_tensor *tensor = &subject->draft->graph->tensors.items[index];
+
+    return (struct spw_buffer_info){
+        .lower = subject->early_inputs && tensor->kind == SPW_INPUT ? 0 : tensor->first_step,
+        .upper = (int64_t)tensor->last_step + 1,
+        .size_bytes = slot_bytes(subject->draft, (uint32_t)index),
+        .alignment_bytes = subject->draft->granule_bytes,
+    };
+}
+
 static int lay_out(const struct spw_draft *draft, struct spw_short_lived *made)
 {
-    const struct spw_graph *graph = draft->graph;
-    struct spw_layout_goal goal = {sizeof goal, .work_limit = LAYOUT_WORK};
-    struct spw_layout_result result = {.struct_size = sizeof result};
-    spw_layout *layout = NULL;
-    int status = spw_layout_create(&layout);
+    struct subject subject = {draft, made->early_inputs};
+    struct spw_packing_list list = {draft->graph->tensors.count, describe_tensor, &subject};
+    struct spw_layout_goal goal = {sizeof goal, draft->machine->layout,
+                                   .work_limit = SPW_PACKING_WORK};
 
-    for (uint32_t i = 0; !status && i < graph->tensors.count; i++) {
-        const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
-        struct spw_buffer_info buffer = {
-            .struct_size = sizeof buffer,
-            .lower = made->early_inputs && tensor->kind == SPW_INPUT ? 0 : tensor->first_step,
-            .upper = (int64_t)tensor->last_step + 1,
-            .size_bytes = slot_bytes(draft, i),
-            .alignment_bytes = draft->granule_bytes,
-        };
-
-        status = spw_layout_add_buffer(layout, &buffer);
-    }
-    if (!status)
-        status = spw_layout_solve(layout, &goal, made->offsets, &result);
-    made->height_bytes = result.height_bytes;
-    spw_layout_destroy(layout);
-    return status;
+    return spw_pack(&list, &goal, made->offsets, &made->packing);
 }
 
 int spw_settle_short_lived(struct spw_draft *draft, bool early_inputs,
@@ -57,10 +55,15 @@ int spw_settle_short_lived(struct spw_draft *draft, bool early_inputs,
             return status;
     }
 
-    struct spw_place start = spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, latest->height_bytes);
-    for (uint32_t i = 0; i < count; i++)
-        if (slot_bytes(draft, i))
-            draft->tensors[i] = (struct spw_draft_tensor){
-                .settled = true, .slot = {tier, start.segment, start.offset + latest->offsets[i]}};
+    struct spw_place start =
+        spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, latest->packing.height_bytes);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!slot_bytes(draft, i))
+            continue;
+        draft->settled[i] = true;
+        draft->schedule.slots[i] =
+            (struct spw_place){tier, start.segment, start.offset + latest->offsets[i]};
+    }
+    draft->schedule.packing = latest->packing;
     return 0;
 }

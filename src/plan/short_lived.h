@@ -9,7 +9,7 @@ struct spw_short_lived {
     bool early_inputs;
     uint64_t granule_bytes;
     uint64_t *offsets; /* by tensor */
-    uint64_t height_bytes;
+    struct spw_packing packing;
 };
 
 /* Gives them slots in the compute tier. Early inputs have theirs from the first step on. */

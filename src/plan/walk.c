@@ -205,7 +205,7 @@ static int list_needs(struct walk *walk, const struct spw_graph_step *step)
     for (uint32_t i = step->first_use; i < step->first_use + step->use_count; i++) {
         const struct spw_use *use = &walk->graph->uses.items[i];
 
-        if (draft->tensors[use->tensor].swaps)
+        if (!spw_stays_put(&draft->schedule, use->tensor))
             walk->needs.items[walk->needs.count++] =
                 (struct need){spw_slot_bytes(draft, draft->machine->compute_tier, use->tensor),
                               use->tensor, use->reads};
@@ -223,8 +223,8 @@ static int bind_use(struct walk *walk, uint32_t use_index)
     struct tensor_state *state = &walk->tensors[use->tensor];
     struct spw_place *binding = &draft->schedule.bindings[use_index];
 
-    if (!draft->tensors[use->tensor].swaps) {
-        *binding = draft->tensors[use->tensor].slot;
+    if (spw_stays_put(&draft->schedule, use->tensor)) {
+        *binding = draft->schedule.slots[use->tensor];
         if (tensor->kind != SPW_INPUT || tensor->first_step != walk->step || !use->reads)
             return 0;
     } else {

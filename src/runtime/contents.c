@@ -1,7 +1,8 @@
 /* Copying tensors in from the caller's memory, and out to it. */
+#include "runtime/contents.h"
+
 #include <inttypes.h>
 
-#include "base/thread.h"
 #include "runtime/frame.h"
 
 /* Part of a tensor that has a home. */
@@ -11,6 +12,22 @@ struct piece {
     uint64_t offset_bytes, size_bytes;
 };
 
+int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_bytes,
+                    uint64_t size_bytes)
+{
+    if (offset_bytes > tensor_bytes || size_bytes > tensor_bytes - offset_bytes)
+        return spw_fail(-EINVAL,
+                        "%" PRIu64 " bytes at %" PRIu64 " end past the %" PRIu64 " bytes of '%s'",
+                        size_bytes, offset_bytes, tensor_bytes, name);
+    /* A checksum covers a whole block. The rule holds in every tier, so budgets never matter. */
+    if (offset_bytes % SPW_BLOCK_BYTES ||
+        (size_bytes % SPW_BLOCK_BYTES && offset_bytes + size_bytes < tensor_bytes))
+        return spw_fail(-EINVAL,
+                        "%" PRIu64 " bytes at %" PRIu64 " of '%s' are not whole blocks of %d bytes",
+                        size_bytes, offset_bytes, name, SPW_BLOCK_BYTES);
+    return 0;
+}
+
 static int find_piece(const struct spw_graph *graph, spw_tensor handle, unsigned kinds,
                       struct piece *piece)
 {
@@ -19,23 +36,13 @@ static int find_piece(const struct spw_graph *graph, spw_tensor handle, unsigned
         return status;
 
     const struct spw_graph_tensor *tensor = piece->tensor = &graph->tensors.items[piece->index];
-    uint64_t offset = piece->offset_bytes, size = piece->size_bytes;
     if (tensor->storage != piece->index)
         return spw_fail(-EINVAL, "'%s' is a view; name its source", tensor->name);
     if (!(kinds & 1u << tensor->kind))
         return spw_fail(-EINVAL, "'%s' is of kind %s, which this call does not take", tensor->name,
                         spw_tensor_kind_names[tensor->kind]);
-    if (offset > tensor->size_bytes || size > tensor->size_bytes - offset)
-        return spw_fail(-EINVAL,
-                        "%" PRIu64 " bytes at %" PRIu64 " end past the %" PRIu64 " bytes of '%s'",
-                        size, offset, tensor->size_bytes, tensor->name);
-    /* A checksum covers a whole block. The rule holds in every tier, so that budgets never matter.
-     */
-    if (offset % SPW_BLOCK_BYTES || (size % SPW_BLOCK_BYTES && offset + size < tensor->size_bytes))
-        return spw_fail(-EINVAL,
-                        "%" PRIu64 " bytes at %" PRIu64 " of '%s' are not whole blocks of %d bytes",
-                        size, offset, tensor->name, SPW_BLOCK_BYTES);
-    return 0;
+    return spw_piece_check(tensor->name, tensor->size_bytes, piece->offset_bytes,
+                           piece->size_bytes);
 }
 
 static struct spw_errand errand_for(const struct spw_program *program, uint32_t frame,
@@ -78,8 +85,10 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
                      const void *data, uint64_t size_bytes, uint64_t timeout_ns)
 {
     struct piece piece = {.offset_bytes = offset_bytes, .size_bytes = size_bytes};
-    int status = program ? spw_program_check_planned(program) : spw_fail_null();
+    int status = program ? spw_program_check_started(program) : spw_fail_null();
 
+    if (!status)
+        status = spw_program_check_declared(program, __func__);
     if (!status)
         status = find_piece(&program->graph, tensor, 1u << SPW_CONST, &piece);
     if (status || !size_bytes)
@@ -102,30 +111,32 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
 {
     struct piece piece = {.offset_bytes = offset_bytes, .size_bytes = size_bytes};
     uint64_t deadline_ns = spw_deadline(timeout_ns);
-    int status = spw_frame_check(frame, SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
 
     if (!status)
         status = find_piece(&frame->program->graph, tensor, 1u << SPW_STATE, &piece);
     if (status || !size_bytes)
         return status;
-    status = spw_filling_check_write(&frame->state, piece.index, offset_bytes);
+
+    struct spw_replay *replay = frame->replay;
+    status = spw_filling_check_write(&replay->state, piece.index, offset_bytes);
     if (!status)
-        status = spw_executor_rewind(frame->executor, deadline_ns);
+        status = spw_executor_rewind(replay->executor, deadline_ns);
     if (status)
         return status;
 
-    status = write_home(frame->program, frame->index, &piece, data, deadline_ns);
-    spw_filling_record_write(&frame->state, piece.index, offset_bytes, piece.size_bytes, !status);
+    status = write_home(frame->program, replay->index, &piece, data, deadline_ns);
+    spw_filling_record_write(&replay->state, piece.index, offset_bytes, piece.size_bytes, !status);
     return status;
 }
 
-static int check_has_contents(struct spw_frame *frame, const struct piece *piece)
+static int check_has_contents(struct spw_replay *replay, const struct piece *piece)
 {
-    struct spw_program *program = frame->program;
+    struct spw_program *program = replay->program;
     uint32_t first_step = piece->tensor->first_step;
 
     if (piece->tensor->kind == SPW_STATE)
-        return spw_filling_check_read(&frame->state, piece->index, piece->offset_bytes,
+        return spw_filling_check_read(&replay->state, piece->index, piece->offset_bytes,
                                       piece->size_bytes);
     if (piece->tensor->kind == SPW_CONST) {
         pthread_mutex_lock(&program->lock);
@@ -134,32 +145,85 @@ static int check_has_contents(struct spw_frame *frame, const struct piece *piece
         pthread_mutex_unlock(&program->lock);
         return status;
     }
-    bool written_now = frame->iterations_begun && first_step < frame->steps_run;
-    if (written_now || (frame->iterations_begun > 1 && first_step != SPW_NONE))
+    if (first_step != SPW_NONE &&
+        (replay->has_outputs || (replay->is_running && first_step < replay->steps_run)))
         return 0;
     return spw_fail(-ENODATA, "no step has written the output '%s' yet", piece->tensor->name);
+}
+
+static int find_contents(struct spw_replay *replay, const struct piece *piece, uint64_t deadline_ns,
+                         struct spw_errand *errand)
+{
+    struct spw_place place;
+
+    *errand = (struct spw_errand){.tensor = piece->tensor->name};
+    if (!piece->size_bytes)
+        return 0;
+    int status = check_has_contents(replay, piece);
+    if (!status)
+        status = spw_executor_find(replay->executor, piece->index, replay->steps_run, deadline_ns,
+                                   &place);
+    if (!status)
+        *errand = errand_for(replay->program, replay->index, piece, place, deadline_ns);
+    return status;
+}
+
+int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor, uint64_t deadline_ns,
+                           struct spw_errand *errand)
+{
+    struct piece piece = {0};
+    int status = find_piece(&replay->program->graph, tensor, 1u << SPW_OUTPUT, &piece);
+    if (status)
+        return status;
+
+    piece.size_bytes = piece.tensor->size_bytes;
+    return find_contents(replay, &piece, deadline_ns, errand);
+}
+
+static int find_in_replay(struct spw_replay *replay, spw_tensor tensor, struct piece *piece,
+                          uint64_t deadline_ns, struct spw_errand *errand)
+{
+    const unsigned kinds = 1u << SPW_CONST | 1u << SPW_STATE | 1u << SPW_OUTPUT;
+    int status = find_piece(&replay->program->graph, tensor, kinds, piece);
+
+    return status ? status : find_contents(replay, piece, deadline_ns, errand);
+}
+
+static int find_in_runner(struct spw_runner *runner, spw_tensor tensor, const struct piece *piece,
+                          uint64_t deadline_ns, struct spw_errand *errand)
+{
+    struct spw_binding *binding;
+    int status = spw_runner_find(runner, tensor, &binding);
+
+    if (!status)
+        status = spw_piece_check(binding->name, binding->size_bytes, piece->offset_bytes,
+                                 piece->size_bytes);
+    if (status || !piece->size_bytes)
+        return status;
+    *errand =
+        (struct spw_errand){binding->name,
+                            {runner->pool->tier, .memory = binding->data + piece->offset_bytes},
+                            piece->size_bytes,
+                            .deadline_ns = deadline_ns};
+    return spw_lane_drain(runner->lane, deadline_ns);
 }
 
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns)
 {
-    const unsigned kinds = 1u << SPW_CONST | 1u << SPW_STATE | 1u << SPW_OUTPUT;
+    const unsigned phases = SPW_BETWEEN_ITERATIONS | SPW_BETWEEN_STEPS | SPW_HALF_ABANDONED;
     struct piece piece = {.offset_bytes = offset_bytes, .size_bytes = size_bytes};
     uint64_t deadline_ns = spw_deadline(timeout_ns);
-    struct spw_place place;
-    int status = spw_frame_check(frame, SPW_BETWEEN_ITERATIONS | SPW_BETWEEN_STEPS, __func__);
+    struct spw_errand errand;
+    int status = spw_frame_check(frame, SPW_EITHER, phases, __func__);
 
+    if (!status && size_bytes && !data)
+        status = spw_fail_null();
     if (!status)
-        status = find_piece(&frame->program->graph, tensor, kinds, &piece);
+        status = frame->runner
+                     ? find_in_runner(frame->runner, tensor, &piece, deadline_ns, &errand)
+                     : find_in_replay(frame->replay, tensor, &piece, deadline_ns, &errand);
     if (status || !size_bytes)
         return status;
-    status = data ? check_has_contents(frame, &piece) : spw_fail_null();
-    if (!status)
-        status =
-            spw_executor_find(frame->executor, piece.index, frame->steps_run, deadline_ns, &place);
-    if (status)
-        return status;
-
-    struct spw_errand errand = errand_for(frame->program, frame->index, &piece, place, deadline_ns);
     return spw_porter_read(frame->program->manager->porter, &errand, data);
 }

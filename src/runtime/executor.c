@@ -32,6 +32,8 @@ struct spw_executor {
     uint64_t done_ticket;
     size_t in_flight;
     struct spw_queue failures;
+    struct spw_transfer rescue; /* of state that an abandoned iteration left away from home */
+    uint32_t rescued_count;     /* tensors that it has been through */
     bool failure_reported, device_failed, closing;
 };
 
@@ -302,6 +304,12 @@ static int report_failed_store(struct spw_executor *executor)
     return 0;
 }
 
+static void forget_progress(struct spw_executor *executor)
+{
+    executor->failures = (struct spw_queue){0};
+    spw_progress_reset(&executor->progress);
+}
+
 int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns)
 {
     if (!executor->progress.begun)
@@ -315,9 +323,65 @@ int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns)
     status = wait_for_copies(executor, deadline_ns);
     if (!status)
         status = report_failed_store(executor);
+    if (!status)
+        forget_progress(executor);
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+static void rescue_done(struct spw_transfer *transfer)
+{
+    struct spw_executor *executor = SPW_CONTAINER(transfer, struct spw_executor, rescue);
+
+    pthread_mutex_lock(&executor->lock);
+    executor->in_flight--;
+    executor->rescued_count += !transfer->status;
+    pthread_cond_signal(&executor->changed);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+/* Progress stays as it is meanwhile, so a call that fails or times out can be taken up again. */
+static int rescue_next(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns)
+{
+    uint32_t index = executor->rescued_count;
+    const struct spw_graph_tensor *tensor = &executor->schedule->graph->tensors.items[index];
+    struct spw_place home = executor->schedule->homes[index], place = home;
+
+    if (tensor->kind == SPW_STATE && !spw_stays_put(executor->schedule, index))
+        place = spw_progress_find(&executor->progress, index, steps_run);
+    if (spw_same_place(place, home)) {
+        executor->rescued_count++;
+        return 0;
+    }
+    executor->rescue = (struct spw_transfer){.from = locate(executor, index, place),
+                                             .to = locate(executor, index, home),
+                                             .size_bytes = tensor->size_bytes,
+                                             .turn = spw_mover_take_turn(executor->mover, 0),
+                                             .done = rescue_done};
+    executor->in_flight++;
+    spw_mover_submit(executor->mover, &executor->rescue);
+
+    int status = wait_for_copies(executor, deadline_ns);
+    if (!status && executor->rescue.status)
+        status = spw_mover_explain(executor->mover, &executor->rescue, tensor->name);
+    return status;
+}
+
+int spw_executor_abandon(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns)
+{
+    int status = spw_follower_drain(executor->follower, deadline_ns);
+    if (status)
+        return status;
+
+    pthread_mutex_lock(&executor->lock);
+    status = wait_for_copies(executor, deadline_ns);
+    if (!status && executor->device_failed)
+        status = spw_device_status(executor->device);
+    while (!status && executor->rescued_count < executor->schedule->graph->tensors.count)
+        status = rescue_next(executor, steps_run, deadline_ns);
     if (!status) {
-        executor->failures = (struct spw_queue){0};
-        spw_progress_reset(&executor->progress);
+        executor->rescued_count = 0;
+        forget_progress(executor);
     }
     pthread_mutex_unlock(&executor->lock);
     return status;

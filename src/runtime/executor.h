@@ -34,4 +34,7 @@ int spw_executor_find(struct spw_executor *executor, uint32_t tensor, uint32_t s
 /* Between iterations: waits until all is at home, and forgets what was prefetched from there. */
 int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns);
 
+/* After `steps_run` steps: takes all state home from where they left it, and then rewinds. */
+int spw_executor_abandon(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns);
+
 #endif

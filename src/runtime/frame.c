@@ -1,75 +1,52 @@
-/* Opening frames, and stepping through iterations. */
+/* Opening frames, and stepping through iterations, whichever way the program came by its plan. */
 #include "runtime/frame.h"
 
 #include <stdlib.h>
 
-#include "base/thread.h"
+static const char *describe_phase(enum spw_phase phase)
+{
+    switch (phase) {
+    case SPW_IN_STEP:
+        return "while a step is open";
+    case SPW_BETWEEN_STEPS:
+        return "between the steps of an iteration";
+    case SPW_HALF_ABANDONED:
+        return "until spw_frame_abandon() has succeeded";
+    default:
+        return "between iterations";
+    }
+}
 
-int spw_frame_check(const struct spw_frame *frame, unsigned phases, const char *call)
+void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call)
 {
     if (!frame)
-        return spw_fail(-EINVAL, "%s() was given NULL", call);
-    int status = spw_manager_check_process(frame->program->manager);
-    if (status || (frame->phase & phases))
-        return status;
-    return spw_fail(-EINVAL, "%s() is not allowed %s", call,
-                    frame->phase == SPW_IN_STEP         ? "while a step is open"
-                    : frame->phase == SPW_BETWEEN_STEPS ? "between the steps of an iteration"
-                                                        : "between iterations");
-}
-
-static int take_index(struct spw_program *program, uint32_t *index)
-{
-    pthread_mutex_lock(&program->lock);
-    for (*index = 0; *index < program->frame_count && program->frames_taken[*index];)
-        ++*index;
-    if (*index < program->frame_count)
-        program->frames_taken[*index] = true;
-    pthread_mutex_unlock(&program->lock);
-    if (*index < program->frame_count)
-        return 0;
-    return spw_fail(-EAGAIN,
-                    "all %u of the program's frames are open; close one, or raise "
-                    "program.max_frames",
-                    program->frame_count);
-}
-
-static int list_inputs(struct spw_frame *frame)
-{
-    const struct spw_graph *graph = &frame->program->graph;
-
-    frame->inputs = spw_allocate(graph->tensors.count, sizeof *frame->inputs);
-    int status = frame->inputs ? 0 : -ENOMEM;
-    for (uint32_t i = 0; !status && i < graph->tensors.count; i++)
-        if (graph->tensors.items[i].kind == SPW_INPUT && graph->tensors.items[i].starts_with_read)
-            status = SPW_ARRAY_PUSH(&frame->needed_inputs, i);
-    return status;
+        spw_set_error("%s() was given NULL", call);
+    else if (spw_manager_check_process(frame->program->manager))
+        return;
+    else if (!(frame->phase & phases))
+        spw_set_error("%s() is not allowed %s", call, describe_phase(frame->phase));
+    else if (frame->runner)
+        spw_set_error("%s() is for planned programs; this one learns from spw_step_use()", call);
+    else
+        spw_set_error("%s() is for programs that learn, and this one is planned", call);
 }
 
 int spw_frame_open(spw_program *program, void *stream, spw_frame **frame)
 {
-    int status = program && frame ? spw_program_check_planned(program) : spw_fail_null();
+    int status = program && frame ? spw_program_check_started(program) : spw_fail_null();
     if (status)
         return status;
     spw_frame *opened = spw_allocate(1, sizeof *opened);
     if (!opened)
         return -ENOMEM;
-    status = take_index(program, &opened->index);
-    if (status) {
-        free(opened);
-        return status;
-    }
 
     atomic_fetch_add(&program->references, 1);
     opened->program = program;
+    opened->process_epoch = spw_process_epoch();
     opened->phase = SPW_BETWEEN_ITERATIONS;
-    opened->steps_run = (uint32_t)program->graph.steps.count;
-    status = list_inputs(opened);
-    if (!status)
-        status = spw_filling_init(&opened->state, &program->graph, SPW_STATE);
-    if (!status)
-        status = spw_executor_open(&program->storage, opened->index, stream, opened->inputs,
-                                   &opened->executor);
+    opened->checks = program->checks;
+    status = program->learner ? spw_runner_open(program->learner, stream, &opened->runner)
+                              : spw_replay_open(program, stream, &opened->replay);
     if (status)
         spw_frame_close(opened);
     else
@@ -81,151 +58,147 @@ void spw_frame_close(spw_frame *frame)
 {
     if (!frame || spw_manager_check_process(frame->program->manager))
         return;
-
-    struct spw_program *program = frame->program;
-    spw_executor_close(frame->executor);
-    /* A write that timed out must not land in the next frame. */
-    spw_porter_drain(program->manager->porter);
-    pthread_mutex_lock(&program->lock);
-    program->frames_taken[frame->index] = false;
-    pthread_mutex_unlock(&program->lock);
-
-    spw_filling_free(&frame->state);
-    free(frame->needed_inputs.items);
-    free(frame->inputs);
+    spw_replay_close(frame->replay);
+    spw_runner_close(frame->runner);
+    spw_program_destroy(frame->program);
+    free(frame->extents.list.items);
     free(frame);
-    spw_program_destroy(program);
+}
+
+static int move_on(struct spw_frame *frame, int status, enum spw_phase phase)
+{
+    if (SPW_LIKELY(!status))
+        frame->phase = phase;
+    return status;
 }
 
 int spw_frame_set_input(spw_frame *frame, spw_tensor tensor, const void *data)
 {
-    uint32_t index;
-    int status = spw_frame_check(frame, SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
 
-    if (!status)
-        status = spw_graph_index(&frame->program->graph, tensor, &index);
-    if (status)
-        return status;
-
-    const struct spw_graph_tensor *input = &frame->program->graph.tensors.items[index];
-    if (input->kind != SPW_INPUT || input->storage != index)
-        return spw_fail(-EINVAL, "'%s' is not an input with storage of its own", input->name);
-    if (!data && input->size_bytes)
-        return spw_fail_null();
-    frame->inputs[index] = data;
-    return 0;
-}
-
-static int check_inputs(const struct spw_frame *frame)
-{
-    for (size_t i = 0; i < frame->needed_inputs.count; i++) {
-        uint32_t index = frame->needed_inputs.items[i];
-
-        if (!frame->inputs[index])
-            return spw_fail(-ENODATA,
-                            "the input '%s' is not set; call spw_frame_set_input() before each "
-                            "iteration",
-                            frame->program->graph.tensors.items[index].name);
-    }
-    return 0;
-}
-
-static int seal_consts(struct spw_program *program)
-{
-    pthread_mutex_lock(&program->lock);
-    int status = program->loads_running ? spw_fail(-ENODATA, "a const tensor is still being loaded")
-                                        : spw_filling_check_all(&program->consts);
-    program->sealed |= !status;
-    pthread_mutex_unlock(&program->lock);
-    return status;
+    return status ? status : spw_replay_set_input(frame->replay, tensor, data);
 }
 
 int spw_frame_begin(spw_frame *frame)
 {
-    int status = spw_frame_check(frame, SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_ITERATIONS, __func__);
 
     if (!status)
-        status = check_inputs(frame);
-    if (!status)
-        status = spw_filling_check_all(&frame->state);
-    if (!status && !frame->iterations_begun)
-        status = seal_consts(frame->program);
-    if (status)
-        return status;
+        status = frame->runner ? spw_runner_begin(frame->runner) : spw_replay_begin(frame->replay);
+    return move_on(frame, status, SPW_BETWEEN_STEPS);
+}
 
-    frame->phase = SPW_BETWEEN_STEPS;
-    frame->steps_run = 0;
-    frame->iterations_begun++;
-    spw_executor_begin_iteration(frame->executor);
-    return 0;
+static int list_extents(struct spw_frame *frame)
+{
+    frame->extents.list.count = 0;
+    return frame->runner ? spw_runner_list_extents(frame->runner, &frame->extents)
+                         : spw_replay_list_extents(frame->replay, &frame->extents);
+}
+
+static __attribute__((noinline)) int check_step(struct spw_frame *frame)
+{
+    int status = list_extents(frame);
+
+    if (!status)
+        status = spw_extents_check(&frame->extents);
+    if (status && frame->runner)
+        spw_runner_undo_step(frame->runner);
+    return status;
 }
 
 int spw_step_begin(spw_frame *frame, uint64_t timeout_ns)
 {
-    int status = spw_frame_check(frame, SPW_BETWEEN_STEPS, __func__);
+    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_STEPS, __func__);
+
+    if (!status)
+        status = spw_replay_begin_step(frame->replay, timeout_ns);
+    if (!status && frame->checks)
+        status = check_step(frame);
+    return move_on(frame, status, SPW_IN_STEP);
+}
+
+int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns)
+{
+    int status = spw_frame_check(frame, SPW_LEARNING, SPW_BETWEEN_STEPS, __func__);
+    if (status)
+        return status;
+    if (SPW_UNLIKELY(!operands && count))
+        return spw_fail_null();
+
+    status = spw_runner_begin_step(frame->runner, operands, count, timeout_ns);
+    if (SPW_UNLIKELY(frame->checks) && !status)
+        status = check_step(frame);
+    return move_on(frame, status, SPW_IN_STEP);
+}
+
+int spw_tensor_release(spw_frame *frame, spw_tensor tensor)
+{
+    int status =
+        spw_frame_check(frame, SPW_LEARNING, SPW_BETWEEN_STEPS | SPW_BETWEEN_ITERATIONS, __func__);
+
+    return status ? status : spw_runner_release(frame->runner, tensor);
+}
+
+int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
+                    uint64_t *offset_bytes)
+{
+    int status = spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__);
+
+    if (!status)
+        status = tensor && offset_bytes ? list_extents(frame) : spw_fail_null();
     if (status)
         return status;
 
-    const struct spw_graph *graph = &frame->program->graph;
-    if (frame->steps_run == graph->steps.count)
-        return spw_fail(-EINVAL, "all %u steps have run; end the iteration", frame->steps_run);
-    status = spw_executor_await_step(frame->executor, frame->steps_run, timeout_ns);
-    if (status)
-        return spw_fail(status, "step %u '%s': %s", frame->steps_run,
-                        graph->steps.items[frame->steps_run].name, spw_last_error());
-    frame->phase = SPW_IN_STEP;
+    const struct spw_extent *found = spw_extents_find(&frame->extents, (uintptr_t)pointer);
+    if (!found)
+        return spw_fail(-ENOENT, "no live tensor of this frame has the byte at %p", pointer);
+    *tensor = spw_graph_handle(&frame->program->graph, found->tensor);
+    *offset_bytes = (uintptr_t)pointer - found->start;
     return 0;
 }
 
 void *spw_tensor_data(spw_frame *frame, spw_tensor tensor)
 {
-    uint32_t index;
-
-    if (spw_frame_check(frame, SPW_IN_STEP, __func__) ||
-        spw_graph_index(&frame->program->graph, tensor, &index))
+    if (spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__))
         return NULL;
-
-    const struct spw_program *program = frame->program;
-    const struct spw_graph_tensor *found = &program->graph.tensors.items[index];
-    uint32_t use = spw_graph_find_use(&program->graph, frame->steps_run, found->storage);
-    if (use == SPW_NONE || !found->size_bytes) {
-        spw_set_error("step %u '%s' has no bytes of '%s'", frame->steps_run,
-                      program->graph.steps.items[frame->steps_run].name, found->name);
-        return NULL;
-    }
-    struct spw_endpoint storage = spw_storage_locate(
-        &program->storage, frame->index, found->storage, program->schedule.bindings[use]);
-    return storage.memory + found->storage_offset;
+    return frame->runner ? spw_runner_data(frame->runner, tensor)
+                         : spw_replay_data(frame->replay, tensor);
 }
 
 int spw_step_end(spw_frame *frame)
 {
-    int status = spw_frame_check(frame, SPW_IN_STEP, __func__);
+    int status = spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__);
 
     if (!status)
-        status = spw_executor_end_step(frame->executor, frame->steps_run);
-    if (status)
-        return status;
-    frame->phase = SPW_BETWEEN_STEPS;
-    frame->steps_run++;
-    return 0;
+        status =
+            frame->runner ? spw_runner_end_step(frame->runner) : spw_replay_end_step(frame->replay);
+    return move_on(frame, status, SPW_BETWEEN_STEPS);
 }
 
 int spw_frame_end(spw_frame *frame, uint64_t timeout_ns)
 {
-    int status = spw_frame_check(frame, SPW_BETWEEN_STEPS, __func__);
+    int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_STEPS, __func__);
+
+    if (!status)
+        status = frame->runner ? spw_runner_end(frame->runner, timeout_ns)
+                               : spw_replay_end(frame->replay, timeout_ns);
+    return move_on(frame, status, SPW_BETWEEN_ITERATIONS);
+}
+
+int spw_frame_abandon(spw_frame *frame, uint64_t timeout_ns)
+{
+    const unsigned phases = SPW_BETWEEN_STEPS | SPW_IN_STEP | SPW_HALF_ABANDONED;
+    int status = spw_frame_check(frame, SPW_EITHER, phases | SPW_BETWEEN_ITERATIONS, __func__);
+
+    if (status || frame->phase == SPW_BETWEEN_ITERATIONS)
+        return status;
+    if (frame->replay && frame->phase == SPW_IN_STEP)
+        status = spw_replay_give_up_step(frame->replay);
     if (status)
         return status;
 
-    size_t step_count = frame->program->graph.steps.count;
-    if (frame->steps_run < step_count)
-        return spw_fail(-EINVAL, "only %u of the iteration's %zu steps have run", frame->steps_run,
-                        step_count);
-    status = spw_executor_end_iteration(frame->executor, spw_deadline(timeout_ns));
-    if (status)
-        return status;
-    for (size_t i = 0; i < frame->needed_inputs.count; i++)
-        frame->inputs[frame->needed_inputs.items[i]] = NULL;
-    frame->phase = SPW_BETWEEN_ITERATIONS;
-    return 0;
+    frame->phase = SPW_HALF_ABANDONED;
+    status = frame->runner ? spw_runner_abandon(frame->runner, timeout_ns)
+                           : spw_replay_abandon(frame->replay, timeout_ns);
+    return move_on(frame, status, SPW_BETWEEN_ITERATIONS);
 }

@@ -2,26 +2,42 @@
 #ifndef SPW_RUNTIME_FRAME_H
 #define SPW_RUNTIME_FRAME_H
 
-#include "runtime/executor.h"
-#include "runtime/program.h"
+#include "learn/runner.h"
+#include "runtime/replay.h"
 
 /* Each is a bit, so that a call can allow several. */
-enum spw_phase { SPW_BETWEEN_ITERATIONS = 1, SPW_BETWEEN_STEPS = 2, SPW_IN_STEP = 4 };
+enum spw_phase {
+    SPW_BETWEEN_ITERATIONS = 1,
+    SPW_BETWEEN_STEPS = 2,
+    SPW_IN_STEP = 4,
+    SPW_HALF_ABANDONED = 8
+};
 
 struct spw_frame {
     struct spw_program *program;
-    uint32_t index; /* among the program's frames */
-    struct spw_executor *executor;
-    struct spw_filling state;
-    const void **inputs;               /* by tensor; NULL until it is set for an iteration */
-    SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
-
+    unsigned process_epoch;
     enum spw_phase phase;
-    uint32_t steps_run; /* of the latest iteration */
-    uint64_t iterations_begun;
+    bool checks;
+    /* It has the first if its program is planned, and the second if that learns. */
+    struct spw_replay *replay;
+    struct spw_runner *runner;
+    struct spw_extents extents; /* kept, so that listing them again allocates nothing */
 };
 
-/* Fails unless the frame belongs to this process, and is in one of `phases`. */
-int spw_frame_check(const struct spw_frame *frame, unsigned phases, const char *call);
+enum spw_frame_kinds { SPW_PLANNED = 1, SPW_LEARNING = 2, SPW_EITHER = 3 };
+
+void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call);
+
+/* Fails unless the frame belongs to this process, and is of one of `kinds` and in one of `phases`.
+ */
+static inline int spw_frame_check(const struct spw_frame *frame, enum spw_frame_kinds kinds,
+                                  unsigned phases, const char *call)
+{
+    if (SPW_LIKELY(frame && frame->process_epoch == spw_process_epoch() && frame->phase & phases &&
+                   kinds & (frame->runner ? SPW_LEARNING : SPW_PLANNED)))
+        return 0;
+    spw_frame_explain_refusal(frame, phases, call);
+    return frame && frame->process_epoch != spw_process_epoch() ? -ECHILD : -EINVAL;
+}
 
 #endif

@@ -1,13 +1,9 @@
-/* Planning a program within a manager's budgets, and the statistics of the plan. */
+/* Planning a program within a manager's budgets. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/stats.h"
 #include "base/units.h"
-#include "plan/footprint.h"
 #include "plan/planner.h"
-#include "plan/simulate.h"
 #include "runtime/program.h"
 
 struct budget {
@@ -72,6 +68,7 @@ static int make_schedule(struct spw_program *program, const struct spw_settings 
     bool is_crowded = false;
 
     machine.frame_count = program->frame_count;
+    machine.layout = (enum spw_layout_algorithm)settings->program_layout;
     for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
         budgets[tier] = find_budget(program->manager, settings, tier);
         machine.budget_bytes[tier] = budgets[tier].now_bytes;
@@ -123,81 +120,10 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
     struct spw_settings settings = manager->settings;
     if (options)
         spw_settings_from(options, &settings);
-    atomic_fetch_add(&manager->references, 1);
-    program->manager = manager;
+    spw_program_start(program, manager, &settings);
     program->frame_count = (uint32_t)settings.program_max_frames;
     status = take_plan(program, &settings);
     if (status)
         spw_program_drop_plan(program);
     return status;
-}
-
-void spw_program_drop_plan(struct spw_program *program)
-{
-    if (program->manager)
-        spw_porter_drain(program->manager->porter);
-    free(program->frames_taken);
-    program->frames_taken = NULL;
-    spw_filling_free(&program->consts);
-    spw_storage_release(&program->storage);
-    spw_schedule_free(&program->schedule);
-    spw_manager_close(program->manager);
-    program->manager = NULL;
-}
-
-int spw_program_check_planned(const struct spw_program *program)
-{
-    if (!program->manager)
-        return spw_fail(-EINVAL, "the program is not planned; call spw_program_plan() first");
-    return spw_manager_check_process(program->manager);
-}
-
-int spw_program_check_unplanned(const struct spw_program *program)
-{
-    return program->manager ? spw_fail(-EINVAL, "the program is already planned") : 0;
-}
-
-static void add_plan_stats(spw_stats *stats, const struct spw_program *program,
-                           uint64_t predicted_ns)
-{
-    uint64_t link_bytes[SPW_LINKS];
-
-    spw_stats_add_number(stats, "iteration", "predicted_ns", predicted_ns);
-    spw_stats_add_number(stats, "iteration", "copies",
-                         program->schedule.ops.count - program->graph.steps.count);
-    spw_schedule_traffic(&program->schedule, link_bytes);
-    for (int link = 0; link < SPW_LINKS; link++)
-        spw_stats_add_number(stats, spw_link_names[link], "iteration_bytes", link_bytes[link]);
-    for (int tier = 0; tier < SPW_TIERS; tier++)
-        spw_stats_add_number(stats, spw_tier_names[tier], "reserved_bytes",
-                             program->storage.reservations[tier].size_bytes);
-}
-
-int spw_program_stats(spw_program *program, spw_stats **stats)
-{
-    uint64_t predicted_ns = 0;
-
-    if (!program || !stats)
-        return spw_fail_null();
-    if (program->manager) {
-        int status = spw_manager_check_process(program->manager);
-        if (status)
-            return status;
-
-        struct spw_machine machine = spw_manager_model(program->manager);
-        status = spw_simulate(&program->schedule, &machine, &predicted_ns);
-        if (status)
-            return status;
-    }
-
-    const struct spw_graph *graph = &program->graph;
-    spw_stats *snapshot = spw_stats_begin();
-    spw_stats_add_number(snapshot, "program", "tensors", graph->tensors.count);
-    spw_stats_add_number(snapshot, "program", "steps", graph->steps.count);
-    spw_stats_add_number(snapshot, "program", "largest_step_bytes",
-                         spw_largest_step(graph, SPW_SECTOR_BYTES, false).size_bytes);
-    spw_stats_add_number(snapshot, "iteration", "ideal_ns", graph->total_ns);
-    if (program->manager)
-        add_plan_stats(snapshot, program, predicted_ns);
-    return spw_stats_finish(snapshot, stats);
 }

@@ -7,6 +7,7 @@
 
 #include "base/sized.h"
 #include "format/trace.h"
+#include "format/trace_writer.h"
 
 /* The structs' first published sizes. They only grow. */
 enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56 };
@@ -39,6 +40,64 @@ int spw_program_read_trace(const char *path, spw_program **program)
     else
         *program = created;
     return status;
+}
+
+int spw_program_write_trace(spw_program *program, const char *path)
+{
+    if (!program || !path)
+        return spw_fail_null();
+    if (!program->learner)
+        return spw_trace_write(path, &program->graph);
+
+    int status = spw_program_check_started(program);
+    return status ? status : spw_learner_write_trace(program->learner, path);
+}
+
+void spw_program_start(struct spw_program *program, struct spw_manager *manager,
+                       const struct spw_settings *settings)
+{
+    atomic_fetch_add(&manager->references, 1);
+    program->manager = manager;
+    program->zeroes = settings->program_zero;
+    program->checks = settings->program_check;
+}
+
+int spw_program_check_started(const struct spw_program *program)
+{
+    if (!program->manager)
+        return spw_fail(-EINVAL, "the program is not planned; call spw_program_plan() or "
+                                 "spw_program_learn() first");
+    return spw_manager_check_process(program->manager);
+}
+
+int spw_program_check_unplanned(const struct spw_program *program)
+{
+    if (!program->manager)
+        return 0;
+    return spw_fail(-EINVAL, "the program %s",
+                    program->learner ? "already learns" : "is already planned");
+}
+
+int spw_program_check_declared(const struct spw_program *program, const char *call)
+{
+    if (!program->learner)
+        return 0;
+    return spw_fail(-EINVAL, "%s() is not for a program that learns", call);
+}
+
+void spw_program_drop_plan(struct spw_program *program)
+{
+    if (program->manager)
+        spw_porter_drain(program->manager->porter);
+    spw_learner_close(program->learner);
+    program->learner = NULL;
+    free(program->frames_taken);
+    program->frames_taken = NULL;
+    spw_filling_free(&program->consts);
+    spw_storage_release(&program->storage);
+    spw_schedule_free(&program->schedule);
+    spw_manager_close(program->manager);
+    program->manager = NULL;
 }
 
 void spw_program_destroy(spw_program *program)
@@ -77,6 +136,8 @@ int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_
 {
     if (!program || !info || !tensor)
         return spw_fail_null();
+    if (spw_program_check_declared(program, __func__))
+        return -EINVAL;
     const struct spw_graph *graph = &program->graph;
     if (index >= graph->tensors.count)
         return spw_fail(-ENOENT, "the program has only %zu tensors", graph->tensors.count);
@@ -98,6 +159,8 @@ int spw_program_get_step(const spw_program *program, size_t index, struct spw_st
 {
     if (!program || !info)
         return spw_fail_null();
+    if (spw_program_check_declared(program, __func__))
+        return -EINVAL;
     const struct spw_graph *graph = &program->graph;
     if (index >= graph->steps.count)
         return spw_fail(-ENOENT, "the program has only %zu steps", graph->steps.count);
@@ -117,9 +180,10 @@ int spw_program_get_step(const spw_program *program, size_t index, struct spw_st
 int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index)
 {
     uint32_t found;
-    int status =
-        program && index ? spw_graph_index(&program->graph, tensor, &found) : spw_fail_null();
+    int status = program && index ? spw_program_check_declared(program, __func__) : spw_fail_null();
 
+    if (!status)
+        status = spw_graph_index(&program->graph, tensor, &found);
     if (!status)
         *index = found;
     return status;

@@ -1,7 +1,8 @@
-/* A program: its declaration and, once planned, all that its frames share. */
+/* A program: its declaration and, once it is planned or learns, all that its frames share. */
 #ifndef SPW_RUNTIME_PROGRAM_H
 #define SPW_RUNTIME_PROGRAM_H
 
+#include "learn/learner.h"
 #include "runtime/filling.h"
 #include "runtime/storage.h"
 
@@ -9,8 +10,11 @@ struct spw_program {
     atomic_uint references; /* the caller's and each frame's */
     struct spw_graph graph;
 
-    /* Set by planning, and fixed from then on. */
+    /* Set when it starts, by planning or learning, and fixed from then on. */
     struct spw_manager *manager;
+    bool zeroes, checks;
+    struct spw_learner *learner; /* if it learns; the rest is for one that is planned */
+
     struct spw_schedule schedule;
     struct spw_storage storage;
     uint32_t frame_count;
@@ -22,12 +26,18 @@ struct spw_program {
     bool sealed; /* an iteration has begun, so const tensors can no longer change */
 };
 
-/* Fails unless the program is planned, and belongs to this process. */
-int spw_program_check_planned(const struct spw_program *program);
+void spw_program_start(struct spw_program *program, struct spw_manager *manager,
+                       const struct spw_settings *settings);
+
+/* Fails unless the program has started, and belongs to this process. */
+int spw_program_check_started(const struct spw_program *program);
+
+/* Fails if it learns, since its frames then change its graph. */
+int spw_program_check_declared(const struct spw_program *program, const char *call);
 
 int spw_program_check_unplanned(const struct spw_program *program);
 
-/* Gives back all that planning took, also after it has failed half way. */
+/* Gives back all that starting took, also after it has failed half way. */
 void spw_program_drop_plan(struct spw_program *program);
 
 #endif

@@ -1,0 +1,15 @@
+/* A runner's own copy of the keys that it has met, which it looks up with no lock. */
+#ifndef SPW_LEARN_KEYS_H
+#define SPW_LEARN_KEYS_H
+
+#include "learn/runner.h"
+
+/* NULL if the frame has not met it. */
+const struct spw_binding *spw_keys_find(const struct spw_runner *runner, const char *name);
+
+/* Both may move the bindings. A name that is new to the program is added, with this kind. */
+int spw_keys_meet_name(struct spw_runner *runner, const char *name, uint32_t kind,
+                       uint32_t *tensor);
+int spw_keys_meet_handle(struct spw_runner *runner, spw_tensor handle, uint32_t *tensor);
+
+#endif

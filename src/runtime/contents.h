@@ -1,0 +1,15 @@
+/* Finding a frame's tensors wherever they are, to copy them out. */
+#ifndef SPW_RUNTIME_CONTENTS_H
+#define SPW_RUNTIME_CONTENTS_H
+
+#include "runtime/replay.h"
+
+/* Fails unless this is a piece of the tensor that can be copied by itself. */
+int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_bytes,
+                    uint64_t size_bytes);
+
+/* Waits until an output of the latest iteration is at rest, and describes reading all of it. */
+int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor, uint64_t deadline_ns,
+                           struct spw_errand *errand);
+
+#endif

@@ -1,0 +1,40 @@
+/* A replay is one frame of a planned program. The frame has checked that each call is in order. */
+#ifndef SPW_RUNTIME_REPLAY_H
+#define SPW_RUNTIME_REPLAY_H
+
+#include "plan/extents.h"
+#include "runtime/executor.h"
+#include "runtime/program.h"
+
+struct spw_replay {
+    struct spw_program *program;
+    uint32_t index; /* among the program's frames */
+    struct spw_lane lane;
+    struct spw_executor *executor;
+    struct spw_filling state;
+    const void **inputs;               /* by tensor; NULL until it is set for an iteration */
+    SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
+
+    uint32_t steps_run; /* of the latest iteration */
+    bool has_begun, is_running;
+    bool has_outputs; /* of an iteration that has ended */
+};
+
+int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay);
+void spw_replay_close(struct spw_replay *replay);
+
+int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const void *data);
+int spw_replay_begin(struct spw_replay *replay);
+int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
+
+int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns);
+int spw_replay_end_step(struct spw_replay *replay);
+
+void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor);
+int spw_replay_list_extents(const struct spw_replay *replay, struct spw_extents *extents);
+
+/* Ends the open step without knowing whether its work was launched. */
+int spw_replay_give_up_step(struct spw_replay *replay);
+int spw_replay_abandon(struct spw_replay *replay, uint64_t timeout_ns);
+
+#endif
