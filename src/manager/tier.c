@@ -101,8 +101,7 @@ static uint64_t next_stretch(const struct spw_tier_owner *owner, uint64_t *offse
     return aligned_bytes;
 }
 
-/* Of the stretches that hold the block, takes the first that is as large as wanted, or else most.
- */
+/* Takes from the first stretch that is as large as wanted, or else from the largest. */
 static int take_host_region(struct spw_tier_owner *owner, const struct spw_region_request *request,
                             struct spw_reservation *reservation)
 {

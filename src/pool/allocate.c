@@ -33,7 +33,7 @@ int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **bl
     if (!address) {
         pthread_mutex_lock(&pool->lock);
         int status = pool->line.root ? -EAGAIN : spw_blocks_place(pool, need, &address);
-        if (SPW_UNLIKELY(status == -EAGAIN || status == -ENOMEM))
+        if (SPW_UNLIKELY(spw_lacks_room(status)))
             status = spw_pool_wait_for_room(pool, need, &address);
         pthread_mutex_unlock(&pool->lock);
         if (status)
@@ -114,11 +114,17 @@ static __attribute__((noinline)) int free_under_lock(spw_pool *pool, uint64_t ad
 }
 
 static __attribute__((noinline)) int free_small(spw_pool *pool, struct spw_small_block block,
-                                                unsigned size_class)
+                                                uint32_t label)
 {
-    spw_sanitizer_forbid(pool->is_watched, block.address, spw_class_bytes(size_class));
-    if (spw_cache_push(&pool->caches, size_class, block))
-        return 0;
+    unsigned size_class = spw_label_class(label);
+
+    if (!label)
+        return free_under_lock(pool, block.address);
+    if (spw_label_is_cacheable(label)) {
+        spw_sanitizer_forbid(pool->is_watched, block.address, spw_class_bytes(size_class));
+        if (spw_cache_push(&pool->caches, size_class, block))
+            return 0;
+    }
     pthread_mutex_lock(&pool->lock);
     spw_blocks_free_small(pool, block.address, size_class);
     pthread_mutex_unlock(&pool->lock);
@@ -128,15 +134,15 @@ static __attribute__((noinline)) int free_small(spw_pool *pool, struct spw_small
 int spw_pool_free(spw_pool *pool, void *block)
 {
     struct spw_small_block small = {.address = (uintptr_t)block};
-    uint32_t label;
 
-    if (!is_usable(pool) || !(small.label = spw_label_at(&pool->slabs.map, small.address)) ||
-        !(label = atomic_exchange_explicit(small.label, 0, memory_order_relaxed)))
+    if (!is_usable(pool) || !(small.label = spw_label_at(&pool->slabs.map, small.address)))
         return free_under_lock(pool, small.address);
-    if (SPW_LIKELY(!pool->is_watched &&
+
+    uint32_t label = atomic_exchange_explicit(small.label, 0, memory_order_relaxed);
+    if (SPW_LIKELY(spw_label_is_cacheable(label) && !pool->is_watched &&
                    spw_cache_push(&pool->caches, spw_label_class(label), small)))
         return 0;
-    return free_small(pool, small, spw_label_class(label));
+    return free_small(pool, small, label);
 }
 
 int spw_pool_block_size(spw_pool *pool, const void *block, uint64_t *requested_bytes,

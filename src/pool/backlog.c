@@ -8,8 +8,14 @@
 /* cudaStreamLegacy, which is the other name of the default stream. */
 #define LEGACY_STREAM ((void *)1)
 
+/* cudaStreamPerThread. */
+#define PER_THREAD_STREAM ((void *)2)
+
 struct spw_backlog_entry {
-    struct spw_node by_age, by_size;
+    struct spw_node by_age;
+    struct spw_node on_offer; /* in its stream's `by_size`, or else in `lent` */
+    bool is_lent;
+    void *stream;
     struct spw_deferred deferred;
     struct spw_fence fence;
     struct spw_backlog_entry *next_spare;
@@ -29,11 +35,10 @@ static void *handle_of(struct spw_lane lane)
     return lane.stream ? lane.stream : LEGACY_STREAM;
 }
 
-static struct spw_stream_backlog *find_stream(const struct spw_backlog *backlog,
-                                              struct spw_lane lane)
+static struct spw_stream_backlog *find_stream(const struct spw_backlog *backlog, void *handle)
 {
     for (size_t i = 0; i < backlog->streams.count; i++)
-        if (backlog->streams.items[i].stream == handle_of(lane))
+        if (backlog->streams.items[i].stream == handle)
             return &backlog->streams.items[i];
     return NULL;
 }
@@ -45,15 +50,41 @@ static struct spw_backlog_entry *oldest(const struct spw_stream_backlog *stream)
     return node ? SPW_CONTAINER(node, struct spw_backlog_entry, by_age) : NULL;
 }
 
-static struct spw_deferred take_out(struct spw_backlog *backlog, struct spw_stream_backlog *stream,
-                                    struct spw_backlog_entry *entry)
+static struct spw_backlog_entry *find_lent(const struct spw_backlog *backlog, uint64_t address)
+{
+    struct spw_node *node = spw_tree_ceiling(&backlog->lent, address);
+
+    return node && node->key == address ? SPW_CONTAINER(node, struct spw_backlog_entry, on_offer)
+                                        : NULL;
+}
+
+static void offer(struct spw_backlog *backlog, struct spw_stream_backlog *stream,
+                  struct spw_backlog_entry *entry)
+{
+    entry->is_lent = false;
+    backlog->size_bytes += entry->deferred.size_bytes;
+    spw_tree_insert(&stream->by_size, &entry->on_offer, entry->deferred.size_bytes,
+                    entry->by_age.key);
+}
+
+static void withdraw(struct spw_backlog *backlog, struct spw_stream_backlog *stream,
+                     struct spw_backlog_entry *entry)
+{
+    spw_tree_remove(entry->is_lent ? &backlog->lent : &stream->by_size, &entry->on_offer);
+    if (!entry->is_lent)
+        backlog->size_bytes -= entry->deferred.size_bytes;
+}
+
+/* Releases what the entry stands for, unless that is lent and so has an owner. */
+static void finish(struct spw_backlog *backlog, struct spw_stream_backlog *stream,
+                   struct spw_backlog_entry *entry)
 {
     spw_tree_remove(&stream->by_age, &entry->by_age);
-    spw_tree_remove(&stream->by_size, &entry->by_size);
-    backlog->size_bytes -= entry->deferred.size_bytes;
+    withdraw(backlog, stream, entry);
     entry->next_spare = backlog->spares;
     backlog->spares = entry;
-    return entry->deferred;
+    if (!entry->is_lent)
+        backlog->release(backlog->context, entry->deferred);
 }
 
 static int collect_stream(struct spw_backlog *backlog, struct spw_stream_backlog *stream)
@@ -64,7 +95,7 @@ static int collect_stream(struct spw_backlog *backlog, struct spw_stream_backlog
 
         if (status || !is_passed)
             return status;
-        backlog->release(backlog->context, take_out(backlog, stream, entry));
+        finish(backlog, stream, entry);
     }
     return 0;
 }
@@ -83,11 +114,23 @@ int spw_backlog_collect(struct spw_backlog *backlog)
     return status;
 }
 
-int spw_backlog_prepare(struct spw_backlog *backlog, struct spw_lane lane)
+/* So that one fence in this lane covers the work of a block's earlier owner too. */
+static int follow_lender(const struct spw_backlog *backlog, struct spw_lane lane, uint64_t address)
+{
+    const struct spw_backlog_entry *lent = find_lent(backlog, address);
+
+    if (!lent || (lent->stream == handle_of(lane) && lane.stream != PER_THREAD_STREAM))
+        return 0;
+    return spw_fence_precede(&lent->fence, lane);
+}
+
+int spw_backlog_prepare(struct spw_backlog *backlog, struct spw_lane lane, uint64_t address)
 {
     /* Entries that are done make new ones needless, each of which would take an event. */
     int status = backlog->spares ? 0 : spw_backlog_collect(backlog);
 
+    if (!status)
+        status = follow_lender(backlog, lane, address);
     if (status)
         return status;
     if (!backlog->spares)
@@ -101,32 +144,49 @@ void spw_backlog_add(struct spw_backlog *backlog, struct spw_lane lane,
                      struct spw_deferred deferred)
 {
     struct spw_backlog_entry *entry = backlog->spares;
-    struct spw_stream_backlog *stream = find_stream(backlog, lane);
+    struct spw_backlog_entry *lent = find_lent(backlog, deferred.address);
+    struct spw_stream_backlog *stream = find_stream(backlog, handle_of(lane));
 
     if (!stream) {
         stream = &backlog->streams.items[backlog->streams.count++];
         *stream = (struct spw_stream_backlog){.stream = handle_of(lane)};
     }
     backlog->spares = entry->next_spare;
-    backlog->size_bytes += deferred.size_bytes;
-    backlog->serial++;
+    if (lent)
+        finish(backlog, find_stream(backlog, lent->stream), lent);
+    entry->stream = stream->stream;
     entry->deferred = deferred;
-    spw_tree_insert(&stream->by_age, &entry->by_age, backlog->serial, 0);
-    spw_tree_insert(&stream->by_size, &entry->by_size, deferred.size_bytes, backlog->serial);
+    spw_tree_insert(&stream->by_age, &entry->by_age, ++backlog->serial, 0);
+    offer(backlog, stream, entry);
 }
 
 bool spw_backlog_reuse(struct spw_backlog *backlog, struct spw_lane lane, uint64_t size_bytes,
                        uint64_t alignment_bytes, struct spw_deferred *reused)
 {
-    struct spw_stream_backlog *stream = find_stream(backlog, lane);
+    struct spw_stream_backlog *stream = find_stream(backlog, handle_of(lane));
     struct spw_node *node = stream ? spw_tree_ceiling(&stream->by_size, size_bytes) : NULL;
 
     if (!node || node->key - size_bytes > size_bytes / 4)
         return false;
-    struct spw_backlog_entry *entry = SPW_CONTAINER(node, struct spw_backlog_entry, by_size);
+    struct spw_backlog_entry *entry = SPW_CONTAINER(node, struct spw_backlog_entry, on_offer);
     if (entry->deferred.address % alignment_bytes || spw_fence_precede(&entry->fence, lane))
         return false;
-    *reused = take_out(backlog, stream, entry);
+    withdraw(backlog, stream, entry);
+    entry->is_lent = true;
+    spw_tree_insert(&backlog->lent, &entry->on_offer, entry->deferred.address, 0);
+    *reused = entry->deferred;
+    return true;
+}
+
+bool spw_backlog_take_back(struct spw_backlog *backlog, uint64_t address)
+{
+    struct spw_backlog_entry *entry = find_lent(backlog, address);
+    if (!entry)
+        return false;
+
+    struct spw_stream_backlog *stream = find_stream(backlog, entry->stream);
+    withdraw(backlog, stream, entry);
+    offer(backlog, stream, entry);
     return true;
 }
 
@@ -137,7 +197,7 @@ void spw_backlog_drain(struct spw_backlog *backlog)
 
         for (struct spw_backlog_entry *entry; (entry = oldest(stream));) {
             spw_fence_wait(&entry->fence, SPW_FOREVER);
-            backlog->release(backlog->context, take_out(backlog, stream, entry));
+            finish(backlog, stream, entry);
         }
     }
 }

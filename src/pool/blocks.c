@@ -6,9 +6,9 @@
 #include "pool/sanitizer.h"
 
 static void begin_small(struct spw_pool *pool, const struct spw_need *need, spw_label *label,
-                        unsigned size_class)
+                        unsigned size_class, uint32_t flags)
 {
-    atomic_store_explicit(label, spw_make_label(need->size_bytes, size_class, need->holder),
+    atomic_store_explicit(label, spw_make_label(need->size_bytes, size_class, need->holder) | flags,
                           memory_order_relaxed);
     pool->tallies[size_class].allocations++;
 }
@@ -31,7 +31,7 @@ static int place_small(struct spw_pool *pool, const struct spw_need *need, unsig
         if (status)
             return status;
     }
-    begin_small(pool, need, block.label, size_class);
+    begin_small(pool, need, block.label, size_class, 0);
     spw_caches_stock(&pool->caches, size_class);
     *address = block.address;
     return 0;
@@ -70,17 +70,21 @@ static bool reuse(struct spw_pool *pool, const struct spw_need *need, struct spw
 
     spw_label *label = spw_label_at(&pool->slabs.map, reused.address);
     if (label)
-        begin_small(pool, need, label, spw_small_class(reused.size_bytes));
+        begin_small(pool, need, label, spw_small_class(reused.size_bytes), SPW_LABEL_LENT);
     else
         begin_large(pool, need, spw_ranges_find(&pool->ranges, reused.address));
     *address = reused.address;
     return true;
 }
 
-static int place_in_new_region(struct spw_pool *pool, const struct spw_need *need,
-                               struct spw_shape shape, uint64_t *address)
+static int place_or_grow(struct spw_pool *pool, const struct spw_need *need, struct spw_shape shape,
+                         uint64_t *address)
 {
-    int status =
+    int status = place_in_regions(pool, need, shape, address);
+    if (status != -EAGAIN)
+        return status;
+
+    status =
         shape.is_small
             ? spw_regions_grow(&pool->regions, spw_slab_bytes(spw_small_class(shape.size_bytes)),
                                SPW_GRANULE_BYTES)
@@ -95,6 +99,16 @@ int spw_blocks_check_size(const struct spw_pool *pool, const struct spw_need *ne
 
     if (need->size_bytes <= largest_bytes)
         return 0;
+
+    bool is_pieces = pool->tier == SPW_TIER_HOST && pool->manager->registered_pieces > 1 &&
+                     largest_bytes < pool->regions.most_bytes;
+    if (is_pieces)
+        return spw_fail(-E2BIG,
+                        "a block of %s aligned to %" PRIu64 " can never fit the host pool, whose "
+                        "largest would be %s, because the driver pinned the arena in %" PRIu64
+                        " pieces and no block may span two; ask for smaller blocks",
+                        SPW_SIZE(need->size_bytes), need->alignment_bytes, SPW_SIZE(largest_bytes),
+                        pool->manager->registered_pieces);
     return spw_fail(-E2BIG,
                     "a block of %s aligned to %" PRIu64 " can never fit the %s pool, whose "
                     "largest would be %s; raise pool.size or %s.size",
@@ -107,22 +121,20 @@ static __attribute__((noinline)) int place_with_effort(struct spw_pool *pool,
                                                        struct spw_shape shape, uint64_t *address)
 {
     uint64_t largest_bytes = spw_regions_largest_block(&pool->regions, need->alignment_bytes);
-    int status = need->size_bytes > largest_bytes ? -EAGAIN : spw_backlog_collect(&pool->backlog);
+    if (need->size_bytes > largest_bytes)
+        return -EAGAIN;
 
-    if (status)
-        return status;
+    /* If this fails the device has, but a host pool may still have room elsewhere. */
+    spw_backlog_collect(&pool->backlog);
     shape.size_bytes = spw_min(shape.size_bytes, largest_bytes); /* gives up the redzone */
-    status = place_in_regions(pool, need, shape, address);
-    if (status == -EAGAIN)
-        status = place_in_new_region(pool, need, shape, address);
-    if (status != -EAGAIN || !shape.is_small)
+    int status = place_or_grow(pool, need, shape, address);
+    if (!spw_lacks_room(status) || !shape.is_small)
         return status;
 
     /* There is no room for a slab, but there may be for the block alone. */
     shape = (struct spw_shape){spw_align_up(need->size_bytes + pool->redzone_bytes, SPW_UNIT_BYTES),
                                false};
-    status = place_in_regions(pool, need, shape, address);
-    return status == -EAGAIN ? place_in_new_region(pool, need, shape, address) : status;
+    return place_or_grow(pool, need, shape, address);
 }
 
 int spw_blocks_place(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
@@ -178,8 +190,11 @@ static void tell_the_line(struct spw_pool *pool)
         pthread_cond_broadcast(&pool->changed);
 }
 
-void spw_blocks_put_back(struct spw_pool *pool, uint64_t address, uint64_t allocated_bytes)
+/* Makes the room of a block whose life has ended free. */
+static void put_back(struct spw_pool *pool, uint64_t address, uint64_t allocated_bytes)
 {
+    if (spw_backlog_take_back(&pool->backlog, address))
+        return;
     spw_sanitizer_forbid(pool->is_watched, address, allocated_bytes);
     if (spw_label_at(&pool->slabs.map, address))
         spw_slabs_give(&pool->slabs, address);
@@ -193,11 +208,11 @@ int spw_blocks_free(struct spw_pool *pool, uint64_t address)
     struct spw_range *range = live_range(pool, address);
     uint64_t allocated_bytes = 0;
 
-    if (SPW_UNLIKELY(!range)) {
+    if (SPW_UNLIKELY(!range || pool->backlog.lent.root)) {
         int status = spw_blocks_end(pool, address, &allocated_bytes);
 
         if (!status)
-            spw_blocks_put_back(pool, address, allocated_bytes);
+            put_back(pool, address, allocated_bytes);
         return status;
     }
     pool->tallies[spw_class_of(spw_range_bytes(range))].frees++;
@@ -210,9 +225,8 @@ int spw_blocks_free(struct spw_pool *pool, uint64_t address)
 void spw_blocks_free_small(struct spw_pool *pool, uint64_t address, unsigned size_class)
 {
     pool->tallies[size_class].frees++;
-    spw_slabs_give(&pool->slabs, address);
+    put_back(pool, address, spw_class_bytes(size_class));
     spw_caches_make_room(&pool->caches, size_class);
-    tell_the_line(pool);
 }
 
 void spw_blocks_release_deferred(void *context, struct spw_deferred deferred)
@@ -221,7 +235,7 @@ void spw_blocks_release_deferred(void *context, struct spw_deferred deferred)
     struct spw_share *share = deferred.share;
 
     if (!share) {
-        spw_blocks_put_back(pool, deferred.address, deferred.size_bytes);
+        put_back(pool, deferred.address, deferred.size_bytes);
     } else if (atomic_fetch_sub(&share->owners, 1) == 1) {
         if (share->block)
             spw_blocks_free(pool, (uintptr_t)share->block);

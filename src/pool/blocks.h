@@ -20,6 +20,12 @@ static inline struct spw_shape spw_shape_of(const struct spw_pool *pool,
     return (struct spw_shape){spw_align_up(size_bytes, SPW_UNIT_BYTES), false};
 }
 
+/* Within the budget, it may be the device itself that is out of memory. */
+static inline bool spw_lacks_room(int status)
+{
+    return status == -EAGAIN || status == -ENOMEM;
+}
+
 /* Gives -E2BIG if the block can never fit. */
 int spw_blocks_check_size(const struct spw_pool *pool, const struct spw_need *need);
 
@@ -29,10 +35,7 @@ int spw_blocks_place(struct spw_pool *pool, const struct spw_need *need, uint64_
 /* Ends a live block's life, and gives its allocated size. Gives -EINVAL for any other address. */
 int spw_blocks_end(struct spw_pool *pool, uint64_t address, uint64_t *allocated_bytes);
 
-/* Makes the room of a block whose life has ended free. */
-void spw_blocks_put_back(struct spw_pool *pool, uint64_t address, uint64_t allocated_bytes);
-
-/* Both of the above. */
+/* Ends its life likewise, and makes its room free unless it goes back to the backlog. */
 int spw_blocks_free(struct spw_pool *pool, uint64_t address);
 
 /* The same for a small block whose label the caller has taken. */

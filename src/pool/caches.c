@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 
 #define MOST_SHELF_BYTES SPW_MIB
 
@@ -130,8 +131,9 @@ static void fence_owners(struct spw_caches *caches)
         return;
     /* A filter installed since has denied it. No store stays in a processor's buffer this long. */
     caches->has_membarrier = false;
-    while (usleep(STORE_DRAIN_US))
-        continue;
+    uint64_t deadline_ns = spw_deadline(STORE_DRAIN_US * SPW_NS_PER_US);
+    while (spw_now_ns() < deadline_ns)
+        usleep(STORE_DRAIN_US); /* signals may cut every one of these short */
 }
 
 void spw_caches_shut(struct spw_caches *caches)

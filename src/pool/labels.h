@@ -18,6 +18,9 @@
 
 enum { SPW_SHEET_BUCKETS = 1024, SPW_LABEL_CLASS_SHIFT = 16, SPW_LABEL_HOLDER_SHIFT = 21 };
 
+/* Set where the backlog lent the block, which must then be freed past the caches. */
+#define SPW_LABEL_LENT (UINT32_C(1) << 31)
+
 typedef _Atomic uint32_t spw_label;
 
 /* Covers SPW_SHEET_BYTES of addresses. Only the pages that describe slabs are ever touched. */
@@ -83,7 +86,13 @@ static inline unsigned spw_label_class(uint32_t label)
 
 static inline uint32_t spw_label_holder(uint32_t label)
 {
-    return label >> SPW_LABEL_HOLDER_SHIFT;
+    return (label & ~SPW_LABEL_LENT) >> SPW_LABEL_HOLDER_SHIFT;
+}
+
+/* Live and not lent, in one comparison. */
+static inline bool spw_label_is_cacheable(uint32_t label)
+{
+    return (int32_t)label > 0;
 }
 
 #endif

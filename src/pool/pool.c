@@ -14,7 +14,7 @@
 #define LEAST_POOL_FOR_SLABS (8 * SPW_MIB)
 #define LEAST_REGION_FOR_SLABS SPW_MIB
 
-enum { MAX_HOLDER_NAME_BYTES = 128 };
+enum { MAX_HOLDER_NAME_BYTES = 128, MAX_CALLERS_HOLDERS = 1000 };
 
 int spw_pool_check_process(const struct spw_pool *pool)
 {
@@ -46,23 +46,42 @@ int spw_pool_trim(spw_pool *pool)
     return status ? status : trim(pool);
 }
 
+/* The count of holders, if there is no such one. */
+static uint32_t holder_named(const struct spw_pool *pool, const char *name, bool is_ours)
+{
+    uint32_t holder = 0;
+
+    while (holder < pool->holder_count && (pool->holders[holder].is_ours != is_ours ||
+                                           strcmp(pool->holders[holder].name, name) != 0))
+        holder++;
+    return holder;
+}
+
+/* Callers can take neither the names nor the numbers that the library needs. */
+static int append_holder(struct spw_pool *pool, const char *name, bool is_ours)
+{
+    uint32_t count = pool->holder_count, alike_count = 0;
+    uint32_t limit = is_ours ? SPW_MAX_HOLDERS - 1 - MAX_CALLERS_HOLDERS : MAX_CALLERS_HOLDERS;
+
+    for (uint32_t i = 1; i < count; i++)
+        alike_count += pool->holders[i].is_ours == is_ours;
+    if (alike_count == limit)
+        return spw_fail(-EINVAL, "the holder '%s' is past the pool's limit of %u", name, limit);
+    if (!is_ours && holder_named(pool, name, true) < count)
+        return spw_fail(-EINVAL, "the holder '%s' is Spillway's own", name);
+
+    pool->holders[count] = (struct spw_holder){strdup(name), is_ours};
+    if (!pool->holders[count].name)
+        return spw_fail_memory();
+    pool->holder_count++;
+    return 0;
+}
+
 int spw_pool_find_holder(struct spw_pool *pool, const char *name, bool is_ours, uint32_t *holder)
 {
-    int status = 0;
-
     pthread_mutex_lock(&pool->lock);
-    for (*holder = 0;
-         *holder < pool->holder_count && strcmp(pool->holders[*holder].name, name) != 0;)
-        ++*holder;
-    if (*holder == SPW_MAX_HOLDERS) {
-        status = spw_fail(-EINVAL, "holder '%s' is past the pool's limit of holders", name);
-    } else if (*holder == pool->holder_count) {
-        pool->holders[*holder] = (struct spw_holder){strdup(name), is_ours};
-        status = pool->holders[*holder].name ? 0 : spw_fail_memory();
-        pool->holder_count += !status;
-    } else if (pool->holders[*holder].is_ours != is_ours) {
-        status = spw_fail(-EINVAL, "the holder '%s' is Spillway's own", name);
-    }
+    *holder = holder_named(pool, name, is_ours);
+    int status = *holder < pool->holder_count ? 0 : append_holder(pool, name, is_ours);
     pthread_mutex_unlock(&pool->lock);
     return status;
 }
@@ -229,8 +248,8 @@ int spw_pool_close(spw_pool *pool)
         return status;
 
     pthread_mutex_lock(&pool->lock);
+    spw_backlog_drain(&pool->backlog); /* which frees the blocks that all owners have left */
     bool has_leaks = spw_report_leaks(pool, &leaks);
-    spw_backlog_drain(&pool->backlog);
     spw_regions_dismiss_visitors(&pool->regions);
     pthread_mutex_unlock(&pool->lock);
 

@@ -37,16 +37,15 @@ struct spw_pool {
     struct spw_slabs slabs;
 
     pthread_mutex_t lock;
-    struct spw_ranges
-        ranges;           /* a live block's note is its requested size, and its tag its holder */
-    struct spw_tree line; /* of those who wait, by arrival */
+    struct spw_ranges ranges; /* a live block's note is the size asked for; its tag, the holder */
+    struct spw_tree line;     /* of those who wait, by arrival */
     pthread_cond_t changed;
     struct spw_tally tallies[SPW_CLASSES]; /* apart from those of the caches */
     struct spw_backlog backlog;
     struct spw_regions regions;
     SPW_ARRAY(void *) shares; /* every one that was made */
     struct spw_share *spare_shares;
-    uint64_t waits, exhaustions, next_report_ns;
+    uint64_t arrivals, waits, exhaustions, next_report_ns;
     struct spw_holder holders[SPW_MAX_HOLDERS];
 
     struct spw_tenant tenant;

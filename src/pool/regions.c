@@ -25,15 +25,22 @@ static int tell(struct spw_visitor visitor, enum spw_region_event event,
     if (status >= 0 || event == SPW_REGION_LEAVING)
         return 0;
     /* To a caller these would say that the pool is only full. */
-    bool would_mislead = status == -EAGAIN || status == -ETIMEDOUT || status == -E2BIG;
+    bool would_mislead =
+        status == -EAGAIN || status == -ENOMEM || status == -ETIMEDOUT || status == -E2BIG;
     return spw_fail(would_mislead ? -EIO : status, "a visitor refused a region of %s: %s",
                     SPW_SIZE(region->reservation.size_bytes), spw_errno_text(status));
+}
+
+/* A visitor may touch all of a region that leaves, such as to wipe it. */
+static void expose(const struct spw_regions *regions, const struct spw_region *region)
+{
+    spw_sanitizer_allow(regions->is_watched, start_of(region), region->reservation.size_bytes);
 }
 
 /* Only the first `told_count` visitors know of it. */
 static void release(struct spw_regions *regions, struct spw_region *region, size_t told_count)
 {
-    spw_sanitizer_allow(regions->is_watched, start_of(region), region->reservation.size_bytes);
+    expose(regions, region);
     while (told_count--)
         tell(regions->visitors.items[told_count], SPW_REGION_LEAVING, region);
     if (regions->owner)
@@ -139,6 +146,8 @@ int spw_regions_add_visitor(struct spw_regions *regions, struct spw_visitor visi
 
 void spw_regions_dismiss_visitors(struct spw_regions *regions)
 {
+    for (size_t i = 0; regions->visitors.count && i < regions->taken.count; i++)
+        expose(regions, &regions->taken.items[i]);
     while (regions->visitors.count)
         take_leave(regions, regions->visitors.items[--regions->visitors.count],
                    regions->taken.count);

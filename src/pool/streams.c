@@ -10,7 +10,7 @@ static int free_in_lane(struct spw_pool *pool, void *block, struct spw_lane lane
     if (!lane.device)
         return spw_pool_free(pool, block);
     pthread_mutex_lock(&pool->lock);
-    int status = spw_backlog_prepare(&pool->backlog, lane);
+    int status = spw_backlog_prepare(&pool->backlog, lane, deferred.address);
     if (!status)
         status = spw_blocks_end(pool, deferred.address, &deferred.size_bytes);
     if (!status)
@@ -76,7 +76,7 @@ void spw_pool_leave_share(struct spw_pool *pool, struct spw_share *share, struct
         share->block = NULL;
     } else if (lane.device) {
         pthread_mutex_lock(&pool->lock);
-        int status = spw_backlog_prepare(&pool->backlog, lane);
+        int status = spw_backlog_prepare(&pool->backlog, lane, 0);
         if (!status)
             spw_backlog_add(&pool->backlog, lane, deferred);
         pthread_mutex_unlock(&pool->lock);

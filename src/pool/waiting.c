@@ -1,5 +1,7 @@
 #include "pool/waiting.h"
 
+#include <stdio.h>
+
 #include "base/units.h"
 #include "pool/blocks.h"
 #include "pool/report.h"
@@ -10,23 +12,17 @@
 
 #define REPORT_INTERVAL_NS SPW_NS_PER_S
 
-/* The device too may be out of memory, and idle regions may be why. */
-static bool lacks_room(int status)
-{
-    return status == -EAGAIN || status == -ENOMEM;
-}
-
 /* From the cheapest remedy to the dearest. The caches have been emptied. */
 static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *need,
                                uint64_t *address)
 {
     int status = spw_blocks_place(pool, need, address);
-    if (!lacks_room(status) || !pool->regions.owner)
+    if (!spw_lacks_room(status) || !pool->regions.owner)
         return status;
 
     spw_regions_give_back_idle(&pool->regions);
     status = spw_blocks_place(pool, need, address);
-    if (!lacks_room(status) ||
+    if (!spw_lacks_room(status) ||
         need->size_bytes > pool->regions.most_bytes - pool->regions.size_bytes)
         return status;
 
@@ -36,22 +32,44 @@ static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *nee
     return spw_blocks_place(pool, need, address);
 }
 
-static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
+/* Room that is behind the work of a failed device will never come. */
+static int take_turn(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
 {
-    uint64_t deadline_ns = spw_deadline(need->timeout_ns), pause_ns = FIRST_PAUSE_NS;
-    struct spw_node place;
-    int status = -EAGAIN;
+    int status = place_by_reclaiming(pool, need, address);
 
-    spw_tree_insert(&pool->line, &place, ++pool->waits, 0);
-    while (status == -EAGAIN && spw_now_ns() < deadline_ns) {
-        uint64_t wake_ns = deadline_ns;
+    if (spw_lacks_room(status) && pool->backlog.streams.count && spw_device_status(pool->device))
+        return -ENODEV;
+    return status;
+}
+
+/* Where others have taken the device's memory, only what the pool already has can be awaited. */
+static bool is_worth_waiting(const struct spw_pool *pool, const struct spw_need *need, int status)
+{
+    return status == -EAGAIN || (status == -ENOMEM && need->size_bytes <= pool->regions.size_bytes);
+}
+
+/* Taken before reclaiming, which drops the lock and may be slow. */
+struct ticket {
+    uint64_t arrival, deadline_ns;
+};
+
+static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, struct ticket ticket,
+                        int status, uint64_t *address)
+{
+    uint64_t pause_ns = FIRST_PAUSE_NS;
+    struct spw_node place;
+
+    pool->waits++;
+    spw_tree_insert(&pool->line, &place, ticket.arrival, 0);
+    while (is_worth_waiting(pool, need, status) && spw_now_ns() < ticket.deadline_ns) {
+        uint64_t wake_ns = ticket.deadline_ns;
 
         if (need->overtakes || spw_tree_first(&pool->line) == &place) {
-            status = place_by_reclaiming(pool, need, address);
+            status = take_turn(pool, need, address);
             wake_ns = spw_min(wake_ns, spw_deadline(pause_ns));
             pause_ns = spw_min(2 * pause_ns, LONGEST_PAUSE_NS);
         }
-        if (status == -EAGAIN)
+        if (is_worth_waiting(pool, need, status))
             spw_wait_until(&pool->changed, &pool->lock, wake_ns);
     }
     spw_tree_remove(&pool->line, &place);
@@ -63,13 +81,16 @@ static void log_report(struct spw_pool *pool)
 {
     const struct spw_settings *settings = pool->manager ? &pool->manager->settings : NULL;
     struct spw_report report;
+    char cause[SPW_MESSAGE_BYTES];
 
     if (!settings || !settings->log || spw_now_ns() < pool->next_report_ns)
         return;
     pool->next_report_ns = spw_deadline(REPORT_INTERVAL_NS);
-    spw_report_memory(pool, spw_last_error(), &report);
+    snprintf(cause, sizeof cause, "%s", spw_last_error());
+    spw_report_memory(pool, cause, &report);
     pthread_mutex_unlock(&pool->lock);
     settings->log(settings->log_context, report.text);
+    spw_set_error("%s", cause); /* the log may have made calls of its own */
     pthread_mutex_lock(&pool->lock);
 }
 
@@ -92,20 +113,22 @@ int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, u
     if (status)
         return status;
 
+    struct ticket ticket = {++pool->arrivals, spw_deadline(need->timeout_ns)};
+
     /* While anyone waits, every free reaches the pool, and no cache lets a thread jump the line. */
     spw_caches_shut(&pool->caches);
-    status =
-        pool->line.root && !need->overtakes ? -EAGAIN : place_by_reclaiming(pool, need, address);
-    if (status == -EAGAIN && need->timeout_ns)
-        status = wait_in_line(pool, need, address);
+    status = pool->line.root && !need->overtakes ? -EAGAIN : take_turn(pool, need, address);
+    if (need->timeout_ns && is_worth_waiting(pool, need, status))
+        status = wait_in_line(pool, need, ticket, status, address);
     spw_caches_reopen(&pool->caches);
-    if (status != -EAGAIN)
+    if (!spw_lacks_room(status))
         return status;
 
+    if (status == -EAGAIN)
+        status = explain(pool, need);
     if (!need->is_quiet) {
         pool->exhaustions++;
-        explain(pool, need);
         log_report(pool);
     }
-    return explain(pool, need); /* again, since the log may have made calls of its own */
+    return status;
 }
