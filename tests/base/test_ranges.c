@@ -13,7 +13,7 @@ static void tree_agrees_with_an_array(void **state)
 
     for (int round = 0; round < 50000; round++) {
         uint64_t index = random_below(&seed, UNITS), key = random_below(&seed, UNITS / 3 + 2);
-        struct spw_node *ceiling = NULL, *floor = NULL;
+        struct spw_node *ceiling = NULL, *floor = NULL, *next = NULL;
 
         if (present[index])
             spw_tree_remove(&tree, &nodes[index]);
@@ -25,55 +25,222 @@ static void tree_agrees_with_an_array(void **state)
                 ceiling = &nodes[i];
             if (present[i] && i / 3 <= key)
                 floor = &nodes[i];
+            if (present[i] && i > index && !next)
+                next = &nodes[i];
         }
         assert_ptr_equal(spw_tree_ceiling(&tree, key), ceiling);
         assert_ptr_equal(spw_tree_floor(&tree, key), floor);
+        if (present[index])
+            assert_ptr_equal(spw_tree_next(&tree, &nodes[index]), next);
     }
 }
 
-/* The lowest of the smallest free runs that hold `size`. Also gives the longest run. */
-static uint64_t best_fit(const bool *taken, uint64_t size, uint64_t *longest)
-{
-    uint64_t best = UNITS, best_length = UINT64_MAX;
+enum { MOST_PIECES = 600, MOST_TAKEN = 200, SPANS = 4, ALIGNED_TRIES = 32 };
 
-    *longest = 0;
-    for (uint64_t start = 0, end; start < UNITS; start = end + 1) {
-        for (end = start; end < UNITS && !taken[end];)
-            end++;
-        *longest = spw_max(*longest, end - start);
-        if (end - start >= size && end - start < best_length) {
-            best = start;
-            best_length = end - start;
-        }
-    }
+struct piece {
+    uint64_t offset, size;
+    unsigned span;
+    bool is_taken;
+};
+
+/* Every range, by offset. */
+static struct piece pieces[MOST_PIECES];
+static size_t piece_count;
+static struct spw_ranges ranges;
+
+static void insert_piece(size_t index, struct piece piece)
+{
+    memmove(&pieces[index + 1], &pieces[index], (piece_count++ - index) * sizeof piece);
+    pieces[index] = piece;
+}
+
+static void merge_with_next(size_t index)
+{
+    struct piece *piece = &pieces[index];
+
+    if (index + 1 >= piece_count || piece->is_taken || piece[1].is_taken ||
+        piece->span != piece[1].span)
+        return;
+    piece->size += piece[1].size;
+    memmove(piece + 1, piece + 2, (--piece_count - index - 1) * sizeof *piece);
+}
+
+static bool holds(const struct piece *piece, uint64_t size, uint64_t alignment)
+{
+    return piece->size >= size && -piece->offset % alignment <= piece->size - size;
+}
+
+/* The lowest of the smallest free pieces that hold it, or NULL. */
+static struct piece *best_fit(uint64_t size, uint64_t alignment)
+{
+    struct piece *best = NULL;
+
+    for (struct piece *piece = pieces; piece < pieces + piece_count; piece++)
+        if (!piece->is_taken && holds(piece, size, alignment) &&
+            (!best || piece->size < best->size))
+            best = piece;
     return best;
 }
 
-static void ranges_agree_with_a_bitmap(void **state)
+/* What spw_ranges_fit() settles for once that many have missed the alignment. */
+static struct piece *expected_fit(uint64_t size, uint64_t alignment)
 {
-    struct spw_ranges ranges;
-    bool taken[UNITS] = {false};
-    uint64_t sizes[UNITS] = {0}, seed = 2, longest, offset;
+    struct piece *best = best_fit(size, alignment), *roomy = best_fit(size + alignment - 1, 1);
+    unsigned miss_count = 0;
 
-    assert_ok(spw_ranges_init(&ranges, UNITS));
-    for (int round = 0; round < 50000; round++) {
-        uint64_t size = 1 + random_below(&seed, 20), expected = best_fit(taken, size, &longest);
+    for (struct piece *piece = pieces; best && piece < pieces + piece_count; piece++)
+        miss_count += !piece->is_taken && piece->size >= size &&
+                      (piece->size < best->size || (piece->size == best->size && piece < best));
+    return miss_count >= ALIGNED_TRIES && roomy ? roomy : best;
+}
 
-        assert_int_equal(spw_ranges_largest(&ranges), longest);
-        if (size <= longest && !random_below(&seed, 10)) {
-            assert_ok(spw_ranges_take(&ranges, size, &offset));
-            assert_int_equal(offset, expected);
-            memset(&taken[offset], true, sizes[offset] = size);
-        } else if (sizes[offset = random_below(&seed, UNITS)]) {
-            spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
-            memset(&taken[offset], false, sizes[offset]);
-            sizes[offset] = 0;
+static void take(uint64_t size, uint64_t alignment, uint64_t *seed)
+{
+    struct piece *piece = expected_fit(size, alignment);
+    struct spw_range *range = spw_ranges_fit(&ranges, size, alignment);
+
+    assert_int_equal(range != NULL, piece != NULL);
+    if (!piece || !range)
+        return;
+    assert_int_equal(spw_range_offset(range), piece->offset);
+
+    struct piece whole = *piece;
+    uint64_t offset = spw_align_up(whole.offset, alignment), end = whole.offset + whole.size;
+    if (alignment == 1 && random_below(seed, 2)) {
+        assert_ok(spw_ranges_take(&ranges, size, &offset));
+        assert_int_equal(offset, whole.offset);
+    } else {
+        offset += random_below(seed, 4) ? 0 : random_below(seed, end - size - offset + 1);
+        range = spw_ranges_carve(&ranges, range, offset, size);
+        assert_ptr_equal(spw_ranges_find(&ranges, offset), range);
+    }
+
+    size_t index = piece - pieces;
+    *piece = (struct piece){offset, size, whole.span, true};
+    if (offset + size < end)
+        insert_piece(index + 1,
+                     (struct piece){offset + size, end - offset - size, whole.span, false});
+    if (offset > whole.offset)
+        insert_piece(index, (struct piece){whole.offset, offset - whole.offset, whole.span, false});
+}
+
+static void give(size_t index)
+{
+    struct spw_range *range = spw_ranges_find(&ranges, pieces[index].offset);
+
+    assert_int_equal(range != NULL, pieces[index].is_taken);
+    if (!range)
+        return;
+    spw_ranges_give(&ranges, range);
+    pieces[index].is_taken = false;
+    merge_with_next(index);
+    if (index)
+        merge_with_next(index - 1);
+}
+
+static void compare_spans(struct spw_range *const *spans)
+{
+    const struct piece *piece = pieces;
+
+    for (unsigned span = 0; span < SPANS; span++) {
+        for (const struct spw_range *range = spans[span]; range; range = range->after, piece++) {
+            assert_true(piece->span == span && piece->is_taken == range->is_taken);
+            assert_int_equal(spw_range_offset(range), piece->offset);
+            assert_int_equal(spw_range_bytes(range), piece->size);
         }
     }
-    for (offset = 0; offset < UNITS; offset++)
-        if (sizes[offset])
-            spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
-    assert_int_equal(spw_ranges_largest(&ranges), UNITS);
+    assert_int_equal(piece - pieces, piece_count);
+}
+
+static void compare_free_order(void)
+{
+    uint64_t size = 0, offset = 0, count = 0;
+
+    for (struct spw_range *range = spw_ranges_fit(&ranges, 1, 1); range;
+         range = spw_ranges_next_free(&ranges, range), count++) {
+        assert_false(range->is_taken);
+        assert_true(spw_range_bytes(range) > size ||
+                    (spw_range_bytes(range) == size && spw_range_offset(range) > offset));
+        size = spw_range_bytes(range);
+        offset = spw_range_offset(range);
+    }
+    assert_int_equal(count, piece_count - ranges.taken_count);
+    assert_int_equal(spw_ranges_largest(&ranges), size);
+}
+
+/* The spans touch, yet must not merge. Sizes and alignments are up to 2^bits. */
+static void run_model(uint64_t span_size, unsigned bits)
+{
+    struct spw_range *spans[SPANS];
+    uint64_t seed = bits;
+
+    assert_ok(spw_ranges_init(&ranges, 0));
+    for (piece_count = 0; piece_count < SPANS; piece_count++) {
+        pieces[piece_count] =
+            (struct piece){3 + piece_count * span_size, span_size, piece_count, false};
+        spans[piece_count] = spw_ranges_add_span(&ranges, pieces[piece_count].offset, span_size);
+    }
+    for (int round = 0; round < 12000; round++) {
+        uint64_t size = 1 + random_below(&seed, UINT64_C(2) << random_below(&seed, bits));
+        uint64_t alignment = random_below(&seed, 2) ? 1 : UINT64_C(2) << random_below(&seed, bits);
+
+        if (ranges.taken_count < MOST_TAKEN && random_below(&seed, 8) < (round / 2000 % 2 ? 2 : 5))
+            take(size, alignment, &seed);
+        else
+            give(random_below(&seed, piece_count));
+        if (round % 16 == 0) {
+            compare_spans(spans);
+            compare_free_order();
+        }
+    }
+    while (ranges.taken_count)
+        give(random_below(&seed, piece_count));
+    compare_spans(spans);
+    for (unsigned span = 0; span < SPANS; span++) {
+        assert_int_equal(spw_ranges_largest(&ranges), span_size);
+        spw_ranges_remove_span(&ranges, spans[span]);
+    }
+    assert_int_equal(spw_ranges_largest(&ranges), 0);
+    assert_null(spw_ranges_fit(&ranges, 1, 1));
+    spw_ranges_free(&ranges);
+}
+
+static void ranges_agree_with_a_list(void **state)
+{
+    run_model(UNITS, 5);
+    run_model(20000, 12);
+    run_model(SPW_GIB + 1, 30);
+    run_model((UINT64_C(1) << 62) - 1, 62);
+}
+
+static void a_search_for_alignment_is_bounded_but_misses_nothing(void **state)
+{
+    const uint64_t near_misses = 2 * ALIGNED_TRIES, exact = 1000 * 64, roomy = 2000 * 64 + 1;
+
+    assert_ok(spw_ranges_init(&ranges, 0));
+    for (uint64_t i = 0; i < near_misses; i++)
+        assert_non_null(spw_ranges_add_span(&ranges, i * 64 + 1, 10));
+    assert_null(spw_ranges_fit(&ranges, 10, 64));
+    assert_non_null(spw_ranges_add_span(&ranges, exact, 10));
+    assert_int_equal(spw_range_offset(spw_ranges_fit(&ranges, 10, 64)), exact);
+    assert_non_null(spw_ranges_add_span(&ranges, roomy, 73));
+    assert_int_equal(spw_range_offset(spw_ranges_fit(&ranges, 10, 64)), roomy);
+    spw_ranges_free(&ranges);
+}
+
+static void a_range_may_be_as_large_as_a_number(void **state)
+{
+    uint64_t offset;
+
+    assert_ok(spw_ranges_init(&ranges, UINT64_MAX));
+    assert_ok(spw_ranges_take(&ranges, UINT64_MAX, &offset));
+    assert_int_equal(spw_ranges_largest(&ranges), 0);
+    spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
+    assert_ok(spw_ranges_take(&ranges, 1, &offset));
+    assert_int_equal(spw_ranges_largest(&ranges), UINT64_MAX - 1);
+    assert_null(spw_ranges_fit(&ranges, UINT64_MAX, 1));
+    assert_null(spw_ranges_fit(&ranges, UINT64_C(1) << 63, UINT64_C(1) << 63));
+    assert_non_null(spw_ranges_fit(&ranges, INT64_MAX, UINT64_C(1) << 63));
     spw_ranges_free(&ranges);
 }
 
@@ -81,7 +248,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tree_agrees_with_an_array),
-        cmocka_unit_test(ranges_agree_with_a_bitmap),
+        cmocka_unit_test(ranges_agree_with_a_list),
+        cmocka_unit_test(a_search_for_alignment_is_bounded_but_misses_nothing),
+        cmocka_unit_test(a_range_may_be_as_large_as_a_number),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -117,6 +117,14 @@ uint64_t program_number(spw_program *program, const char *name)
     return take_number(stats, name);
 }
 
+uint64_t pool_number_of(spw_pool *pool, const char *name)
+{
+    spw_stats *stats;
+
+    assert_ok(spw_pool_stats(pool, &stats));
+    return take_number(stats, name);
+}
+
 const char *manager_text(spw_manager *manager, const char *name)
 {
     static char copy[1024];

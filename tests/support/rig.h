@@ -35,6 +35,7 @@ spw_tensor tensor_named(spw_program *program, const char *name);
 
 uint64_t manager_number(spw_manager *manager, const char *name);
 uint64_t program_number(spw_program *program, const char *name);
+uint64_t pool_number_of(spw_pool *pool, const char *name);
 
 /* "" if there is no such statistic. Valid until the next call. */
 const char *manager_text(spw_manager *manager, const char *name);
