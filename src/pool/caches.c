@@ -84,7 +84,8 @@ static struct spw_cache *own_cache(struct spw_caches *caches)
     if (cache || caches->count == MOST_CACHES || !(cache = create_cache(caches)))
         return cache;
     cache->next = caches->all;
-    caches->all = caches->slots[slot] = cache;
+    caches->all = cache;
+    caches->slots[slot] = cache;
     caches->count++;
     return cache;
 }

@@ -60,7 +60,7 @@ static void list_regions(const struct spw_regions *regions, struct spw_report *r
             free_bytes += size_bytes;
             largest_bytes = spw_max(largest_bytes, size_bytes);
         }
-        say(report, "%-#18" PRIx64 " %12s %12s %14s\n", spw_range_offset(region->span),
+        say(report, "%-18p %12s %12s %14s\n", (void *)region->reservation.start.memory,
             SPW_SIZE(region->reservation.size_bytes), SPW_SIZE(free_bytes),
             SPW_SIZE(largest_bytes));
     }
