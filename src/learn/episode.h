@@ -17,8 +17,8 @@ enum spw_abode {
 /* One life of a temp, input or output. A key that is released can have another. */
 struct spw_birth {
     uint64_t size_bytes;
-    uint32_t tensor;
     uint32_t births_at_death, steps_at_death; /* how many the iteration had had by then */
+    uint32_t tensor;
     uint8_t alignment_bits;
     bool is_unmanaged;
     bool outlasts; /* the iteration */

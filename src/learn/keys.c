@@ -16,7 +16,7 @@ const struct spw_binding *spw_keys_find(const struct spw_runner *runner, const c
 
 static int add_binding(struct spw_runner *runner, const struct spw_key *key, uint32_t *tensor)
 {
-    static const struct spw_binding unmet = {.name = "", .kind = UINT64_MAX};
+    static const struct spw_binding unmet = {.name = "", .kind = UINT8_MAX};
 
     if (!SPW_ARRAY_RESERVE(&runner->bindings,
                            spw_excess(key->tensor, runner->bindings.count) + 1) ||
@@ -24,10 +24,14 @@ static int add_binding(struct spw_runner *runner, const struct spw_key *key, uin
         return -ENOMEM;
     while (runner->bindings.count <= key->tensor)
         runner->bindings.items[runner->bindings.count++] = unmet;
+
+    const struct spw_slot *first_slot = spw_blueprint_first_slot(runner->blueprint, key->tensor);
     runner->bindings.items[key->tensor] = (struct spw_binding){
-        .next_slot = spw_blueprint_first_slot(runner->blueprint, key->tensor),
+        .first_slot = first_slot,
+        .next_slot = first_slot,
+        .sole_end = SPW_NONE,
         .name = key->name,
-        .kind = key->kind,
+        .kind = (uint8_t)key->kind,
     };
     spw_name_index_add(&runner->by_name, key->name, key->tensor);
     *tensor = key->tensor;

@@ -42,27 +42,38 @@ static inline bool spw_lodging_claim_slot(struct spw_runner *runner, const struc
 {
     uint32_t clock = runner->clock;
 
-    while (clock <= slot->first && !runner->due[clock])
-        clock++;
-    runner->clock = clock;
-    if (SPW_UNLIKELY(clock <= slot->first || clock > slot->end))
-        return false;
+    if (SPW_LIKELY(clock == slot->first && !runner->due[clock])) {
+        runner->clock = clock + 1;
+    } else {
+        while (clock <= slot->first && !runner->due[clock])
+            clock++;
+        runner->clock = clock;
+        if (clock <= slot->first || clock > slot->end)
+            return false;
+    }
     runner->due[slot->end]++;
     return true;
+}
+
+static inline void spw_lodging_note_death(struct spw_runner *runner, struct spw_birth *birth)
+{
+    birth->births_at_death = (uint32_t)runner->episode.births.count;
+    birth->steps_at_death = runner->steps;
+    runner->deaths++;
 }
 
 /* Ends a live temp, input, output or view. Its bytes go with the last name that they have. */
 static inline void spw_lodging_unbind(struct spw_runner *runner, struct spw_binding *binding)
 {
     binding->permits = 0;
+    binding->sole_end = SPW_NONE;
     if (SPW_UNLIKELY(binding->origin & SPW_LASTING))
         return;
 
     struct spw_birth *birth = &runner->episode.births.items[binding->origin];
     if (--birth->names)
         return;
-    birth->births_at_death = (uint32_t)runner->episode.births.count;
-    birth->steps_at_death = runner->steps;
+    spw_lodging_note_death(runner, birth);
     if (SPW_LIKELY(birth->abode == SPW_IN_SLOT && runner->plain_buffer))
         runner->due[birth->slot->end]--;
     else

@@ -64,7 +64,7 @@ static int bear(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
                               .is_unmanaged = is_unmanaged,
                               .outlasts = operand->kind == SPW_OUTPUT,
                               .names = 1,
-                              .slot = is_unmanaged ? &spw_no_slot : binding->next_slot};
+                              .slot = is_unmanaged ? &spw_no_slot : spw_next_slot(runner, binding)};
 
     int status = check_birth(operand);
     if (!status && birth.size_bytes)
@@ -76,8 +76,10 @@ static int bear(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
         spw_lodging_vacate(runner, &birth);
         return status;
     }
-    spw_operand_bear(runner, binding, &birth);
-    runner->filled_count -= is_unmanaged && birth.size_bytes;
+    *spw_next_birth(runner) = birth;
+    spw_operand_bear(runner, binding, birth.memory, birth.size_bytes, SPW_NONE);
+    if (!is_unmanaged)
+        spw_operand_pass_slot(runner, binding, birth.slot, birth.size_bytes);
     return 0;
 }
 
@@ -139,8 +141,12 @@ static int make_view(struct spw_runner *runner, uint32_t tensor, const struct sp
     view->origin = source->origin;
     view->permits = source->permits | SPW_RELEASE | SPW_UNMANAGED;
     view->is_view = true;
-    if (!(view->origin & SPW_LASTING))
-        runner->episode.births.items[view->origin].names++;
+    if (view->origin & SPW_LASTING)
+        return 0;
+
+    struct spw_birth *birth = &runner->episode.births.items[view->origin];
+    birth->names++;
+    runner->bindings.items[birth->tensor].sole_end = SPW_NONE;
     return 0;
 }
 

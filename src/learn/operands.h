@@ -10,19 +10,37 @@
 int spw_operand_bind(struct spw_runner *runner, const struct spw_operand *operand,
                      struct spw_patience *patience, uint32_t *tensor);
 
-/* Makes the birth the next of the episode, and the binding its own name. */
-static inline void spw_operand_bear(struct spw_runner *runner, struct spw_binding *binding,
-                                    const struct spw_birth *birth)
+/* Where a birth is drafted. Copying one that was built elsewhere would stall on its own stores. */
+static inline struct spw_birth *spw_next_birth(const struct spw_runner *runner)
 {
-    runner->filled_count += birth->size_bytes > birth->slot->filling_bytes;
-    binding->data = birth->memory;
-    binding->size_bytes = birth->size_bytes;
+    return &runner->episode.births.items[runner->episode.births.count];
+}
+
+/* Adds the drafted birth to the episode, with the binding as its own name. */
+static inline void spw_operand_bear(struct spw_runner *runner, struct spw_binding *binding,
+                                    char *memory, uint64_t size_bytes, uint32_t sole_end)
+{
+    binding->sole_end = sole_end;
+    binding->data = memory;
+    binding->size_bytes = size_bytes;
     binding->origin = (uint32_t)runner->episode.births.count++;
     binding->permits = SPW_ANY_ACCESS;
     binding->is_view = false;
-    if (!birth->is_unmanaged)
-        binding->next_slot = birth->slot->next;
-    runner->episode.births.items[binding->origin] = *birth;
+}
+
+static inline const struct spw_slot *spw_next_slot(const struct spw_runner *runner,
+                                                   const struct spw_binding *binding)
+{
+    return binding->round == runner->round ? binding->next_slot : binding->first_slot;
+}
+
+/* Moves the key on to its next life, unless this one is unmanaged. */
+static inline void spw_operand_pass_slot(struct spw_runner *runner, struct spw_binding *binding,
+                                         const struct spw_slot *slot, uint64_t size_bytes)
+{
+    runner->filled_count += size_bytes > slot->filling_bytes;
+    binding->next_slot = slot->next;
+    binding->round = runner->round;
 }
 
 #endif

@@ -35,11 +35,21 @@ static void release_if_live(struct spw_runner *runner, uint32_t tensor, bool spa
         spw_lodging_unbind(runner, binding);
 }
 
+/* Few are left at the end of an iteration, and those are mostly its last. */
+static size_t oldest_live_birth(const struct spw_runner *runner)
+{
+    size_t index = runner->episode.births.count;
+
+    for (size_t live = index - runner->deaths; live;)
+        live -= runner->episode.births.items[--index].names != 0;
+    return index;
+}
+
 static void release_all(struct spw_runner *runner, bool spares_outputs)
 {
     for (size_t i = 0; i < runner->views.count; i++)
         release_if_live(runner, runner->views.items[i], spares_outputs);
-    for (size_t i = 0; i < runner->episode.births.count; i++)
+    for (size_t i = oldest_live_birth(runner); i < runner->episode.births.count; i++)
         if (runner->episode.births.items[i].names)
             release_if_live(runner, runner->episode.births.items[i].tensor, spares_outputs);
 }
@@ -50,12 +60,9 @@ static void clear(struct spw_runner *runner)
     struct spw_episode *episode = &runner->episode;
 
     release_all(runner, false);
-    for (size_t i = episode->births.count; i--;)
-        if (!episode->births.items[i].is_unmanaged)
-            runner->bindings.items[episode->births.items[i].tensor].next_slot =
-                episode->births.items[i].slot;
+    runner->round++;
     episode->births.count = episode->mentions.count = runner->views.count = 0;
-    runner->steps = runner->clock = 0;
+    runner->steps = runner->clock = runner->deaths = 0;
     runner->filled_count = 0;
     runner->departed = false;
 }
@@ -93,7 +100,8 @@ static int adopt(struct spw_runner *runner, struct spw_blueprint *blueprint)
     runner->due = due;
     runner->kept = kept;
     for (uint32_t i = 0; i < runner->bindings.count; i++)
-        runner->bindings.items[i].next_slot = spw_blueprint_first_slot(blueprint, i);
+        runner->bindings.items[i].next_slot = runner->bindings.items[i].first_slot =
+            spw_blueprint_first_slot(blueprint, i);
     return 0;
 }
 
@@ -136,7 +144,7 @@ static bool note_survivors(struct spw_runner *runner)
 {
     bool in_buffer = false;
 
-    for (size_t i = 0; i < runner->episode.births.count; i++) {
+    for (size_t i = oldest_live_birth(runner); i < runner->episode.births.count; i++) {
         struct spw_birth *birth = &runner->episode.births.items[i];
 
         if (!birth->names)

@@ -15,17 +15,20 @@
 struct spw_binding {
     char *data;
     uint64_t size_bytes;
-    const struct spw_slot *next_slot;
-    const char *name; /* "" until the frame has met the key */
-    uint64_t kind;    /* until then, more than any operand's */
+    const struct spw_slot *first_slot;
+    const struct spw_slot *next_slot; /* if `round` is the runner's; else it starts over */
+    const char *name;                 /* "" until the frame has met the key */
+    uint32_t round;
     uint32_t origin;
-    uint32_t permits; /* the accesses that it allows; 0 unless it is live */
+    uint32_t sole_end; /* its slot's end, if it is the only name of bytes in one; else SPW_NONE */
+    uint8_t kind;
+    uint8_t permits;        /* the accesses that it allows; 0 unless it is live */
+    uint8_t alignment_bits; /* of state */
+    bool is_view;
     union {
         uint64_t capacity_bytes; /* of state */
         struct spw_share *share; /* of a const tensor */
     };
-    uint8_t alignment_bits; /* of state */
-    bool is_view;
 };
 
 /* How many of each the iteration had before the open step. */
@@ -45,7 +48,8 @@ struct spw_runner {
     struct spw_episode episode;
     SPW_ARRAY(uint32_t) views; /* that the iteration has made */
     struct spw_step_start step_start;
-    uint32_t steps, clock;
+    uint32_t round; /* counts iterations */
+    uint32_t steps, clock, deaths;
     uint32_t *due; /* by position: how many tensors in slots must have gone by then */
     size_t filled_count;
     bool departed;

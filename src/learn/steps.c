@@ -21,49 +21,81 @@ static __attribute__((noinline)) int prepare(struct spw_runner *runner, size_t c
     return runner->wants_buffer ? spw_lodging_take_buffer(runner, patience) : 0;
 }
 
-static inline bool bear_in_slot(struct spw_runner *runner, struct spw_binding *binding,
-                                uint32_t tensor, const struct spw_operand *operand)
+static inline bool is_plain_birth(const struct spw_operand *operand, const struct spw_slot *slot)
 {
-    const struct spw_slot *slot = binding->next_slot;
     uint64_t alignment = operand->alignment_bytes;
 
-    if (SPW_UNLIKELY(
-            operand->kind != SPW_TEMP || (operand->access & ~(uint32_t)SPW_RELEASE) != SPW_WRITE ||
-            operand->size_bytes - 1 >= slot->buffer_bytes || operand->contents ||
-            (alignment && (alignment > slot->alignment_bytes || alignment & (alignment - 1))) ||
-            !runner->plain_buffer || !spw_lodging_claim_slot(runner, slot)))
+    if (SPW_UNLIKELY(alignment | (uintptr_t)operand->contents) &&
+        (operand->contents || alignment > slot->alignment_bytes || alignment & (alignment - 1)))
         return false;
-    spw_operand_bear(runner, binding,
-                     &(struct spw_birth){.size_bytes = operand->size_bytes,
-                                         .tensor = tensor,
-                                         .abode = SPW_IN_SLOT,
-                                         .names = 1,
-                                         .slot = slot,
-                                         .memory = runner->plain_buffer + slot->offset});
+    return operand->kind == SPW_TEMP && (operand->access & ~(uint32_t)SPW_RELEASE) == SPW_WRITE &&
+           operand->size_bytes - 1 < slot->buffer_bytes;
+}
+
+static inline __attribute__((always_inline)) bool bear_in_slot(struct spw_runner *runner,
+                                                               struct spw_binding *binding,
+                                                               uint32_t tensor,
+                                                               const struct spw_operand *operand)
+{
+    const struct spw_slot *slot = spw_next_slot(runner, binding);
+    uint64_t size_bytes = operand->size_bytes;
+    char *memory = runner->plain_buffer;
+
+    if (SPW_UNLIKELY(!is_plain_birth(operand, slot) || !memory ||
+                     !spw_lodging_claim_slot(runner, slot)))
+        return false;
+    memory += slot->offset;
+
+    /* Its death is noted when that comes, and a slot has no share of its own. */
+    struct spw_birth *birth = spw_next_birth(runner);
+    birth->size_bytes = size_bytes;
+    birth->tensor = tensor;
+    birth->alignment_bits = 0;
+    birth->is_unmanaged = birth->outlasts = false;
+    birth->abode = SPW_IN_SLOT;
+    birth->names = 1;
+    birth->slot = slot;
+    birth->memory = memory;
+    spw_operand_pass_slot(runner, binding, slot, size_bytes);
+    spw_operand_bear(runner, binding, memory, size_bytes, slot->end);
     return true;
 }
 
-/* `guess` is the tensor that an earlier iteration named at this point. NULL for any other case. */
-static inline struct spw_binding *bind_quickly(struct spw_runner *runner,
-                                               const struct spw_operand *operand, uint32_t *guess)
+static inline void answer(const struct spw_runner *runner, const struct spw_binding *binding,
+                          uint64_t tensor, struct spw_operand *operand, struct spw_mention *mention)
+{
+    *mention = (struct spw_mention){(uint32_t)tensor, binding->origin, operand->access};
+    operand->data = binding->data;
+    operand->tensor = runner->first_handle + tensor;
+}
+
+/* A key is expected to be the one that an earlier iteration named at this mention. */
+static inline __attribute__((always_inline)) bool bind_quickly(struct spw_runner *runner,
+                                                               struct spw_operand *operand,
+                                                               struct spw_mention *mention,
+                                                               bool takes_keys)
 {
     if (SPW_UNLIKELY(operand->struct_size != sizeof *operand))
-        return NULL;
-    uint64_t tensor = operand->key ? *guess : operand->tensor - runner->first_handle;
-    if (SPW_UNLIKELY(tensor >= runner->bindings.count))
-        return NULL;
+        return false;
+    bool has_key = takes_keys && operand->key;
+    uint64_t tensor = has_key ? mention->tensor : operand->tensor - runner->first_handle;
+    uintptr_t unusual = (uintptr_t)operand->view_of | (takes_keys ? 0 : (uintptr_t)operand->key);
+    if (SPW_UNLIKELY(unusual || tensor >= runner->bindings.count))
+        return false;
 
     struct spw_binding *binding = &runner->bindings.items[tensor];
-    if (SPW_UNLIKELY(operand->kind != binding->kind || operand->view_of ||
-                     (operand->key && strcmp(operand->key, binding->name) != 0)))
-        return NULL;
-    *guess = (uint32_t)tensor;
-    if (!binding->permits)
-        return bear_in_slot(runner, binding, *guess, operand) ? binding : NULL;
-    if (SPW_UNLIKELY(operand->access & ~binding->permits ||
-                     operand->size_bytes > binding->size_bytes))
-        return NULL;
-    return binding;
+    if (SPW_UNLIKELY(operand->kind != binding->kind ||
+                     (has_key && strcmp(operand->key, binding->name) != 0)))
+        return false;
+    if (!binding->permits) {
+        if (!bear_in_slot(runner, binding, (uint32_t)tensor, operand))
+            return false;
+    } else if (SPW_UNLIKELY(operand->access & ~binding->permits ||
+                            operand->size_bytes > binding->size_bytes)) {
+        return false;
+    }
+    answer(runner, binding, tensor, operand, mention);
+    return true;
 }
 
 void spw_runner_undo_step(struct spw_runner *runner)
@@ -78,6 +110,7 @@ void spw_runner_undo_step(struct spw_runner *runner)
         struct spw_binding *binding = &runner->bindings.items[birth->tensor];
 
         spw_lodging_unbind(runner, binding);
+        runner->deaths--;
         if (!birth->is_unmanaged) {
             binding->next_slot = birth->slot;
             runner->filled_count -= birth->size_bytes > birth->slot->filling_bytes;
@@ -87,59 +120,108 @@ void spw_runner_undo_step(struct spw_runner *runner)
     runner->steps--;
 }
 
-int spw_runner_begin_step(struct spw_runner *runner, struct spw_operand *operands, size_t count,
-                          uint64_t timeout_ns)
+static inline struct spw_mention *open_step(struct spw_runner *runner, size_t count)
 {
     struct spw_episode *episode = &runner->episode;
-    struct spw_patience patience = {timeout_ns, 0};
-    int status;
+    struct spw_mention *first = &episode->mentions.items[episode->mentions.count];
 
-    if (SPW_UNLIKELY(runner->wants_buffer ||
-                     count >= episode->mentions.capacity - episode->mentions.count ||
-                     count > episode->births.capacity - episode->births.count) &&
-        (status = prepare(runner, count, &patience)))
-        return status;
-
-    struct spw_mention *mention = &episode->mentions.items[episode->mentions.count];
     runner->step_start = (struct spw_step_start){episode->mentions.count, episode->births.count,
                                                  runner->views.count};
     runner->steps++;
-    for (struct spw_operand *operand = operands; count--; mention++) {
-        const struct spw_binding *binding = bind_quickly(runner, operand, &mention->tensor);
+    episode->mentions.count += count + 1;
+    first[count].tensor = SPW_NONE;
+    return first;
+}
 
-        if (SPW_UNLIKELY(!binding)) {
-            episode->mentions.count = (size_t)(mention - episode->mentions.items);
-            status = spw_operand_bind(runner, operand, &patience, &mention->tensor);
-            if (status) {
-                spw_runner_undo_step(runner);
-                return status;
-            }
-            binding = &runner->bindings.items[mention->tensor];
+static __attribute__((noinline)) int bind_rest(struct spw_runner *runner,
+                                               struct spw_operand *operand,
+                                               struct spw_mention *mention, size_t count,
+                                               struct spw_patience patience)
+{
+    struct spw_episode *episode = &runner->episode;
+    size_t end = episode->mentions.count;
+
+    for (; count--; mention++) {
+        uint32_t tensor;
+
+        if (SPW_LIKELY(bind_quickly(runner, operand, mention, true))) {
+            operand++;
+            continue;
         }
-        mention->origin = binding->origin;
-        mention->access = operand->access;
-        operand->tensor = runner->first_handle + mention->tensor;
-        operand->data = binding->data;
-        operand = SPW_LIKELY(operand->struct_size == sizeof *operand)
-                      ? operand + 1
-                      : (void *)((char *)operand + operand->struct_size);
+        episode->mentions.count = (size_t)(mention - episode->mentions.items);
+        int status = spw_operand_bind(runner, operand, &patience, &tensor);
+        if (status) {
+            spw_runner_undo_step(runner);
+            return status;
+        }
+        answer(runner, &runner->bindings.items[tensor], tensor, operand, mention);
+        operand = (void *)((char *)operand + operand->struct_size);
     }
-    mention->tensor = SPW_NONE;
-    episode->mentions.count = (size_t)(mention + 1 - episode->mentions.items);
+    episode->mentions.count = end;
     return 0;
+}
+
+static __attribute__((noinline)) int begin_with_care(struct spw_runner *runner,
+                                                     struct spw_operand *operands, size_t count,
+                                                     uint64_t timeout_ns)
+{
+    struct spw_patience patience = {timeout_ns, 0};
+    int status = prepare(runner, count, &patience);
+
+    return status ? status : bind_rest(runner, operands, open_step(runner, count), count, patience);
+}
+
+/* Keys are left to bind_rest(): comparing one is a call, which would cost this loop its registers.
+ */
+int spw_runner_begin_step(struct spw_runner *runner, struct spw_operand *operands, size_t count,
+                          uint64_t timeout_ns)
+{
+    const struct spw_episode *episode = &runner->episode;
+
+    if (SPW_UNLIKELY(runner->wants_buffer ||
+                     count >= episode->mentions.capacity - episode->mentions.count ||
+                     count > episode->births.capacity - episode->births.count))
+        return begin_with_care(runner, operands, count, timeout_ns);
+
+    for (struct spw_mention *mention = open_step(runner, count); count;
+         count--, operands++, mention++)
+        if (!bind_quickly(runner, operands, mention, false))
+            return bind_rest(runner, operands, mention, count,
+                             (struct spw_patience){timeout_ns, 0});
+    return 0;
+}
+
+static __attribute__((noinline)) int release_rest(struct spw_runner *runner,
+                                                  const struct spw_mention *mention)
+{
+    int status = runner->learner->checks ? spw_poison_check_step(runner) : 0;
+
+    for (; !status && mention->tensor != SPW_NONE; mention++)
+        if (mention->access & SPW_RELEASE && runner->bindings.items[mention->tensor].permits)
+            spw_lodging_unbind(runner, &runner->bindings.items[mention->tensor]);
+    return status;
 }
 
 int spw_runner_end_step(struct spw_runner *runner)
 {
     const struct spw_mention *mention =
         &runner->episode.mentions.items[runner->step_start.mentions];
-    int status;
 
-    if (SPW_UNLIKELY(!runner->plain_buffer && runner->learner->checks) &&
-        (status = spw_poison_check_step(runner)))
-        return status;
-    for (; mention->tensor != SPW_NONE; mention++)
-        if (mention->access & SPW_RELEASE && runner->bindings.items[mention->tensor].permits)
-            spw_lodging_unbind(runner, &runner->bindings.items[mention->tensor]);
+    if (SPW_UNLIKELY(!runner->plain_buffer))
+        return release_rest(runner, mention);
+    for (; mention->tensor != SPW_NONE; mention++) {
+        if (!(mention->access & SPW_RELEASE))
+            continue;
+        struct spw_binding *binding = &runner->bindings.items[mention->tensor];
+        if (SPW_UNLIKELY(binding->sole_end == SPW_NONE))
+            return release_rest(runner, mention);
+
+        struct spw_birth *birth = &runner->episode.births.items[mention->origin];
+        runner->due[binding->sole_end]--;
+        binding->sole_end = SPW_NONE;
+        binding->permits = 0;
+        birth->names = 0;
+        spw_lodging_note_death(runner, birth);
+    }
     return 0;
 }
