@@ -128,7 +128,7 @@ struct spw_block_request {
 
 /*
  * `request` may be NULL. A size of 0 gives NULL, and so does a failure: -E2BIG at once if the
- * pool could never hold the block, and -ETIMEDOUT if it stayed full.
+ * pool could never hold the block, -ETIMEDOUT if it stayed full, and -ENOMEM if the GPU did.
  */
 int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_block_request *request,
                       void **block);

@@ -217,6 +217,7 @@ struct spw_range *spw_ranges_carve(struct spw_ranges *ranges, struct spw_range *
     range->is_taken = true;
     chain(ranges, &range->node);
     ranges->taken_count++;
+    ranges->taken_bytes += size_bytes;
     return range;
 }
 
@@ -258,6 +259,7 @@ void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range)
         link = &(*link)->child[0];
     *link = range->node.child[0];
     ranges->taken_count--;
+    ranges->taken_bytes -= size_bytes;
 
     if (range->after && !range->after->is_taken) {
         withdraw(ranges, range->after);

@@ -29,6 +29,7 @@ struct spw_ranges {
     struct spw_node **buckets; /* the taken ranges, by a hash of their offset */
     unsigned bucket_bits;
     size_t taken_count;
+    uint64_t taken_bytes;
     struct spw_range *spares;
     struct spw_range_batch *batches;
 };

@@ -5,6 +5,14 @@
 #include "base/units.h"
 #include "pool/sanitizer.h"
 
+/*
+ * A slab outlives its blocks, so one that is cut from a hole keeps that from ever being whole
+ * again. Where a single block is a large share of the pool, this costs as much as such a block. So
+ * each buys a spell, in proportion to its size, in which small blocks that find no slab are placed
+ * alone.
+ */
+enum { DOMINANT_SHARE = 64, BYTES_PER_SLABLESS = 8192, LONGEST_SLABLESS_SPELL = 65536 };
+
 static void begin_small(struct spw_pool *pool, const struct spw_need *need, spw_label *label,
                         unsigned size_class, uint32_t flags)
 {
@@ -49,6 +57,9 @@ static inline int place_large(struct spw_pool *pool, const struct spw_need *need
     if (!range)
         return -ENOMEM;
     begin_large(pool, need, range);
+    if (SPW_UNLIKELY(size_bytes >= pool->ranges.taken_bytes / DOMINANT_SHARE))
+        pool->slabless_count = spw_max(
+            pool->slabless_count, spw_min(size_bytes / BYTES_PER_SLABLESS, LONGEST_SLABLESS_SPELL));
     return 0;
 }
 
@@ -143,6 +154,11 @@ int spw_blocks_place(struct spw_pool *pool, const struct spw_need *need, uint64_
 
     if (need->lane.device && reuse(pool, need, shape, address))
         return 0;
+    if (SPW_UNLIKELY(pool->slabless_count)) {
+        pool->slabless_count--;
+        if (shape.is_small && !pool->slabs.unfilled[spw_small_class(shape.size_bytes)].root)
+            shape = (struct spw_shape){spw_class_bytes(spw_small_class(shape.size_bytes)), false};
+    }
     int status = place_in_regions(pool, need, shape, address);
     return SPW_LIKELY(status != -EAGAIN) ? status : place_with_effort(pool, need, shape, address);
 }

@@ -38,6 +38,7 @@ struct spw_pool {
 
     pthread_mutex_t lock;
     struct spw_ranges ranges; /* a live block's note is the size asked for; its tag, the holder */
+    uint64_t slabless_count;  /* allocations to come for which no slab is cut */
     struct spw_tree line;     /* of those who wait, by arrival */
     pthread_cond_t changed;
     struct spw_tally tallies[SPW_CLASSES]; /* apart from those of the caches */
