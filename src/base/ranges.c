@@ -9,14 +9,22 @@ enum {
     STEP_BITS = 6, /* each doubling of size has a word of bins */
     STEPS = 1 << STEP_BITS,
     LEVELS = 64 - STEP_BITS + 1,
+    BINS = LEVELS * STEPS,
     FIRST_BUCKET_BITS = 6,
     BATCH_RANGES = 64,
+    LONGEST_SEARCHED_LIST = 8,
     ALIGNED_TRIES = 32
 };
 
+struct bin {
+    struct spw_range *unsorted;
+    struct spw_tree sorted;
+};
+
 struct spw_range_bins {
-    uint64_t levels, steps[LEVELS]; /* a bit is set where there is a free range */
-    struct spw_tree trees[LEVELS * STEPS];
+    uint64_t levels, steps[LEVELS + 1]; /* a bit is set where there is a free range */
+    struct spw_range end;               /* takes the link of a list's end, which saves a branch */
+    struct bin bins[BINS];
 };
 
 struct spw_range_batch {
@@ -62,6 +70,22 @@ static struct spw_range *take_spare(struct spw_ranges *ranges)
     return range;
 }
 
+static inline void push(struct spw_ranges *ranges, struct spw_range **head, struct spw_range *range)
+{
+    struct spw_range *next = *head;
+
+    range->next = next;
+    range->link = head;
+    (next ? next : &ranges->bins->end)->link = &range->next;
+    *head = range;
+}
+
+static inline void unlink_range(struct spw_ranges *ranges, struct spw_range *range)
+{
+    *range->link = range->next;
+    (range->next ? range->next : &ranges->bins->end)->link = range->link;
+}
+
 static unsigned bin_of(uint64_t size_bytes)
 {
     unsigned shift = 63 - STEP_BITS - (unsigned)__builtin_clzll(size_bytes | STEPS);
@@ -76,8 +100,10 @@ static inline void enter(struct spw_ranges *ranges, struct spw_range *range, uin
     unsigned bin = bin_of(size_bytes);
 
     range->bin = (uint16_t)bin;
-    range->is_taken = false;
-    spw_tree_insert(&bins->trees[bin], &range->node, size_bytes, offset);
+    range->is_taken = range->is_sorted = false;
+    range->node.key = size_bytes;
+    range->node.tie = offset;
+    push(ranges, &bins->bins[bin].unsorted, range);
     bins->steps[bin / STEPS] |= UINT64_C(1) << bin % STEPS;
     bins->levels |= UINT64_C(1) << bin / STEPS;
 }
@@ -86,42 +112,91 @@ static inline void withdraw(struct spw_ranges *ranges, struct spw_range *range)
 {
     struct spw_range_bins *bins = ranges->bins;
     unsigned bin = range->bin;
+    struct bin *home = &bins->bins[bin];
 
-    spw_tree_remove(&bins->trees[bin], &range->node);
-    bins->steps[bin / STEPS] ^= (uint64_t)!bins->trees[bin].root << bin % STEPS;
+    if (SPW_UNLIKELY(range->is_sorted))
+        spw_tree_remove(&home->sorted, &range->node);
+    else
+        unlink_range(ranges, range);
+    bool is_empty = !((uintptr_t)home->unsorted | (uintptr_t)home->sorted.root);
+    bins->steps[bin / STEPS] ^= (uint64_t)is_empty << bin % STEPS;
     bins->levels ^= (uint64_t)!bins->steps[bin / STEPS] << bin / STEPS;
 }
 
-static inline struct spw_range *first_above(const struct spw_range_bins *bins, unsigned bin)
+static __attribute__((noinline)) struct spw_tree *sort(struct bin *bin)
+{
+    for (struct spw_range *range; (range = bin->unsorted);) {
+        bin->unsorted = range->next;
+        range->is_sorted = true;
+        spw_tree_insert(&bin->sorted, &range->node, range->node.key, range->node.tie);
+    }
+    return &bin->sorted;
+}
+
+/* The best fit in the bin, or NULL. */
+static inline struct spw_range *search(struct bin *bin, uint64_t size_bytes)
+{
+    struct spw_range *best = NULL;
+    uint64_t best_spare = UINT64_MAX - size_bytes, best_offset = UINT64_MAX;
+    unsigned count = 0;
+
+    for (struct spw_range *range = bin->unsorted; range; range = range->next) {
+        /* One that is too small wraps round to more than any that fits. */
+        uint64_t spare = spw_range_bytes(range) - size_bytes, offset = spw_range_offset(range);
+        bool is_better = (spare < best_spare) | ((spare == best_spare) & (offset < best_offset));
+
+        if (SPW_UNLIKELY(++count > LONGEST_SEARCHED_LIST))
+            return range_of(spw_tree_ceiling(sort(bin), size_bytes));
+        best = is_better ? range : best;
+        best_spare = is_better ? spare : best_spare;
+        best_offset = is_better ? offset : best_offset;
+    }
+    if (SPW_LIKELY(!bin->sorted.root))
+        return best;
+
+    struct spw_range *other = range_of(spw_tree_ceiling(&bin->sorted, size_bytes));
+    return other && (!best || spw_node_follows(&best->node, &other->node)) ? other : best;
+}
+
+/* The first bin from this one on that holds a range, or BINS. */
+static inline unsigned next_bin(const struct spw_range_bins *bins, unsigned bin)
 {
     unsigned level = bin / STEPS;
-    uint64_t steps = bins->steps[level] & ~UINT64_C(1) << bin % STEPS;
+    uint64_t steps = bins->steps[level] & UINT64_MAX << bin % STEPS;
 
-    if (!steps) {
+    if (SPW_UNLIKELY(!steps)) {
         uint64_t levels = bins->levels & ~UINT64_C(1) << level;
 
         if (!levels)
-            return NULL;
+            return BINS;
         level = (unsigned)__builtin_ctzll(levels);
         steps = bins->steps[level];
     }
-    return range_of(spw_tree_first(&bins->trees[level * STEPS + (unsigned)__builtin_ctzll(steps)]));
+    return level * STEPS + (unsigned)__builtin_ctzll(steps);
 }
 
-static inline struct spw_range *smallest_of(const struct spw_ranges *ranges, uint64_t size_bytes)
+static inline struct spw_range *smallest_from(struct spw_range_bins *bins, unsigned bin,
+                                              uint64_t size_bytes)
 {
-    unsigned bin = bin_of(size_bytes);
-    struct spw_node *node = spw_tree_ceiling(&ranges->bins->trees[bin], size_bytes);
+    for (; (bin = next_bin(bins, bin)) < BINS; bin++) {
+        struct spw_range *found = search(&bins->bins[bin], size_bytes);
 
-    return node ? range_of(node) : first_above(ranges->bins, bin);
+        if (found)
+            return found;
+    }
+    return NULL;
 }
 
-struct spw_range *spw_ranges_next_free(const struct spw_ranges *ranges,
-                                       const struct spw_range *range)
+static inline struct spw_range *smallest_of(struct spw_ranges *ranges, uint64_t size_bytes)
 {
-    struct spw_node *node = spw_tree_next(&ranges->bins->trees[range->bin], &range->node);
+    return smallest_from(ranges->bins, bin_of(size_bytes), size_bytes);
+}
 
-    return node ? range_of(node) : first_above(ranges->bins, range->bin);
+struct spw_range *spw_ranges_next_free(struct spw_ranges *ranges, const struct spw_range *range)
+{
+    struct spw_node *node = spw_tree_next(sort(&ranges->bins->bins[range->bin]), &range->node);
+
+    return node ? range_of(node) : smallest_from(ranges->bins, range->bin + 1u, 0);
 }
 
 uint64_t spw_ranges_largest(const struct spw_ranges *ranges)
@@ -131,12 +206,14 @@ uint64_t spw_ranges_largest(const struct spw_ranges *ranges)
         return 0;
 
     int level = 63 - __builtin_clzll(bins->levels);
-    int step = 63 - __builtin_clzll(bins->steps[level]);
-    return spw_tree_last(&bins->trees[level * STEPS + step])->key;
+    const struct bin *bin = &bins->bins[level * STEPS + 63 - __builtin_clzll(bins->steps[level])];
+    uint64_t size_bytes = bin->sorted.root ? spw_tree_last(&bin->sorted)->key : 0;
+    for (const struct spw_range *range = bin->unsorted; range; range = range->next)
+        size_bytes = spw_max(size_bytes, spw_range_bytes(range));
+    return size_bytes;
 }
 
-struct spw_range *spw_ranges_fit(const struct spw_ranges *ranges, uint64_t size_bytes,
-                                 uint64_t alignment)
+struct spw_range *spw_ranges_fit(struct spw_ranges *ranges, uint64_t size_bytes, uint64_t alignment)
 {
     struct spw_range *range = smallest_of(ranges, size_bytes), *roomy;
 
@@ -150,34 +227,25 @@ struct spw_range *spw_ranges_fit(const struct spw_ranges *ranges, uint64_t size_
     return range;
 }
 
-/* A taken range is in no tree, so its node's first link chains its bucket. */
-static struct spw_node **bucket_of(const struct spw_ranges *ranges, uint64_t offset)
+static struct spw_range **bucket_of(const struct spw_ranges *ranges, uint64_t offset)
 {
     return &ranges->buckets[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ranges->bucket_bits)];
 }
 
-static void chain(struct spw_ranges *ranges, struct spw_node *node)
-{
-    struct spw_node **bucket = bucket_of(ranges, node->tie);
-
-    node->child[0] = *bucket;
-    *bucket = node;
-}
-
 static __attribute__((noinline)) bool double_buckets(struct spw_ranges *ranges)
 {
-    struct spw_node **old = ranges->buckets;
+    struct spw_range **old = ranges->buckets;
     size_t old_count = (size_t)1 << ranges->bucket_bits;
-    struct spw_node **buckets = spw_allocate(2 * old_count, sizeof(struct spw_node *));
+    struct spw_range **buckets = spw_allocate(2 * old_count, sizeof(struct spw_range *));
 
     if (!buckets)
         return false;
     ranges->buckets = buckets;
     ranges->bucket_bits++;
     for (size_t i = 0; i < old_count; i++) {
-        for (struct spw_node *node = old[i], *next; node; node = next) {
-            next = node->child[0];
-            chain(ranges, node);
+        for (struct spw_range *range = old[i], *next; range; range = next) {
+            next = range->next;
+            push(ranges, bucket_of(ranges, spw_range_offset(range)), range);
         }
     }
     free(old);
@@ -215,7 +283,7 @@ struct spw_range *spw_ranges_carve(struct spw_ranges *ranges, struct spw_range *
     range->node.key = size_bytes;
     range->node.tie = offset;
     range->is_taken = true;
-    chain(ranges, &range->node);
+    push(ranges, bucket_of(ranges, offset), range);
     ranges->taken_count++;
     ranges->taken_bytes += size_bytes;
     return range;
@@ -231,11 +299,11 @@ int spw_ranges_take(struct spw_ranges *ranges, uint64_t size_bytes, uint64_t *of
 
 struct spw_range *spw_ranges_find(const struct spw_ranges *ranges, uint64_t offset)
 {
-    struct spw_node *node = *bucket_of(ranges, offset);
+    struct spw_range *range = *bucket_of(ranges, offset);
 
-    while (node && node->tie != offset)
-        node = node->child[0];
-    return range_of(node);
+    while (range && spw_range_offset(range) != offset)
+        range = range->next;
+    return range;
 }
 
 /* The lower of two always survives, which is what keeps a span's lowest range the same. */
@@ -252,12 +320,9 @@ static uint64_t absorb_next(struct spw_ranges *ranges, struct spw_range *range)
 
 void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range)
 {
-    struct spw_node **link = bucket_of(ranges, spw_range_offset(range));
     uint64_t size_bytes = spw_range_bytes(range);
 
-    while (*link != &range->node)
-        link = &(*link)->child[0];
-    *link = range->node.child[0];
+    unlink_range(ranges, range);
     ranges->taken_count--;
     ranges->taken_bytes -= size_bytes;
 
@@ -296,7 +361,7 @@ int spw_ranges_init(struct spw_ranges *ranges, uint64_t size_bytes)
 {
     *ranges = (struct spw_ranges){
         .bins = spw_allocate(1, sizeof *ranges->bins),
-        .buckets = spw_allocate(1 << FIRST_BUCKET_BITS, sizeof(struct spw_node *)),
+        .buckets = spw_allocate(1 << FIRST_BUCKET_BITS, sizeof(struct spw_range *)),
         .bucket_bits = FIRST_BUCKET_BITS,
     };
     if (!ranges->bins || !ranges->buckets)

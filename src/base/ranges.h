@@ -2,8 +2,10 @@
  * The range allocator: exact best fit, lowest offset first, with merging. It never touches what
  * it manages, so it serves memory, files and plans alike. Not thread-safe.
  *
- * A bitmap leads to the nearest bin of sizes, as in TLSF (Masmano et al., 2004). Each bin is kept
- * in order, which makes the fit exact, and is so narrow that it seldom holds more than a few.
+ * A bitmap leads to the nearest bin of sizes, as in TLSF (Masmano et al., 2004), but the fit within
+ * a bin is exact. A bin is so narrow that it seldom holds more than a few ranges, and most ranges
+ * merge again before anyone looks at them. So they enter a plain list, and are only sorted into the
+ * bin's tree when a search finds that list long.
  */
 #ifndef SPW_BASE_RANGES_H
 #define SPW_BASE_RANGES_H
@@ -16,17 +18,22 @@
 
 /* One cache line. */
 struct spw_range {
-    struct spw_node node;             /* keyed by size, then offset; in a bin while it is free */
+    union {
+        struct spw_node node; /* keyed by size, then offset; linked only if it is sorted */
+        struct {
+            struct spw_range *next, **link; /* else it is in its bin's list, or its bucket's */
+        };
+    };
     struct spw_range *before, *after; /* its neighbours, or NULL at the ends of its span */
     uint64_t note;                    /* these two are the taker's */
     uint32_t tag;
     uint16_t bin;
-    bool is_taken;
+    bool is_taken, is_sorted;
 };
 
 struct spw_ranges {
     struct spw_range_bins *bins;
-    struct spw_node **buckets; /* the taken ranges, by a hash of their offset */
+    struct spw_range **buckets; /* the taken ranges, by a hash of their offset */
     unsigned bucket_bits;
     size_t taken_count;
     uint64_t taken_bytes;
@@ -61,12 +68,11 @@ uint64_t spw_ranges_largest(const struct spw_ranges *ranges);
  * The smallest free range that holds this much at a multiple of `alignment`, a power of two, or
  * NULL. Where very many just miss the alignment, it settles for the smallest that cannot miss.
  */
-struct spw_range *spw_ranges_fit(const struct spw_ranges *ranges, uint64_t size_bytes,
+struct spw_range *spw_ranges_fit(struct spw_ranges *ranges, uint64_t size_bytes,
                                  uint64_t alignment);
 
 /* The next free range by size, or NULL. */
-struct spw_range *spw_ranges_next_free(const struct spw_ranges *ranges,
-                                       const struct spw_range *range);
+struct spw_range *spw_ranges_next_free(struct spw_ranges *ranges, const struct spw_range *range);
 
 /* Takes part of a free range. Gives NULL only if the heap runs out. */
 struct spw_range *spw_ranges_carve(struct spw_ranges *ranges, struct spw_range *range,

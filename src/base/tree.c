@@ -11,11 +11,6 @@ static uint64_t weight(const struct spw_node *node)
     return spw_mix(node->key + spw_mix(node->tie));
 }
 
-static bool follows(const struct spw_node *a, const struct spw_node *b)
-{
-    return a->key != b->key ? a->key > b->key : a->tie > b->tie;
-}
-
 void spw_tree_insert(struct spw_tree *tree, struct spw_node *node, uint64_t key, uint64_t tie)
 {
     struct spw_node **slot = &tree->root;
@@ -23,13 +18,13 @@ void spw_tree_insert(struct spw_tree *tree, struct spw_node *node, uint64_t key,
     node->key = key;
     node->tie = tie;
     for (uint64_t own = weight(node); *slot && weight(*slot) > own;)
-        slot = &(*slot)->child[follows(node, *slot)];
+        slot = &(*slot)->child[spw_node_follows(node, *slot)];
 
     /* The node takes this place, and what was here is split between its two sides. */
     struct spw_node *rest = *slot;
     struct spw_node **ends[2] = {&node->child[0], &node->child[1]};
     while (rest) {
-        bool side = follows(rest, node);
+        bool side = spw_node_follows(rest, node);
 
         *ends[side] = rest;
         ends[side] = &rest->child[!side];
@@ -45,7 +40,7 @@ void spw_tree_remove(struct spw_tree *tree, struct spw_node *node)
     struct spw_node *sides[2] = {node->child[0], node->child[1]};
 
     while (*slot != node)
-        slot = &(*slot)->child[follows(node, *slot)];
+        slot = &(*slot)->child[spw_node_follows(node, *slot)];
     while (sides[0] && sides[1]) {
         bool side = weight(sides[1]) > weight(sides[0]);
 
@@ -80,8 +75,8 @@ struct spw_node *spw_tree_next(const struct spw_tree *tree, const struct spw_nod
 {
     struct spw_node *found = NULL;
 
-    for (struct spw_node *at = tree->root; at; at = at->child[!follows(at, node)])
-        if (follows(at, node))
+    for (struct spw_node *at = tree->root; at; at = at->child[!spw_node_follows(at, node)])
+        if (spw_node_follows(at, node))
             found = at;
     return found;
 }

@@ -2,6 +2,7 @@
 #ifndef SPW_BASE_TREE_H
 #define SPW_BASE_TREE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Ordered by key, then by tie. The pair is unique, and fixed while the node is in a tree. */
@@ -9,6 +10,11 @@ struct spw_node {
     struct spw_node *child[2];
     uint64_t key, tie;
 };
+
+static inline bool spw_node_follows(const struct spw_node *a, const struct spw_node *b)
+{
+    return a->key != b->key ? a->key > b->key : a->tie > b->tie;
+}
 
 /* All zero is empty. */
 struct spw_tree {

@@ -45,7 +45,7 @@ static int place(struct sweep *sweep, struct entry *entry, size_t order)
 
     while ((node = spw_tree_first(&sweep->live)) && node->key < spill->first)
         release(sweep, node);
-    while (spw_ranges_largest(&sweep->ranges) < spill->size_bytes) {
+    while (!spw_ranges_fit(&sweep->ranges, spill->size_bytes, 1)) {
         node = spw_tree_last(&sweep->live);
         if (!node || node->key <= spill->last)
             return 0;
