@@ -31,12 +31,13 @@ static void begin_large(struct spw_pool *pool, const struct spw_need *need, stru
 static int place_small(struct spw_pool *pool, const struct spw_need *need, unsigned size_class,
                        uint64_t *address)
 {
+    unsigned clan = spw_caches_clan(&pool->caches);
     struct spw_small_block block;
 
-    while (!spw_slabs_take(&pool->slabs, size_class, &block, 1)) {
-        int status = spw_slabs_add(&pool->slabs, size_class);
+    while (!spw_slabs_take(&pool->slabs, size_class, clan, &block, 1)) {
+        int status = pool->slabless_count ? -EAGAIN : spw_slabs_add(&pool->slabs, size_class, clan);
 
-        if (status)
+        if (status && !spw_slabs_adopt(&pool->slabs, size_class, clan))
             return status;
     }
     begin_small(pool, need, block.label, size_class, 0);

@@ -10,7 +10,10 @@
 #include "base/array.h"
 #include "base/thread.h"
 
-#define MOST_SHELF_BYTES SPW_MIB
+#define MOST_SHELF_BYTES (2 * SPW_MIB)
+
+/* A clan's slabs, one for each class, then take a hundredth of the pool. */
+#define POOL_BYTES_PER_CLAN (256 * SPW_MIB)
 
 enum {
     MOST_CACHES = SPW_CACHE_SLOTS / 4 * 3, /* any further thread takes the lock each time */
@@ -34,6 +37,8 @@ void spw_caches_init(struct spw_caches *caches, struct spw_slabs *slabs, uint64_
 {
     caches->slabs = slabs;
     caches->shelf_bytes = spw_min(pool_bytes / SHELVES_PER_POOL, MOST_SHELF_BYTES);
+    caches->clan_count =
+        (unsigned)spw_min(spw_divide_up(pool_bytes + 1, POOL_BYTES_PER_CLAN), MOST_CACHES);
     caches->has_membarrier = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
     open_gate(caches);
 }
@@ -65,6 +70,7 @@ static struct spw_cache *create_cache(const struct spw_caches *caches)
 
     struct spw_small_block *room = cache->room;
     cache->owner = spw_this_thread();
+    cache->clan = caches->count % caches->clan_count;
     for (unsigned i = 0; i < SPW_SMALL_CLASSES; i++) {
         cache->shelves[i].blocks = room;
         cache->shelves[i].capacity = capacity_of(caches, i);
@@ -90,6 +96,13 @@ static struct spw_cache *own_cache(struct spw_caches *caches)
     return cache;
 }
 
+unsigned spw_caches_clan(struct spw_caches *caches)
+{
+    const struct spw_cache *cache = own_cache(caches);
+
+    return cache ? cache->clan : 0;
+}
+
 void spw_caches_stock(struct spw_caches *caches, unsigned size_class)
 {
     struct spw_cache *cache = own_cache(caches);
@@ -97,9 +110,9 @@ void spw_caches_stock(struct spw_caches *caches, unsigned size_class)
         return;
 
     struct spw_shelf *shelf = &cache->shelves[size_class];
-    shelf->count +=
-        (uint32_t)spw_slabs_take(caches->slabs, size_class, shelf->blocks + shelf->count,
-                                 spw_excess(shelf->capacity / 2, shelf->count));
+    shelf->count += (uint32_t)spw_slabs_take(caches->slabs, size_class, cache->clan,
+                                             shelf->blocks + shelf->count,
+                                             spw_excess(shelf->capacity / 2, shelf->count));
     spw_cache_leave(cache);
 }
 

@@ -34,6 +34,7 @@ struct spw_cache {
     char apart[64]; /* from whatever the heap put before it */
     uintptr_t owner;
     atomic_bool is_busy;
+    unsigned clan;
     struct spw_cache *next;
     struct spw_shelf shelves[SPW_SMALL_CLASSES];
     struct spw_small_block room[];
@@ -46,7 +47,7 @@ struct spw_caches {
     struct spw_cache *all;
     struct spw_slabs *slabs;
     uint64_t shelf_bytes; /* about the most that one class keeps */
-    unsigned count, shutters;
+    unsigned count, clan_count, shutters;
     bool has_membarrier;
 };
 
@@ -57,7 +58,10 @@ void spw_caches_free(struct spw_caches *caches);
 void spw_caches_shut(struct spw_caches *caches);
 void spw_caches_reopen(struct spw_caches *caches);
 
-/* Stocks this thread's shelf from the slabs that there are, if it can have a cache. */
+/* That of this thread. */
+unsigned spw_caches_clan(struct spw_caches *caches);
+
+/* Stocks this thread's shelf from its clan's slabs, if it can have a cache. */
 void spw_caches_stock(struct spw_caches *caches, unsigned size_class);
 
 /* Makes room on that shelf likewise. */

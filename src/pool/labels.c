@@ -12,17 +12,19 @@ int spw_labels_cover(struct spw_label_map *map, uint64_t address)
     if (!sheet)
         return -ENOMEM;
 
-    sheet->number = address / SPW_SHEET_BYTES;
-    sheet->next = map->buckets[sheet->number % SPW_SHEET_BUCKETS];
-    map->buckets[sheet->number % SPW_SHEET_BUCKETS] = sheet;
+    struct spw_sheet_link *link = &map->buckets[address / SPW_SHEET_BYTES % SPW_SHEET_BUCKETS];
+    while (link->sheet)
+        link = &link->sheet->next;
+    link->number = address / SPW_SHEET_BYTES;
+    link->sheet = sheet;
     return 0;
 }
 
 void spw_labels_free(struct spw_label_map *map)
 {
     for (size_t i = 0; i < SPW_SHEET_BUCKETS; i++) {
-        for (struct spw_sheet *sheet = map->buckets[i], *next; sheet; sheet = next) {
-            next = sheet->next;
+        for (struct spw_sheet *sheet = map->buckets[i].sheet, *next; sheet; sheet = next) {
+            next = sheet->next.sheet;
             free(sheet);
         }
     }

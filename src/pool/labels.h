@@ -23,17 +23,22 @@ enum { SPW_SHEET_BUCKETS = 1024, SPW_LABEL_CLASS_SHIFT = 16, SPW_LABEL_HOLDER_SH
 
 typedef _Atomic uint32_t spw_label;
 
+/* The number is here and not in the sheet, whose first line would compete with every other's. */
+struct spw_sheet_link {
+    struct spw_sheet *_Atomic sheet;
+    uint64_t number; /* fixed once there is a sheet */
+};
+
 /* Covers SPW_SHEET_BYTES of addresses. Only the pages that describe slabs are ever touched. */
 struct spw_sheet {
-    uint64_t number;
-    struct spw_sheet *next;
+    struct spw_sheet_link next;
     struct spw_slab *_Atomic slabs[SPW_SHEET_BYTES / SPW_GRANULE_BYTES];
     spw_label labels[SPW_SHEET_BYTES / SPW_UNIT_BYTES];
 };
 
 /* All zero is empty. One thread at a time adds to it. */
 struct spw_label_map {
-    struct spw_sheet *_Atomic buckets[SPW_SHEET_BUCKETS];
+    struct spw_sheet_link buckets[SPW_SHEET_BUCKETS];
 };
 
 /* Makes sure that the address has a sheet. */
@@ -43,11 +48,12 @@ void spw_labels_free(struct spw_label_map *map);
 static inline struct spw_sheet *spw_sheet_of(const struct spw_label_map *map, uint64_t address)
 {
     uint64_t number = address / SPW_SHEET_BYTES;
-    struct spw_sheet *sheet =
-        atomic_load_explicit(&map->buckets[number % SPW_SHEET_BUCKETS], memory_order_acquire);
+    const struct spw_sheet_link *link = &map->buckets[number % SPW_SHEET_BUCKETS];
+    struct spw_sheet *sheet;
 
-    while (sheet && SPW_UNLIKELY(sheet->number != number))
-        sheet = sheet->next;
+    while ((sheet = atomic_load_explicit(&link->sheet, memory_order_acquire)) &&
+           SPW_UNLIKELY(link->number != number))
+        link = &sheet->next;
     return sheet;
 }
 

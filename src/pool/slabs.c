@@ -9,7 +9,7 @@
 enum { LEAST_BLOCKS = 8, MOST_BLOCKS = LEAST_SLAB_BYTES / SPW_UNIT_BYTES };
 
 struct spw_slab {
-    struct spw_node node; /* keyed by its address */
+    struct spw_node node; /* keyed by its clan, then its address */
     struct spw_range *range;
     struct spw_slab *next_spare;
     uint32_t size_class, block_bytes, block_count, free_count;
@@ -37,7 +37,7 @@ static void enter_in_map(struct spw_slabs *slabs, const struct spw_range *range,
                               memory_order_relaxed);
 }
 
-int spw_slabs_add(struct spw_slabs *slabs, unsigned size_class)
+int spw_slabs_add(struct spw_slabs *slabs, unsigned size_class, unsigned clan)
 {
     uint64_t size_bytes = spw_slab_bytes(size_class);
     struct spw_range *range = spw_ranges_fit(slabs->ranges, size_bytes, SPW_GRANULE_BYTES);
@@ -66,7 +66,7 @@ int spw_slabs_add(struct spw_slabs *slabs, unsigned size_class)
     range->tag = SPW_SLAB_TAG;
     range->note = 0;
     enter_in_map(slabs, range, slab);
-    spw_tree_insert(&slabs->unfilled[size_class], &slab->node, start, 0);
+    spw_tree_insert(&slabs->unfilled[size_class], &slab->node, clan, start);
     return 0;
 }
 
@@ -79,23 +79,33 @@ static uint64_t take_lowest(struct spw_slab *slab)
     uint64_t index = 64 * word + (uint64_t)__builtin_ctzll(slab->free_bits[word]);
     slab->free_bits[word] &= slab->free_bits[word] - 1;
     slab->free_count--;
-    return slab->node.key + index * slab->block_bytes;
+    return slab->node.tie + index * slab->block_bytes;
 }
 
 static void move(struct spw_slab *slab, struct spw_tree *from, struct spw_tree *to)
 {
     spw_tree_remove(from, &slab->node);
-    spw_tree_insert(to, &slab->node, slab->node.key, 0);
+    spw_tree_insert(to, &slab->node, slab->node.key, slab->node.tie);
 }
 
-size_t spw_slabs_take(struct spw_slabs *slabs, unsigned size_class, struct spw_small_block *blocks,
-                      size_t count)
+bool spw_slabs_adopt(struct spw_slabs *slabs, unsigned size_class, unsigned clan)
+{
+    struct spw_node *node = spw_tree_pop(&slabs->unfilled[size_class]);
+
+    if (node)
+        spw_tree_insert(&slabs->unfilled[size_class], node, clan, node->tie);
+    return node != NULL;
+}
+
+size_t spw_slabs_take(struct spw_slabs *slabs, unsigned size_class, unsigned clan,
+                      struct spw_small_block *blocks, size_t count)
 {
     struct spw_tree *unfilled = &slabs->unfilled[size_class];
+    struct spw_node *node;
     size_t taken = 0;
 
-    while (taken < count && unfilled->root) {
-        struct spw_slab *slab = slab_of(spw_tree_first(unfilled));
+    while (taken < count && (node = spw_tree_ceiling(unfilled, clan)) && node->key == clan) {
+        struct spw_slab *slab = slab_of(node);
 
         while (taken < count && slab->free_count) {
             uint64_t address = take_lowest(slab);
@@ -112,7 +122,7 @@ void spw_slabs_give(struct spw_slabs *slabs, uint64_t address)
 {
     struct spw_slab *slab = *spw_slab_entry(spw_sheet_of(&slabs->map, address), address);
     struct spw_tree *unfilled = &slabs->unfilled[slab->size_class];
-    uint32_t index = (uint32_t)(address - slab->node.key) / slab->block_bytes;
+    uint32_t index = (uint32_t)(address - slab->node.tie) / slab->block_bytes;
 
     slab->free_bits[index / 64] |= UINT64_C(1) << index % 64;
     if (!slab->free_count++)
