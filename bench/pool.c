@@ -100,7 +100,7 @@ static spw_manager *open_manager(void)
 
     require(spw_options_create(&options));
     require(spw_options_set(options, "device.kind", "none"));
-    require(spw_options_set(options, "host.size", "4G"));
+    require(spw_options_set(options, "host.size", "6G"));
     require(spw_options_set(options, "host.lock", "false"));
     require(spw_manager_open(options, &manager));
     spw_options_destroy(options);

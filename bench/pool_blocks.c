@@ -170,9 +170,10 @@ void bench_mixed_blocks(const struct bench *bench)
     compare(bench, "4,096 live blocks of 256 B to 4 MiB", bench->operation_count / 8, 4 * SPW_MIB);
 }
 
-void bench_threads(const struct bench *bench)
+static void compare_scaling(const struct bench *bench, const char *title, uint64_t count,
+                            uint64_t largest_bytes)
 {
-    struct script script = write_script(bench->seed, bench->operation_count, 32 * SPW_KIB);
+    struct script script = write_script(bench->seed, count, largest_bytes);
     struct allocator allocators[ALLOCATOR_COUNT];
     struct trial trials[ALLOCATOR_COUNT * MAX_THREADS];
 
@@ -183,8 +184,16 @@ void bench_threads(const struct bench *bench)
     }
     trials_run(trials, SPW_COUNT(trials), bench->round_count);
 
-    print_head("4,096 live blocks of 256 B to 32 KiB for each thread", SCALING_COLUMNS);
+    print_head(title, SCALING_COLUMNS);
     for (size_t i = 0; i < ALLOCATOR_COUNT; i++)
         print_scaling(allocators[i].name, &trials[i * MAX_THREADS]);
     free_script(&script);
+}
+
+void bench_threads(const struct bench *bench)
+{
+    compare_scaling(bench, "4,096 live blocks of 256 B to 32 KiB for each thread",
+                    bench->operation_count, 32 * SPW_KIB);
+    compare_scaling(bench, "4,096 live blocks of 256 B to 4 MiB for each thread",
+                    bench->operation_count / 8, 4 * SPW_MIB);
 }

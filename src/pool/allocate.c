@@ -31,11 +31,11 @@ int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **bl
 
     *block = NULL;
     if (!address) {
-        pthread_mutex_lock(&pool->lock);
+        spw_latch_lock(&pool->lock);
         int status = pool->line.root ? -EAGAIN : spw_blocks_place(pool, need, &address);
         if (SPW_UNLIKELY(spw_lacks_room(status)))
             status = spw_pool_wait_for_room(pool, need, &address);
-        pthread_mutex_unlock(&pool->lock);
+        spw_latch_unlock(&pool->lock);
         if (status)
             return status;
     }
@@ -107,9 +107,9 @@ static __attribute__((noinline)) int free_under_lock(spw_pool *pool, uint64_t ad
         return pool ? spw_pool_check_process(pool)
                     : spw_fail(-EINVAL, "spw_pool_free() was given NULL");
 
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     int status = spw_blocks_free(pool, address);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return status;
 }
 
@@ -125,9 +125,9 @@ static __attribute__((noinline)) int free_small(spw_pool *pool, struct spw_small
         if (spw_cache_push(&pool->caches, size_class, block))
             return 0;
     }
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     spw_blocks_free_small(pool, block.address, size_class);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return 0;
 }
 
@@ -152,9 +152,9 @@ int spw_pool_block_size(spw_pool *pool, const void *block, uint64_t *requested_b
     int status = pool ? spw_pool_check_process(pool) : spw_fail_null();
 
     if (!status && block) {
-        pthread_mutex_lock(&pool->lock);
+        spw_latch_lock(&pool->lock);
         status = spw_blocks_size(pool, (uintptr_t)block, &requested, &allocated);
-        pthread_mutex_unlock(&pool->lock);
+        spw_latch_unlock(&pool->lock);
     }
     if (requested_bytes)
         *requested_bytes = requested;

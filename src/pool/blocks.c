@@ -204,7 +204,7 @@ int spw_blocks_end(struct spw_pool *pool, uint64_t address, uint64_t *allocated_
 static void tell_the_line(struct spw_pool *pool)
 {
     if (SPW_UNLIKELY(pool->line.root))
-        pthread_cond_broadcast(&pool->changed);
+        spw_latch_broadcast(&pool->lock);
 }
 
 /* Makes the room of a block whose life has ended free. */

@@ -25,12 +25,12 @@ int spw_pool_check_process(const struct spw_pool *pool)
 
 static int trim(struct spw_pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     int status = spw_backlog_collect(&pool->backlog);
     spw_caches_shut(&pool->caches);
     spw_regions_give_back_idle(&pool->regions);
     spw_caches_reopen(&pool->caches);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return status;
 }
 
@@ -79,10 +79,10 @@ static int append_holder(struct spw_pool *pool, const char *name, bool is_ours)
 
 int spw_pool_find_holder(struct spw_pool *pool, const char *name, bool is_ours, uint32_t *holder)
 {
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     *holder = holder_named(pool, name, is_ours);
     int status = *holder < pool->holder_count ? 0 : append_holder(pool, name, is_ours);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return status;
 }
 
@@ -112,9 +112,9 @@ int spw_pool_add_visitor(spw_pool *pool,
     if (status)
         return status;
 
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     status = spw_regions_add_visitor(&pool->regions, (struct spw_visitor){visit, context});
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return status;
 }
 
@@ -157,8 +157,6 @@ static int create(enum spw_tier tier, struct spw_regions regions, uint64_t redzo
     pool->backlog = (struct spw_backlog){.release = spw_blocks_release_deferred, .context = pool};
     pool->tenant.give_back = give_back;
     pool->references = 1;
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->changed, NULL);
     spw_caches_init(&pool->caches, &pool->slabs, regions.most_bytes);
 
     int status = spw_ranges_init(&pool->ranges, 0);
@@ -247,11 +245,11 @@ int spw_pool_close(spw_pool *pool)
     if (status)
         return status;
 
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     spw_backlog_drain(&pool->backlog); /* which frees the blocks that all owners have left */
     bool has_leaks = spw_report_leaks(pool, &leaks);
     spw_regions_dismiss_visitors(&pool->regions);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
 
     if (has_leaks && pool->manager && pool->manager->settings.log)
         pool->manager->settings.log(pool->manager->settings.log_context, leaks.text);

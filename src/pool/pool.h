@@ -2,6 +2,7 @@
 #ifndef SPW_POOL_POOL_H
 #define SPW_POOL_POOL_H
 
+#include "base/latch.h"
 #include "base/thread.h"
 #include "manager/manager.h"
 #include "pool/backlog.h"
@@ -36,11 +37,10 @@ struct spw_pool {
     struct spw_caches caches;
     struct spw_slabs slabs;
 
-    pthread_mutex_t lock;
+    struct spw_latch lock;
     struct spw_ranges ranges; /* a live block's note is the size asked for; its tag, the holder */
     uint64_t slabless_count;  /* allocations to come for which no slab is cut */
     struct spw_tree line;     /* of those who wait, by arrival */
-    pthread_cond_t changed;
     struct spw_tally tallies[SPW_CLASSES]; /* apart from those of the caches */
     struct spw_backlog backlog;
     struct spw_regions regions;

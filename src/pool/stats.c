@@ -50,7 +50,7 @@ int spw_pool_stats(spw_pool *pool, spw_stats **stats)
 
     spw_stats *snapshot = spw_stats_begin();
     struct spw_report report;
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     spw_stats_add_number(snapshot, "pool", "size_bytes", pool->regions.most_bytes);
     spw_stats_add_number(snapshot, "pool", "regions", pool->regions.taken.count);
     spw_stats_add_number(snapshot, "pool", "reserved_bytes", pool->regions.size_bytes);
@@ -63,7 +63,7 @@ int spw_pool_stats(spw_pool *pool, spw_stats **stats)
     spw_stats_add_number(snapshot, "pool", "membarrier", pool->caches.has_membarrier);
     add_census(snapshot, pool);
     spw_report_memory(pool, NULL, &report);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     spw_stats_add_text(snapshot, "pool", "report", report.text);
     return spw_stats_finish(snapshot, stats);
 }

@@ -9,13 +9,13 @@ static int free_in_lane(struct spw_pool *pool, void *block, struct spw_lane lane
 
     if (!lane.device)
         return spw_pool_free(pool, block);
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     int status = spw_backlog_prepare(&pool->backlog, lane, deferred.address);
     if (!status)
         status = spw_blocks_end(pool, deferred.address, &deferred.size_bytes);
     if (!status)
         spw_backlog_add(&pool->backlog, lane, deferred);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     return status;
 }
 
@@ -48,7 +48,7 @@ void spw_pool_retire(struct spw_pool *pool, void *block, struct spw_lane lane)
 
 int spw_pool_share(struct spw_pool *pool, void *block, struct spw_share **share)
 {
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     *share = pool->spare_shares;
     if (*share)
         pool->spare_shares = (*share)->next_spare;
@@ -56,7 +56,7 @@ int spw_pool_share(struct spw_pool *pool, void *block, struct spw_share **share)
         free(*share);
         *share = NULL;
     }
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     if (!*share)
         return -ENOMEM;
     (*share)->owners = 1;
@@ -75,15 +75,15 @@ void spw_pool_leave_share(struct spw_pool *pool, struct spw_share *share, struct
         spw_pool_retire(pool, share->block, lane);
         share->block = NULL;
     } else if (lane.device) {
-        pthread_mutex_lock(&pool->lock);
+        spw_latch_lock(&pool->lock);
         int status = spw_backlog_prepare(&pool->backlog, lane, 0);
         if (!status)
             spw_backlog_add(&pool->backlog, lane, deferred);
-        pthread_mutex_unlock(&pool->lock);
+        spw_latch_unlock(&pool->lock);
         if (!status || !outwait(lane))
             return;
     }
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     spw_blocks_release_deferred(pool, deferred);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
 }

@@ -26,9 +26,9 @@ static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *nee
         need->size_bytes > pool->regions.most_bytes - pool->regions.size_bytes)
         return status;
 
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     spw_tier_reclaim(pool->regions.owner, &pool->tenant);
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
     return spw_blocks_place(pool, need, address);
 }
 
@@ -70,10 +70,10 @@ static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, stru
             pause_ns = spw_min(2 * pause_ns, LONGEST_PAUSE_NS);
         }
         if (is_worth_waiting(pool, need, status))
-            spw_wait_until(&pool->changed, &pool->lock, wake_ns);
+            spw_latch_wait(&pool->lock, wake_ns);
     }
     spw_tree_remove(&pool->line, &place);
-    pthread_cond_broadcast(&pool->changed);
+    spw_latch_broadcast(&pool->lock);
     return status;
 }
 
@@ -88,10 +88,10 @@ static void log_report(struct spw_pool *pool)
     pool->next_report_ns = spw_deadline(REPORT_INTERVAL_NS);
     snprintf(cause, sizeof cause, "%s", spw_last_error());
     spw_report_memory(pool, cause, &report);
-    pthread_mutex_unlock(&pool->lock);
+    spw_latch_unlock(&pool->lock);
     settings->log(settings->log_context, report.text);
     spw_set_error("%s", cause); /* the log may have made calls of its own */
-    pthread_mutex_lock(&pool->lock);
+    spw_latch_lock(&pool->lock);
 }
 
 static int explain(const struct spw_pool *pool, const struct spw_need *need)

@@ -244,6 +244,28 @@ static void a_range_may_be_as_large_as_a_number(void **state)
     spw_ranges_free(&ranges);
 }
 
+/* Far more than a bin's list may hold, entering in no order, and some after it was sorted. */
+static void many_holes_of_one_size_are_filled_from_the_lowest(void **state)
+{
+    enum { HOLES = 101 };
+    struct spw_ranges ranges;
+    uint64_t offset;
+
+    assert_ok(spw_ranges_init(&ranges, 2 * HOLES));
+    for (uint64_t i = 0; i < 2 * HOLES; i++)
+        assert_ok(spw_ranges_take(&ranges, 1, &offset));
+    for (uint64_t i = 0; i < HOLES; i++)
+        spw_ranges_give(&ranges, spw_ranges_find(&ranges, i * 37 % HOLES * 2));
+    for (uint64_t i = 0; i < 2 * HOLES; i++) {
+        assert_ok(spw_ranges_take(&ranges, 1, &offset));
+        assert_int_equal(offset, i / 2 * 2);
+        if (i % 2 == 0)
+            spw_ranges_give(&ranges, spw_ranges_find(&ranges, offset));
+    }
+    assert_int_equal(spw_ranges_largest(&ranges), 0);
+    spw_ranges_free(&ranges);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +273,7 @@ int main(void)
         cmocka_unit_test(ranges_agree_with_a_list),
         cmocka_unit_test(a_search_for_alignment_is_bounded_but_misses_nothing),
         cmocka_unit_test(a_range_may_be_as_large_as_a_number),
+        cmocka_unit_test(many_holes_of_one_size_are_filled_from_the_lowest),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

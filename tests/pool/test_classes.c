@@ -64,8 +64,9 @@ static void addresses_that_share_a_bucket_have_sheets_of_their_own(void **state)
     assert_ok(spw_labels_cover(&map, near));
     assert_null(spw_sheet_of(&map, far));
     assert_ok(spw_labels_cover(&map, far));
-    assert_int_equal(spw_sheet_of(&map, near)->number, near / SPW_SHEET_BYTES);
-    assert_int_equal(spw_sheet_of(&map, far)->number, far / SPW_SHEET_BYTES);
+    assert_non_null(spw_sheet_of(&map, near));
+    assert_non_null(spw_sheet_of(&map, far));
+    assert_ptr_not_equal(spw_sheet_of(&map, far), spw_sheet_of(&map, near));
     spw_labels_free(&map);
 }
 

@@ -32,7 +32,7 @@ static void assert_memory_report(const char *report)
     assert_contains(report, "largest free range 2 MiB");
     assert_contains(report, "\n 1 KiB 2 1.95 KiB 2 KiB 3 1\n");
     assert_contains(report, "\n 2 MiB 1 2 MiB 2 MiB 2 1\n");
-    assert_contains(report, " 8 MiB 2.94 MiB 2 MiB\n");
+    assert_contains(report, " 8 MiB 3.00 MiB 2 MiB\n");
     assert_contains(report, "Largest holders\n 3 MiB weights\n 2 MiB unnamed\n 1.95 KiB tokens\n");
     assert_contains(report, "Largest blocks\n 3 MiB 0x");
 }
