@@ -16,7 +16,8 @@ const struct spw_binding *spw_keys_find(const struct spw_runner *runner, const c
 
 static int add_binding(struct spw_runner *runner, const struct spw_key *key, uint32_t *tensor)
 {
-    static const struct spw_binding unmet = {.name = "", .kind = UINT8_MAX};
+    static const struct spw_binding unmet = {
+        .first_slot = &spw_no_slot, .next_slot = &spw_no_slot, .name = "", .kind = UINT8_MAX};
 
     if (!SPW_ARRAY_RESERVE(&runner->bindings,
                            spw_excess(key->tensor, runner->bindings.count) + 1) ||

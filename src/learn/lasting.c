@@ -148,7 +148,11 @@ int spw_lasting_grow_state(struct spw_runner *runner, uint32_t tensor,
     struct spw_need need = {
         size_bytes,
         .alignment_bytes = spw_max(operand->alignment_bytes, UINT64_C(1) << state->alignment_bits)};
-    int status = 0;
+
+    /* A graph would clear the new bytes again at every launch. */
+    int status = spw_lane_refuse_capture(runner->lane);
+    if (status)
+        return spw_fail(status, "it cannot be created or grow: %s", spw_last_error());
 
     /* It could not move later, so it starts with room for the most that any frame has needed. */
     if (runner->is_frozen && !state->data)

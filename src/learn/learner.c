@@ -136,11 +136,14 @@ uint64_t spw_learner_note_state(struct spw_learner *learner, uint32_t tensor, ui
 }
 
 void spw_learner_study(struct spw_learner *learner, const struct spw_episode *episode,
-                       bool departed, bool is_full)
+                       const struct spw_blueprint *plan, bool departed, bool is_full)
 {
     uint64_t iteration = ++learner->iterations, review_at = learner->review_at;
 
-    if (is_full && !departed && (!review_at || iteration < review_at)) {
+    /* To fit an older plan is not to fit the lore, which may have shrunk since. */
+    departed |= plan && plan->version < learner->lore_version;
+    if ((is_full || (plan && !learner->lore.shrink_after)) && !departed &&
+        (!review_at || iteration < review_at)) {
         atomic_store_explicit(&learner->all_filled_at, iteration, memory_order_relaxed);
         return;
     }
@@ -149,6 +152,7 @@ void spw_learner_study(struct spw_learner *learner, const struct spw_episode *ep
         struct spw_lesson lesson = {episode, iteration, learner->all_filled_at, departed};
 
         spw_lore_study(&learner->lore, &lesson);
+        learner->lore_version = learner->lore.version;
         learner->review_at = learner->lore.review_at;
         spw_replanning_prompt(learner);
     }

@@ -27,6 +27,12 @@ struct spw_const {
     struct spw_fence uploaded;
 };
 
+/* Of the buffers that frames return when their iterations end. */
+struct spw_lending {
+    _Atomic uint64_t lent_count, returned_count;
+    atomic_uint askers; /* who may have got one that is not counted yet */
+};
+
 struct spw_learner {
     /* Fixed once it is open. */
     struct spw_pool *pool;
@@ -38,9 +44,10 @@ struct spw_learner {
 
     /* These let an iteration that goes by the plan do without the lock. */
     _Atomic uint64_t edition; /* rises with each new plan, and when that is frozen */
-    _Atomic uint64_t iterations, all_filled_at, review_at;
+    _Atomic uint64_t iterations, all_filled_at;
+    _Atomic uint64_t lore_version, review_at; /* as the latest study left them */
     _Atomic uint64_t overflows, unbuffered_iterations;
-    atomic_uint lent_buffers; /* that frames will return */
+    struct spw_lending lending;
     uint32_t is_closing;
 
     pthread_mutex_t lock;
@@ -81,7 +88,7 @@ uint64_t spw_learner_note_state(struct spw_learner *learner, uint32_t tensor, ui
 
 /* `is_full` says that it filled every slot of its plan. A failure only means less is learned. */
 void spw_learner_study(struct spw_learner *learner, const struct spw_episode *episode,
-                       bool departed, bool is_full);
+                       const struct spw_blueprint *plan, bool departed, bool is_full);
 
 int spw_learner_write_trace(struct spw_learner *learner, const char *path);
 void spw_learner_add_stats(struct spw_learner *learner, spw_stats *stats);

@@ -1,7 +1,12 @@
 #include "learn/lodging.h"
 
+#include <time.h>
+
 /* How long a frame waits for a buffer before it asks again whether any will come back. */
 #define BUFFER_PATIENCE_NS (250 * SPW_NS_PER_MS)
+
+/* How long it leaves other frames that ask for one to find out whether they get it. */
+#define FIRST_DOUBT_NS (50 * SPW_NS_PER_US)
 
 uint64_t spw_patience_deadline(struct spw_patience *patience)
 {
@@ -48,6 +53,32 @@ int spw_lodging_take_share(struct spw_runner *runner, struct spw_need need,
     return status;
 }
 
+/* A buffer that was returned on another stream is free only once that has done its work. */
+static bool is_buffer_coming(struct spw_runner *runner, uint64_t lent_count, uint64_t size_bytes)
+{
+    if (runner->learner->lending.returned_count < lent_count)
+        return true;
+    if (!runner->lane.device)
+        return false;
+    pthread_mutex_lock(&runner->pool->lock);
+    bool is_coming = runner->pool->backlog.size_bytes >= size_bytes;
+    pthread_mutex_unlock(&runner->pool->lock);
+    return is_coming;
+}
+
+static int borrow_buffer(struct spw_runner *runner, struct spw_need need, uint64_t timeout_ns)
+{
+    struct spw_lending *lending = &runner->learner->lending;
+
+    lending->askers++;
+    int status = spw_lodging_take_share(runner, need, SPW_FOR_BUFFER,
+                                        &(struct spw_patience){timeout_ns, 0}, &runner->buffer);
+    runner->is_lent = !status;
+    lending->lent_count += runner->is_lent;
+    lending->askers--;
+    return status;
+}
+
 /*
  * Waiting for a whole buffer keeps frames from each taking part of what they need, and starving one
  * another. But it is only of use while some frame will return one.
@@ -55,21 +86,38 @@ int spw_lodging_take_share(struct spw_runner *runner, struct spw_need need,
 static int queue_for_buffer(struct spw_runner *runner, struct spw_need need,
                             struct spw_patience *patience)
 {
-    for (;;) {
-        bool has_hope = runner->learner->lent_buffers;
-        uint64_t left_ns = time_left(patience);
-        struct spw_patience turn = {has_hope ? spw_min(left_ns, BUFFER_PATIENCE_NS) : 0, 0};
+    const struct spw_lending *lending = &runner->learner->lending;
 
-        need.overtakes = !has_hope;
-        need.is_quiet = !has_hope || turn.timeout_ns < left_ns;
-        int status = spw_lodging_take_share(runner, need, SPW_FOR_BUFFER, &turn, &runner->buffer);
-        if (status == -E2BIG || (status == -ETIMEDOUT && !has_hope)) {
-            runner->learner->unbuffered_iterations++;
-            return 0;
-        }
+    for (uint64_t doubt_ns = FIRST_DOUBT_NS;;) {
+        uint64_t lent_count = lending->lent_count, left_ns = time_left(patience);
+        bool has_hope = is_buffer_coming(runner, lent_count, need.size_bytes);
+        uint64_t turn_ns = has_hope ? spw_min(left_ns, BUFFER_PATIENCE_NS) : 0;
+
+        need.overtakes = !lending->askers && !has_hope;
+        need.is_quiet = !has_hope || turn_ns < left_ns;
+        int status = borrow_buffer(runner, need, turn_ns);
         if (status != -ETIMEDOUT || !need.is_quiet)
-            return status;
+            return status == -E2BIG ? 0 : status;
+        if (has_hope)
+            continue;
+
+        /* Another frame may have just beaten this one to it. */
+        bool is_sure = !lending->askers && lending->lent_count == lent_count && need.overtakes;
+        if (is_sure || !left_ns)
+            return is_sure ? 0 : status;
+        nanosleep(&(struct timespec){.tv_nsec = (long)spw_min(left_ns, doubt_ns)}, NULL);
+        doubt_ns = spw_min(2 * doubt_ns, BUFFER_PATIENCE_NS);
     }
+}
+
+/* Frames that keep theirs return none, so there is nothing to wait for. */
+static int try_for_buffer(struct spw_runner *runner, struct spw_need need)
+{
+    need.overtakes = need.is_quiet = true;
+
+    int status = spw_lodging_take_share(runner, need, SPW_FOR_BUFFER, &(struct spw_patience){0},
+                                        &runner->buffer);
+    return status == -E2BIG || status == -ETIMEDOUT ? 0 : status;
 }
 
 int spw_lodging_take_buffer(struct spw_runner *runner, struct spw_patience *patience)
@@ -77,11 +125,14 @@ int spw_lodging_take_buffer(struct spw_runner *runner, struct spw_patience *pati
     struct spw_learner *learner = runner->learner;
     struct spw_need need = {.size_bytes = runner->blueprint->packing.height_bytes,
                             .alignment_bytes = runner->blueprint->alignment_bytes};
-    bool will_return = !learner->keeps_buffers && !runner->is_frozen;
+    int status;
 
-    int status = runner->is_frozen ? spw_lodging_take_share(runner, need, SPW_FOR_BUFFER, patience,
-                                                            &runner->buffer)
-                                   : queue_for_buffer(runner, need, patience);
+    if (runner->is_frozen)
+        status = spw_lodging_take_share(runner, need, SPW_FOR_BUFFER, patience, &runner->buffer);
+    else if (learner->keeps_buffers)
+        status = try_for_buffer(runner, need);
+    else
+        status = queue_for_buffer(runner, need, patience);
     if (!status && runner->buffer && learner->checks)
         status = spw_lane_fill(runner->lane, runner->buffer->block, SPW_POISON, need.size_bytes);
     if (status) {
@@ -91,16 +142,15 @@ int spw_lodging_take_buffer(struct spw_runner *runner, struct spw_patience *pati
     runner->wants_buffer = false;
     if (runner->buffer && !learner->zeroes && !learner->checks)
         runner->plain_buffer = runner->buffer->block;
-    runner->is_lent = runner->buffer && will_return;
-    if (runner->is_lent)
-        learner->lent_buffers++;
+    if (!runner->buffer)
+        learner->unbuffered_iterations++;
     return 0;
 }
 
 void spw_lodging_keep_buffer(struct spw_runner *runner)
 {
     if (runner->is_lent)
-        runner->learner->lent_buffers--;
+        runner->learner->lending.returned_count++;
     runner->is_lent = false;
 }
 

@@ -107,7 +107,7 @@ static void study_birth(struct spw_lore *lore, const struct spw_lesson *lesson,
 /* Those that fall due close together shrink together, so that each does not cost a plan. */
 static void shrink(struct spw_lore *lore, const struct spw_lesson *lesson)
 {
-    uint64_t next_due_at = lesson->iteration + lore->shrink_after;
+    uint64_t next_due_at = lesson->iteration + lore->shrink_after, version = lore->version;
 
     for (size_t i = 0; i < lore->lives.count; i++) {
         struct spw_life *life = &lore->lives.items[i];
@@ -123,7 +123,8 @@ static void shrink(struct spw_lore *lore, const struct spw_lesson *lesson)
         if (life->size_bytes)
             next_due_at = spw_min(next_due_at, life->filled_at + lore->shrink_after);
     }
-    lore->shrink_at = spw_max(next_due_at, lesson->iteration + lore->shrink_after / 8);
+    uint64_t pause = lore->version == version ? 0 : lore->shrink_after / 8;
+    lore->shrink_at = spw_max(next_due_at, lesson->iteration + pause);
 }
 
 static int record(struct spw_lore *lore, const struct spw_episode *episode)
@@ -178,8 +179,8 @@ int spw_lore_study(struct spw_lore *lore, const struct spw_lesson *lesson)
             study_birth(lore, lesson, &episode->births.items[i], is_review,
                         &lore->lives.items[lore->episode_lives.items[i]]);
 
-    /* The frame's plan may be older than the lore, and have had a slot that has since gone. */
-    if (lesson->departed || is_review || lore->version != version) {
+    if (lesson->departed || is_review || lore->version != version ||
+        !lore->recording.mentions.count) {
         status = study_order(lore, lesson, is_review);
         if (!status && (is_review || lore->lives.count > life_count ||
                         episode->mentions.count >= lore->recording.mentions.count))

@@ -13,7 +13,7 @@ static void publish(struct spw_learner *learner, struct spw_blueprint *made)
     struct spw_blueprint *old = learner->blueprint;
     bool is_new = !old || old->version != made->version;
 
-    if (is_new || made->packing.height_bytes < old->packing.height_bytes) {
+    if (!learner->is_frozen && (is_new || made->packing.height_bytes < old->packing.height_bytes)) {
         learner->blueprint = made;
         learner->plan_count += is_new;
         learner->edition++;

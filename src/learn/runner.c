@@ -180,9 +180,9 @@ int spw_runner_end(struct spw_runner *runner, uint64_t timeout_ns)
     if (runner->is_frozen)
         learner->iterations++;
     else
-        spw_learner_study(learner, &runner->episode, runner->departed || in_buffer,
-                          runner->blueprint &&
-                              runner->filled_count == runner->blueprint->sized_count);
+        spw_learner_study(
+            learner, &runner->episode, runner->blueprint, runner->departed || in_buffer,
+            runner->blueprint && runner->filled_count == runner->blueprint->sized_count);
     if (!learner->manages_outputs)
         clear(runner);
     return 0;

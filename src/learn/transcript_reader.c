@@ -7,7 +7,7 @@
 struct reader {
     const struct spw_graph *graph;
     struct spw_episode episode;
-    uint32_t *origins; /* by tensor */
+    uint32_t *origins; /* by tensor; SPW_NONE until a step names it */
 };
 
 static bool is_lasting(const struct spw_graph_tensor *tensor)
@@ -28,7 +28,7 @@ static uint32_t key_of(const struct spw_graph *graph, uint32_t index)
 
     spw_tensor key = spw_graph_find(graph, name);
     const struct spw_graph_tensor *first = &graph->tensors.items[(uint32_t)key];
-    bool came_before = first->last_step == SPW_NONE || first->last_step < tensor->first_step;
+    bool came_before = first->first_step == SPW_NONE || first->first_step < tensor->first_step;
     return key && first->kind == tensor->kind && came_before ? (uint32_t)key : index;
 }
 
@@ -41,10 +41,11 @@ static int read_use(struct reader *reader, uint32_t step, const struct spw_use *
 
     if (is_lasting(tensor)) {
         reader->origins[use->tensor] = SPW_LASTING | key;
-    } else if (tensor->first_step == step) {
+    } else if (reader->origins[use->tensor] == SPW_NONE) {
         struct spw_birth birth = {.size_bytes = tensor->size_bytes,
                                   .tensor = key,
-                                  .steps_at_death = tensor->last_step + 1,
+                                  .steps_at_death =
+                                      (tensor->size_bytes ? tensor->last_step : step) + 1,
                                   .alignment_bits = spw_alignment_bits(tensor->alignment_bytes),
                                   .outlasts = tensor->kind == SPW_OUTPUT};
 
@@ -56,12 +57,29 @@ static int read_use(struct reader *reader, uint32_t step, const struct spw_use *
                           (struct spw_mention){key, reader->origins[use->tensor], access});
 }
 
+/* An empty tensor has no uses, but it is one of its key's lives all the same. */
+static int read_empty_tensors(struct reader *reader, uint32_t index)
+{
+    const struct spw_graph *graph = reader->graph;
+    const struct spw_graph_step *step = &graph->steps.items[index];
+    int status = 0;
+
+    for (uint32_t i = 0; !status && i < step->read_count + step->write_count; i++) {
+        uint32_t tensor = (uint32_t)graph->listed.items[step->first_listed + i];
+        bool reads = i < step->read_count;
+
+        if (!graph->tensors.items[tensor].size_bytes)
+            status = read_use(reader, index, &(struct spw_use){tensor, reads, !reads});
+    }
+    return status;
+}
+
 static int read_step(struct reader *reader, uint32_t index)
 {
     const struct spw_graph_step *step = &reader->graph->steps.items[index];
     const struct spw_use *uses = &reader->graph->uses.items[step->first_use];
     struct spw_episode *episode = &reader->episode;
-    int status = 0;
+    int status = read_empty_tensors(reader, index);
 
     for (uint32_t i = 0; !status && i < step->use_count; i++)
         status = read_use(reader, index, &uses[i]);
@@ -80,6 +98,8 @@ int spw_transcript_read(const struct spw_graph *graph, struct spw_lore *lore)
     struct reader reader = {graph, .origins = spw_allocate(graph->tensors.count, sizeof(uint32_t))};
     int status = reader.origins ? 0 : -ENOMEM;
 
+    for (size_t i = 0; !status && i < graph->tensors.count; i++)
+        reader.origins[i] = SPW_NONE;
     for (uint32_t i = 0; !status && i < graph->steps.count; i++)
         status = read_step(&reader, i);
     for (size_t i = 0; i < graph->tensors.count; i++)

@@ -225,5 +225,12 @@ int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, v
                      : find_in_replay(frame->replay, tensor, &piece, deadline_ns, &errand);
     if (status || !size_bytes)
         return status;
-    return spw_porter_read(frame->program->manager->porter, &errand, data);
+
+    struct spw_porter *porter = frame->program->manager->porter;
+    status = spw_porter_read(porter, &errand, data);
+    /* A block of a pool can go back to the device at any time, so no copy may be left reading it.
+     */
+    if (status && frame->runner)
+        spw_porter_drain(porter);
+    return status;
 }

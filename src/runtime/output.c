@@ -18,7 +18,8 @@ struct spw_output {
     uint64_t size_bytes;
     struct spw_endpoint place;
     struct spw_fence written;
-    bool is_copy; /* in the pool, of a frozen frame's output */
+    bool is_copy;               /* in the pool, of a frozen frame's output */
+    atomic_bool has_stray_read; /* one has failed, and may have left copies behind */
     /* It has a part in a block of a pool, or else a reservation of its own. */
     struct spw_pool *pool;
     struct spw_share *share;
@@ -147,12 +148,13 @@ static void destroy(struct spw_output *output, struct spw_lane lane)
 {
     struct spw_manager *manager = output->manager;
 
+    if (output->has_stray_read || output->reservation.size_bytes)
+        spw_porter_drain(manager->porter);
     spw_pool_leave_share(output->pool, output->share, lane);
     spw_pool_release(output->pool);
     if (output->reservation.size_bytes) {
         if (output->place.memory)
             spw_lane_outwait(lane);
-        spw_porter_drain(manager->porter);
         spw_tier_release(&manager->tiers[output->reservation.start.tier], &output->reservation);
     }
     spw_fence_free(&output->written);
@@ -206,7 +208,9 @@ int spw_output_read(spw_output *output, uint64_t offset_bytes, void *data, uint6
     struct spw_errand errand = {output->name, spw_endpoint_at(output->place, offset_bytes),
                                 size_bytes, .deadline_ns = spw_deadline(timeout_ns)};
     status = spw_fence_wait(&output->written, errand.deadline_ns);
-    return status ? status : spw_porter_read(output->manager->porter, &errand, data);
+    if (!status && (status = spw_porter_read(output->manager->porter, &errand, data)))
+        output->has_stray_read = true;
+    return status;
 }
 
 void spw_output_release(spw_output *output, void *stream)
