@@ -28,21 +28,23 @@ void replay_cleanly(struct replay *replay, int iterations)
         fail_now("%s", replay->first_mismatch);
 }
 
-static int plan_within(spw_program *program, spw_manager *manager, const char *key, uint64_t bytes)
+static int plan_within(spw_program *program, spw_manager *manager, const char *settings,
+                       const char *key, uint64_t bytes)
 {
-    spw_options *options = make_options("%s=%" PRIu64, key, bytes);
+    spw_options *options = make_options("%s %s=%" PRIu64, settings, key, bytes);
     int status = spw_program_plan(program, manager, options);
 
     spw_options_destroy(options);
     return status;
 }
 
-void plan_tightly(spw_program *program, spw_manager *manager, const char *key, uint64_t slack_bytes)
+void plan_tightly(spw_program *program, spw_manager *manager, const char *settings, const char *key,
+                  uint64_t slack_bytes)
 {
-    if (plan_within(program, manager, key, 0)) {
+    if (plan_within(program, manager, settings, key, 0)) {
         assert_contains(spw_last_error(), key);
-        assert_ok(
-            plan_within(program, manager, key, smallest_size_in(spw_last_error()) + slack_bytes));
+        assert_ok(plan_within(program, manager, settings, key,
+                              smallest_size_in(spw_last_error()) + slack_bytes));
     }
 }
 
@@ -57,7 +59,8 @@ void replay_random_program(uint64_t seed, const char *kind, const char *engine,
         open_manager("device.kind=%s disk.engine=%s disk.chunk_size=64K disk.queue_depth=2 %s",
                      kind, engine, has_device ? lower_tiers[seed % 3] : "host.size=6M disk.path=.");
 
-    plan_tightly(replay.program, manager, has_device ? "program.device_size" : "program.host_size",
+    plan_tightly(replay.program, manager, "",
+                 has_device ? "program.device_size" : "program.host_size",
                  seed % 2 * random_below(&seed, 1000000));
     assert_ok(replay_open(&replay));
     replay_cleanly(&replay, 3);

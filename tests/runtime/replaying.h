@@ -12,8 +12,8 @@ void end_replay(struct replay *replay);
 /* Runs them, checks the results, and fails the test on an error or a wrong byte. */
 void replay_cleanly(struct replay *replay, int iterations);
 
-/* Plans within `key` = the smallest size that would do, plus `slack_bytes`. */
-void plan_tightly(spw_program *program, spw_manager *manager, const char *key,
+/* Plans with these settings, within `key` = the smallest size that would do, plus `slack_bytes`. */
+void plan_tightly(spw_program *program, spw_manager *manager, const char *settings, const char *key,
                   uint64_t slack_bytes);
 
 /* Runs one seeded program on a seeded machine with this kind of device and disk engine. */

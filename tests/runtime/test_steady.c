@@ -1,44 +1,8 @@
 /* A steady iteration allocates nothing, on any thread, inside the C library or out. */
-#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "runtime/replaying.h"
-
-static atomic_ulong allocations;
-
-#if SANITIZED
-int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
-                                              void (*on_free)(const volatile void *));
-
-static void count_allocation(const volatile void *memory, size_t size)
-{
-    allocations++;
-}
-
-static void ignore_free(const volatile void *memory)
-{
-}
-
-__attribute__((constructor)) static void install_hooks(void)
-{
-    __sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free);
-}
-#else
-#define COUNTED(name, real, parameters, arguments)               \
-    void *real parameters;                                       \
-    __attribute__((visibility("default"))) void *name parameters \
-    {                                                            \
-        allocations++;                                           \
-        return real arguments;                                   \
-    }
-
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-COUNTED(malloc, __libc_malloc, (size_t size), (size))
-COUNTED(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
-COUNTED(realloc, __libc_realloc, (void *memory, size_t size), (memory, size))
-COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-#endif
+#include "support/counted_heap.h"
 
 static const char model[] =
     "tensor x 500000 input\ntensor w1 2000000 const\ntensor w2 2000000 const\n"
@@ -55,7 +19,7 @@ static long page_faults(void)
 
 static void assert_steady(const char *tiers, const char *engine, struct compute *compute)
 {
-    unsigned long at_start = allocations;
+    unsigned long at_start = heap_allocations;
 
     require_engine(engine);
     spw_manager *manager = open_manager("%s disk.path=. disk.engine=%s", tiers, engine);
@@ -64,12 +28,12 @@ static void assert_steady(const char *tiers, const char *engine, struct compute 
     assert_true(program_number(replay.program, "disk_write.iteration_bytes") > 0);
     assert_ok(replay_open(&replay));
     replay_cleanly(&replay, 3);
-    assert_true(allocations > at_start);
+    assert_true(heap_allocations > at_start);
 
-    unsigned long before = allocations;
+    unsigned long before = heap_allocations;
     long faults_before = page_faults();
     replay_cleanly(&replay, 20);
-    assert_int_equal(allocations - before, 0);
+    assert_int_equal(heap_allocations - before, 0);
     /* Each iteration touches 2,000 pages. A thread that runs for the first time takes a few. */
     if (!SANITIZED && !compute->stream)
         assert_in_range(page_faults() - faults_before, 0, 100);

@@ -1,0 +1,48 @@
+/*
+ * Counts allocations, on any thread, inside the C library or out. It is all in this header, since
+ * every test would take a malloc() that it found in the library of doubles.
+ */
+#ifndef TESTS_SUPPORT_COUNTED_HEAP_H
+#define TESTS_SUPPORT_COUNTED_HEAP_H
+
+#include <stdatomic.h>
+
+#include "support/rig.h"
+
+static atomic_ulong heap_allocations;
+
+#if SANITIZED
+int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
+                                              void (*on_free)(const volatile void *));
+
+static void count_allocation(const volatile void *memory, size_t size)
+{
+    heap_allocations++;
+}
+
+static void ignore_free(const volatile void *memory)
+{
+}
+
+__attribute__((constructor)) static void install_hooks(void)
+{
+    __sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free);
+}
+#else
+#define COUNTED(name, real, parameters, arguments)               \
+    void *real parameters;                                       \
+    __attribute__((visibility("default"))) void *name parameters \
+    {                                                            \
+        heap_allocations++;                                      \
+        return real arguments;                                   \
+    }
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+COUNTED(malloc, __libc_malloc, (size_t size), (size))
+COUNTED(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
+COUNTED(realloc, __libc_realloc, (void *memory, size_t size), (memory, size))
+COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+#endif
+
+#endif
