@@ -169,6 +169,20 @@ static int create(enum spw_tier tier, struct spw_regions regions, uint64_t redzo
     return status;
 }
 
+/* The manager's own record is closed by now, so the statistic pool.membarrier stands for it. */
+static int report_fallback(const struct spw_pool *pool)
+{
+    const struct spw_fallbacks *manner = &pool->manager->fallbacks;
+    struct spw_fallbacks fallbacks = {manner->strict, manner->log,
+                                      .log_context = manner->log_context};
+
+    if (pool->caches.has_membarrier)
+        return 0;
+    return spw_fallback(&fallbacks, "pool.membarrier",
+                        "membarrier(2) is denied, so each small block costs two more memory "
+                        "barriers; allow it in the seccomp profile");
+}
+
 int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *options,
                   spw_pool **pool)
 {
@@ -204,7 +218,12 @@ int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *o
     (*pool)->manager = manager;
     (*pool)->device = manager->device;
     spw_tier_add_tenant(owner, &(*pool)->tenant);
-    return 0;
+    status = report_fallback(*pool);
+    if (status) {
+        destroy(*pool);
+        *pool = NULL;
+    }
+    return status;
 }
 
 int spw_pool_open_unbacked(uint64_t size_bytes, spw_pool **pool)

@@ -248,7 +248,6 @@ static void a_range_may_be_as_large_as_a_number(void **state)
 static void many_holes_of_one_size_are_filled_from_the_lowest(void **state)
 {
     enum { HOLES = 101 };
-    struct spw_ranges ranges;
     uint64_t offset;
 
     assert_ok(spw_ranges_init(&ranges, 2 * HOLES));

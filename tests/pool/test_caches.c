@@ -130,6 +130,12 @@ static void deny_before_opening(void)
     deny_system_call(SYS_membarrier, EPERM);
     open_pool(POOL_BYTES, "");
     assert_int_equal(pool_number("pool.membarrier"), false);
+    assert_ok(spw_pool_close(open_other_pool("")));
+    assert_contains(last_logged, "membarrier(2) is denied");
+
+    spw_pool *refused;
+    manager->fallbacks.strict = true;
+    assert_fails(spw_pool_open(manager, SPW_TIER_HOST, NULL, &refused), -ENOTSUP, "membarrier");
     assert_emptied_pool_is_whole();
 }
 
