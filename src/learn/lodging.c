@@ -60,9 +60,9 @@ static bool is_buffer_coming(struct spw_runner *runner, uint64_t lent_count, uin
         return true;
     if (!runner->lane.device)
         return false;
-    pthread_mutex_lock(&runner->pool->lock);
+    spw_latch_lock(&runner->pool->lock);
     bool is_coming = runner->pool->backlog.size_bytes >= size_bytes;
-    pthread_mutex_unlock(&runner->pool->lock);
+    spw_latch_unlock(&runner->pool->lock);
     return is_coming;
 }
 

@@ -49,11 +49,14 @@ static void assert_steady(const char *settings, bool freezes, uint64_t size_byte
     iterate(frame, 4096);
     assert_true(locks > 0 && heap_allocations > 0);
 
+    /* The pool's own lock is no mutex, but only serving and freeing blocks takes it. */
+    uint64_t blocks_served = pool_statistic(&stage, "pool.allocations");
     unsigned long locks_before = locks, allocations_before = heap_allocations;
     for (int i = 0; i < 900; i++)
         iterate(frame, size_bytes);
     assert_int_equal(heap_allocations - allocations_before, 0);
     assert_in_range(locks - locks_before, 0, may_lock ? 900 : 0);
+    assert_int_equal(pool_statistic(&stage, "pool.allocations"), blocks_served);
     spw_frame_close(frame);
     stage_close(&stage);
 }
