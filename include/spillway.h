@@ -276,7 +276,8 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
 
 /*
  * Copies out the latest contents of a const, state or output tensor, from whichever tier has
- * them. Allowed whenever no step is open, also after a failed write to disk.
+ * them. Allowed whenever no step is open, also after a failed write to disk. If the program learns,
+ * it takes any tensor that is live in this frame, and sees out copies that have started.
  */
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns);
@@ -326,7 +327,8 @@ struct spw_operand {
 
 /*
  * In place of spw_step_begin(), for a program that learns: begins a step that uses these tensors.
- * It waits only where the pool does, and a failure gives birth to no temp, input or output.
+ * It waits only for the pool, or for a const tensor that another frame is loading. A failure gives
+ * birth to no temp, input or output, but state may have been created or grown, and a const loaded.
  * `contents` may be read until the iteration is over. State without them starts as zeros.
  */
 int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns);
@@ -348,7 +350,10 @@ int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
  */
 void *spw_tensor_data(spw_frame *frame, spw_tensor tensor);
 
-/* Says that the step's work is launched. Never waits; evictions and prefetches follow the work. */
+/*
+ * Says that the step's work is launched. Never waits; evictions and prefetches follow the work.
+ * After -EFAULT, here or from spw_frame_end(), nothing has ended and the call can be repeated.
+ */
 int spw_step_end(spw_frame *frame);
 
 /* Ends an iteration after its last step. Write-backs and prefetches go on behind it. */

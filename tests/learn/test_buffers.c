@@ -171,6 +171,33 @@ static void no_stream_reads_a_const_tensor_before_another_has_loaded_it(void **s
     }
 }
 
+static void *load_const(void *actor)
+{
+    return (void *)(intptr_t)script_run(actor, "w=200000");
+}
+
+static void a_frame_can_give_up_on_a_const_tensor_that_another_seeks_room_for(void **state)
+{
+    struct actor *first = solo_open(ON_HOST, "pool.size=1M pool.region_size=1M");
+    struct actor *second = actor_open(first->stage, 1);
+    void *ballast, *status;
+    pthread_t thread;
+
+    assert_ok(spw_pool_allocate(first->stage->pool, 900000, NULL, &ballast));
+    assert_int_equal(pthread_create(&thread, NULL, load_const, first), 0);
+    while (!pool_statistic(first->stage, "pool.waiting"))
+        sched_yield();
+    assert_ok(actor_begin(second));
+    assert_fails(script_begin_step(second, &(const char *){"w=200000"}, 0), -ETIMEDOUT,
+                 "'w': timed out while another frame waits");
+    assert_ok(spw_pool_free(first->stage->pool, ballast));
+    assert_ok(script_run_steps(second, "w=200000"));
+    pthread_join(thread, &status);
+    assert_null(status);
+    actor_close(second);
+    solo_close(first);
+}
+
 static void state_is_each_frames_own_and_keeps_its_bytes_as_it_grows(void **state)
 {
     struct actor *first = solo_open(ON_HOST, ""), *second = actor_open(first->stage, 1);
@@ -248,6 +275,7 @@ int main(void)
         cmocka_unit_test(they_also_wait_for_a_buffer_that_is_still_on_a_stream),
         cmocka_unit_test(racing_frames_load_a_const_tensor_once),
         cmocka_unit_test(no_stream_reads_a_const_tensor_before_another_has_loaded_it),
+        cmocka_unit_test(a_frame_can_give_up_on_a_const_tensor_that_another_seeks_room_for),
         cmocka_unit_test(state_is_each_frames_own_and_keeps_its_bytes_as_it_grows),
         cmocka_unit_test(zeroing_hides_what_was_there_before),
         cmocka_unit_test(an_iteration_can_be_abandoned_anywhere_and_teaches_nothing),

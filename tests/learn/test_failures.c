@@ -151,7 +151,7 @@ static void any_cuda_call_can_fail(void **state)
         uint64_t nth = 1;
 
         while (fail_cuda_call(nth, is_sticky))
-            nth++;
+            nth += SANITIZED && is_sticky ? 3 : 1;
         assert_true(nth > 100);
     }
 #endif

@@ -5,6 +5,10 @@
 #include "support/faulty_disk.h"
 #include "support/slow_mover.h"
 
+#if SPW_WITH_CUDA
+#include "fake_cuda/fake_cuda.h"
+#endif
+
 enum moment { BEFORE_STEP, BEFORE_WORK, AFTER_WORK, MOMENTS };
 
 static bool replaces(struct walker *walker, const struct walked_tensor *tensor)
@@ -80,15 +84,15 @@ static void and_with_kernels_that_run_late(void **state)
 }
 
 /* The device holds one of them at a time, and the host none. */
-static struct walker open_two_states(const char *steps)
+static struct walker open_on(const char *kind, const char *steps)
 {
     spw_manager *manager =
-        open_manager("device.kind=emulated device.size=256K host.size=128K disk.path=.");
+        open_manager("device.kind=%s device.size=256K host.size=128K disk.path=.", kind);
     spw_program *program = make_program(steps);
 
     assert_ok(spw_program_plan(program, manager, NULL));
     spw_manager_close(manager);
-    return walker_open(program, false);
+    return walker_open(program, !strcmp(kind, "cuda"));
 }
 
 #define TWO_STATES "tensor a 262144 state\ntensor b 262144 state\n"
@@ -97,7 +101,7 @@ static void a_write_that_a_later_step_was_to_replace_is_kept(void **state)
 {
     disk_faults = (struct disk_faults){0};
     struct walker walker =
-        open_two_states(TWO_STATES "step f 0 r=a w=a\nstep g 0 r=b w=b\nstep h 0 w=a\n");
+        open_on("emulated", TWO_STATES "step f 0 r=a w=a\nstep g 0 r=b w=b\nstep h 0 w=a\n");
 
     abandon_at(&walker, 2, BEFORE_STEP);
     walker_iterate(&walker);
@@ -107,7 +111,7 @@ static void a_write_that_a_later_step_was_to_replace_is_kept(void **state)
 static void swapped_state_that_an_open_step_was_to_replace_must_be_written_again(void **state)
 {
     disk_faults = (struct disk_faults){0};
-    struct walker walker = open_two_states(TWO_STATES "step f 0 r=a w=a\nstep g 0 w=b\n");
+    struct walker walker = open_on("emulated", TWO_STATES "step f 0 r=a w=a\nstep g 0 w=b\n");
 
     walker_begin(&walker);
     walker_run_steps(&walker, 1);
@@ -123,7 +127,8 @@ static void abandoning_that_fails_or_times_out_can_be_taken_up_again(void **stat
 {
     for (int stalls = 0; stalls < 2; stalls++) {
         disk_faults = (struct disk_faults){0};
-        struct walker walker = open_two_states(TWO_STATES "step f 0 r=a w=a\nstep g 0 r=b w=b\n");
+        struct walker walker =
+            open_on("emulated", TWO_STATES "step f 0 r=a w=a\nstep g 0 r=b w=b\n");
 
         walker_begin(&walker);
         assert_ok(spw_step_begin(walker.frame, PATIENCE_NS));
@@ -144,6 +149,29 @@ static void abandoning_that_fails_or_times_out_can_be_taken_up_again(void **stat
     }
 }
 
+static void a_device_that_fails_at_any_call_of_abandoning_hangs_nothing(void **state)
+{
+    plug_in_gpu(0, 0);
+#if SPW_WITH_CUDA
+    uint64_t nth = 0;
+
+    for (int status = -ENODEV; status; plug_in_gpu(nth, 20)) {
+        struct walker walker =
+            open_on("cuda", TWO_STATES "step f 0 r=a w=a\nstep g 0 r=a w=a\nstep h 0 r=b w=b\n");
+
+        walker_begin(&walker);
+        assert_ok(spw_step_begin(walker.frame, PATIENCE_NS));
+        walker_compute(&walker);
+        worker_await(&walker.worker);
+        fake_cuda_fail(NULL, ++nth, cudaErrorIllegalAddress, true);
+        status = spw_frame_abandon(walker.frame, PATIENCE_NS);
+        assert_true(!status || status == -ENODEV);
+        walker_close(&walker);
+    }
+    assert_true(nth > 3);
+#endif
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_write_that_a_later_step_was_to_replace_is_kept),
         cmocka_unit_test(swapped_state_that_an_open_step_was_to_replace_must_be_written_again),
         cmocka_unit_test(abandoning_that_fails_or_times_out_can_be_taken_up_again),
+        cmocka_unit_test(a_device_that_fails_at_any_call_of_abandoning_hangs_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
