@@ -15,9 +15,9 @@ enum { KEYS = 26, MAX_MOVES = 8, MAX_BODIES = 512 };
 /* One operand. What the tensors that are live would not allow is left out of it. */
 struct move {
     char key, source; /* the second is 0 unless it is to be a view */
-    uint32_t access;  /* a birth is written, whatever this says */
-    uint64_t size_bytes, offset_bytes, alignment_bytes;
     bool goes_by_handle;
+    uint32_t access; /* a birth is written, whatever this says */
+    uint64_t size_bytes, offset_bytes, alignment_bytes;
 };
 
 /* The bytes of one birth, or of a const or state tensor. */

@@ -46,6 +46,16 @@ static enum spw_tier check_and_release(struct held *held)
     return info.tier;
 }
 
+static int try_holding(struct walker *walker, size_t index)
+{
+    struct held held;
+    int status = hold(walker, &walker->tensors[index], &held);
+
+    if (!status)
+        check_and_release(&held);
+    return status;
+}
+
 static struct walker open_model(spw_manager *manager)
 {
     spw_program *program = make_program(model);
@@ -61,14 +71,13 @@ static void outputs_fill_the_host_then_the_disk_then_the_device(void **state)
     spw_manager *manager = open_manager("device.kind=emulated device.size=500K host.size=384K "
                                         "disk.path=. disk.size=448K disk.queue_depth=1");
     struct walker walker = open_model(manager);
-    struct held held[SPW_COUNT(expected)], refused;
+    struct held held[SPW_COUNT(expected)];
 
     for (size_t i = 0; i < SPW_COUNT(held); i++) {
         walker_iterate(&walker);
         assert_ok(hold(&walker, &walker.tensors[0], &held[i]));
     }
-    assert_fails(hold(&walker, &walker.tensors[0], &refused), -EAGAIN,
-                 "no tier has room to hold the");
+    assert_fails(try_holding(&walker, 0), -EAGAIN, "no tier has room to hold the");
     assert_int_equal(check_and_release(&held[1]), SPW_TIER_DISK);
     assert_ok(hold(&walker, &walker.tensors[0], &held[1]));
     walker_iterate(&walker);
@@ -83,31 +92,23 @@ static void only_an_output_that_an_ended_iteration_wrote_can_be_held(void **stat
 {
     spw_manager *manager = open_manager("device.kind=none host.size=1M");
     struct walker walker = open_model(manager);
-    struct held held;
 
-    assert_fails(hold(&walker, &walker.tensors[0], &held), -ENODATA, "no step has written");
+    assert_fails(try_holding(&walker, 0), -ENODATA, "no step has written");
     walker_iterate(&walker);
-    assert_fails(hold(&walker, &walker.tensors[1], &held), -EINVAL, "of kind temp");
-    assert_fails(hold(&walker, &walker.tensors[2], &held), -ENODATA, "the output 'never'");
-    assert_ok(hold(&walker, &walker.tensors[3], &held));
-    check_and_release(&held);
+    assert_fails(try_holding(&walker, 1), -EINVAL, "of kind temp");
+    assert_fails(try_holding(&walker, 2), -ENODATA, "the output 'never'");
+    assert_ok(try_holding(&walker, 3));
     walker_begin(&walker);
-    assert_fails(hold(&walker, &walker.tensors[0], &held), -EINVAL, "not allowed");
+    assert_fails(try_holding(&walker, 0), -EINVAL, "not allowed");
     assert_ok(spw_frame_abandon(walker.frame, PATIENCE_NS));
-    assert_fails(hold(&walker, &walker.tensors[0], &held), -ENODATA, "no step has written");
+    assert_fails(try_holding(&walker, 0), -ENODATA, "no step has written");
     walker_close(&walker);
     spw_manager_close(manager);
 }
 
-static int hold_and_release(void *context)
+static int hold_and_release(void *walker)
 {
-    struct walker *walker = context;
-    struct held held;
-    int status = hold(walker, &walker->tensors[0], &held);
-
-    if (!status)
-        check_and_release(&held);
-    return status;
+    return try_holding(walker, 0);
 }
 
 static void a_failing_disk_or_heap_is_an_error_and_takes_no_room(void **state)
@@ -124,7 +125,7 @@ static void a_failing_disk_or_heap_is_an_error_and_takes_no_room(void **state)
     walker_iterate(&walker);
     assert_true(fail_each_allocation(hold_and_release, &walker) >= 4);
     disk_faults.write_error = EIO;
-    assert_fails(hold(&walker, &walker.tensors[0], &held), -EIO, "'y'");
+    assert_fails(try_holding(&walker, 0), -EIO, "'y'");
     assert_int_equal(manager_number(manager, "disk.reserved_bytes"), disk_bytes);
     disk_faults.write_error = 0;
 
