@@ -63,7 +63,7 @@ struct actor *actor_open(struct stage *stage, uint64_t seed)
 
 static void forget_roles(struct actor *actor, bool spares_outputs)
 {
-    for (int key = 'a'; key <= 'z'; key++)
+    for (char key = 'a'; key != 'z' + 1; key++)
         if (!lasts(key) && !(spares_outputs && kind_of(key) == SPW_OUTPUT))
             *role_of(actor, key) = (struct role){0};
     while (!spares_outputs && actor->body_count)

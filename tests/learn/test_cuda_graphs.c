@@ -1,4 +1,7 @@
 /* Replayed steps on the fake GPU, and graphs that capture them. */
+#include <unistd.h>
+
+#include "device/device_rig.h"
 #include "fake_cuda/fake_cuda.h"
 #include "learn/keepsake.h"
 #include "learn/script.h"
@@ -57,7 +60,6 @@ static void count(void *argument)
 static void launch_graphs(const char *settings)
 {
     struct actor *actor = solo_open(ON_GPU, settings);
-    struct worker bystander = worker_open(true);
     struct spw_operand operands[] = {
         {sizeof *operands, "t", 64, SPW_STATE, .access = SPW_READ | SPW_WRITE},
         {sizeof *operands, "a", 1, .access = SPW_WRITE | SPW_RELEASE},
@@ -81,17 +83,13 @@ static void launch_graphs(const char *settings)
     for (size_t i = 0; i < SPW_COUNT(outputs); i++) {
         assert_int_equal(cudaGraphLaunch(graph, actor->worker.stream), cudaSuccess);
         assert_ok(spw_output_hold(actor->frame, operands[2].tensor, PATIENCE_NS, &outputs[i]));
-        /* Its block must not be taken again while the copy into it is still to come. */
-        if (i % 2)
-            spw_output_release(outputs[i], bystander.stream);
     }
-    for (size_t i = 0; i < SPW_COUNT(outputs); i += 2) {
+    for (size_t i = 0; i < SPW_COUNT(outputs); i++) {
         assert_ok(spw_output_read(outputs[i], 0, &found, 1, PATIENCE_NS));
         assert_int_equal(found, i + 1);
         spw_output_release(outputs[i], NULL);
     }
     cudaGraphExecDestroy(graph);
-    worker_close(&bystander);
     solo_close(actor);
 }
 
@@ -100,6 +98,39 @@ static void each_launch_of_a_graph_gives_an_output_to_hold(void **state)
     plug_in_gpu(1, 1000);
     launch_graphs("");
     launch_graphs("program.keep_buffer=false program.zero=true program.check=true");
+}
+
+static void a_copy_that_is_still_to_come_never_lands_on_its_blocks_next_owner(void **state)
+{
+    static const char zeros[100000];
+    spw_output *output;
+    void *block;
+    sem_t release;
+
+    plug_in_gpu(0, 0);
+    struct actor *actor = solo_open(ON_GPU, "");
+    struct worker other = worker_open(true);
+    struct spw_block_request request = {sizeof request, .stream = other.stream};
+
+    play(actor, "y=100000");
+    assert_ok(spw_program_freeze(actor->stage->program, PATIENCE_NS));
+    play(actor, "y=100000");
+    sem_init(&release, 0, 0);
+    assert_int_equal(fake_cuda_launch(actor->worker.stream, hold_stream, &release), cudaSuccess);
+    assert_ok(spw_output_hold(actor->frame, handle_of(actor, 'y'), 0, &output));
+    assert_int_equal(spw_output_read(output, 0, &(char[sizeof zeros]){0}, sizeof zeros, 0),
+                     -ETIMEDOUT);
+    spw_output_release(output, other.stream);
+    assert_ok(spw_pool_allocate(actor->stage->pool, sizeof zeros, &request, &block));
+    assert_ok(worker_write(&other, block, zeros, sizeof zeros));
+    usleep(5000); /* in which a write that did not wait would get there first */
+
+    sem_post(&release);
+    worker_await(&actor->worker);
+    assert_ok(worker_check(&other, block, zeros, sizeof zeros));
+    worker_close(&other);
+    assert_ok(spw_pool_free(actor->stage->pool, block));
+    solo_close(actor);
 }
 
 static void what_a_graph_could_not_repeat_is_refused_under_capture(void **state)
@@ -145,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_replayed_iteration_makes_no_cuda_call),
         cmocka_unit_test(each_launch_of_a_graph_gives_an_output_to_hold),
+        cmocka_unit_test(a_copy_that_is_still_to_come_never_lands_on_its_blocks_next_owner),
         cmocka_unit_test(what_a_graph_could_not_repeat_is_refused_under_capture),
         cmocka_unit_test(a_host_pool_beside_a_gpu_is_used_by_the_cpu),
     };
