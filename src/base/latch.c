@@ -10,8 +10,7 @@
 
 #define LONGEST_SLEEP_NS SPW_NS_PER_MS
 
-/* Pauses double between looks, which leaves the holder its cache lines. In all, some microseconds.
- */
+/* Pauses double between looks, which leaves the holder its cache lines. */
 enum { MOST_PAUSES = 128 };
 
 static void sleep_while(_Atomic uint32_t *word, uint32_t value, uint64_t deadline_ns)

@@ -9,8 +9,7 @@
 #include "device/pinning.h"
 #include "spillway.h"
 
-/* The driver has no timed wait. Naps grow by a quarter, which bounds the share that is overslept.
- */
+/* The driver has no timed wait. Naps grow by a quarter, which bounds what is overslept. */
 #define FIRST_NAP_NS (20 * SPW_NS_PER_US)
 #define LONGEST_NAP_NS SPW_NS_PER_MS
 

@@ -1,5 +1,4 @@
-/* An episode is what one iteration did: the tensors that it bore, and those that each step named.
- */
+/* An episode is what one iteration did: the tensors that it bore, and what each step named. */
 #ifndef SPW_LEARN_EPISODE_H
 #define SPW_LEARN_EPISODE_H
 

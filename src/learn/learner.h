@@ -1,5 +1,4 @@
-/* What the frames of a program that learns share: keys, lore, plan and const tensors. Thread-safe.
- */
+/* What the frames of a learning program share: keys, lore, plan and weights. Thread-safe. */
 #ifndef SPW_LEARN_LEARNER_H
 #define SPW_LEARN_LEARNER_H
 
@@ -29,8 +28,10 @@ struct spw_const {
 
 /* Of the buffers that frames return when their iterations end. */
 struct spw_lending {
-    _Atomic uint64_t lent_count, returned_count;
-    atomic_uint askers; /* who may have got one that is not counted yet */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct spw_tree line; /* of the frames that wait for one, by arrival */
+    uint64_t arrivals, lent_count;
 };
 
 struct spw_learner {
@@ -45,8 +46,10 @@ struct spw_learner {
     /* These let an iteration that goes by the plan do without the lock. */
     _Atomic uint64_t edition; /* rises with each new plan, and when that is frozen */
     _Atomic uint64_t iterations, all_filled_at;
+    _Atomic uint64_t passed_over;             /* iterations that the lore does not count */
     _Atomic uint64_t lore_version, review_at; /* as the latest study left them */
     _Atomic uint64_t overflows, unbuffered_iterations;
+    atomic_uint students; /* frames that are studying an iteration */
     struct spw_lending lending;
     uint32_t is_closing;
 
@@ -64,8 +67,7 @@ struct spw_learner {
     SPW_ARRAY(struct spw_const) consts; /* by tensor */
 };
 
-/* Learns from the graph's steps, if any. From then on the graph is only for the learner to touch.
- */
+/* Learns from the graph's steps, if any. From then on only the learner may touch the graph. */
 int spw_learner_open(struct spw_graph *keys, struct spw_pool *pool,
                      const struct spw_settings *settings, struct spw_learner **learner);
 

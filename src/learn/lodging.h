@@ -18,13 +18,7 @@ int spw_lodging_take_share(struct spw_runner *runner, struct spw_need need,
                            enum spw_purpose purpose, struct spw_patience *patience,
                            struct spw_share **share);
 
-/* Succeeds without one where the iteration can do without. */
-int spw_lodging_take_buffer(struct spw_runner *runner, struct spw_patience *patience);
-void spw_lodging_return_buffer(struct spw_runner *runner);
 void spw_lodging_return_kept(struct spw_runner *runner);
-
-/* Tells other frames not to wait for this one's buffer. */
-void spw_lodging_keep_buffer(struct spw_runner *runner);
 
 /* Sets the birth's abode and memory. */
 int spw_lodging_find(struct spw_runner *runner, struct spw_birth *birth, enum spw_tensor_kind kind,

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "learn/lodging.h"
+#include "learn/buffer.h"
 #include "learn/poison.h"
 
 int spw_runner_open(struct spw_learner *learner, void *stream, struct spw_runner **runner)
@@ -94,7 +94,7 @@ static int adopt(struct spw_runner *runner, struct spw_blueprint *blueprint)
         return -ENOMEM;
     }
     if (!need_same_buffer(runner->blueprint, blueprint))
-        spw_lodging_return_buffer(runner);
+        spw_buffer_return(runner);
     drop_plan(runner);
     runner->blueprint = blueprint;
     runner->due = due;
@@ -131,7 +131,7 @@ int spw_runner_begin(struct spw_runner *runner)
 
     clear(runner);
     if (runner->buffer && (runner->has_shared_buffer || !keeps_buffer))
-        spw_lodging_return_buffer(runner);
+        spw_buffer_return(runner);
 
     int status = runner->edition != runner->learner->edition ? catch_up(runner) : 0;
     runner->wants_buffer =
@@ -175,8 +175,8 @@ int spw_runner_end(struct spw_runner *runner, uint64_t timeout_ns)
     release_all(runner, true);
     bool in_buffer = note_survivors(runner);
     if (runner->is_lent && !in_buffer)
-        spw_lodging_return_buffer(runner);
-    spw_lodging_keep_buffer(runner);
+        spw_buffer_return(runner);
+    spw_buffer_keep(runner);
     if (runner->is_frozen)
         learner->iterations++;
     else
@@ -199,7 +199,7 @@ int spw_runner_abandon(struct spw_runner *runner, uint64_t timeout_ns)
     runner->uploads.is_set = false;
     clear(runner);
     if (runner->is_lent)
-        spw_lodging_return_buffer(runner);
+        spw_buffer_return(runner);
     return 0;
 }
 
@@ -210,7 +210,7 @@ void spw_runner_close(struct spw_runner *runner)
     clear(runner);
     spw_lane_outwait(runner->lane);
     runner->lane = (struct spw_lane){0};
-    spw_lodging_return_buffer(runner);
+    spw_buffer_return(runner);
     drop_plan(runner);
     for (size_t i = 0; i < runner->bindings.count; i++)
         if (runner->bindings.items[i].kind == SPW_STATE)

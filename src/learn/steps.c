@@ -1,6 +1,7 @@
 /* Beginning and ending steps. A live tensor, or a temp born in its slot, costs no call. */
 #include <string.h>
 
+#include "learn/buffer.h"
 #include "learn/operands.h"
 #include "learn/poison.h"
 
@@ -18,7 +19,7 @@ static __attribute__((noinline)) int prepare(struct spw_runner *runner, size_t c
         return -ENOMEM;
     memset(episode->mentions.items + old_capacity, 0xff,
            (episode->mentions.capacity - old_capacity) * sizeof(struct spw_mention));
-    return runner->wants_buffer ? spw_lodging_take_buffer(runner, patience) : 0;
+    return runner->wants_buffer ? spw_buffer_take(runner, patience) : 0;
 }
 
 static inline bool is_plain_birth(const struct spw_operand *operand, const struct spw_slot *slot)
@@ -171,8 +172,7 @@ static __attribute__((noinline)) int begin_with_care(struct spw_runner *runner,
     return status ? status : bind_rest(runner, operands, open_step(runner, count), count, patience);
 }
 
-/* Keys are left to bind_rest(): comparing one is a call, which would cost this loop its registers.
- */
+/* Keys are left to bind_rest(): comparing one is a call, which would cost this loop registers. */
 int spw_runner_begin_step(struct spw_runner *runner, struct spw_operand *operands, size_t count,
                           uint64_t timeout_ns)
 {

@@ -121,8 +121,7 @@ static int list_mention(struct writer *writer, const struct spw_mention *mention
     return SPW_ARRAY_PUSH(&writer->writes, storage->handle);
 }
 
-/* A trace has no releases, so what is held past its last use is read by the last step that it sees.
- */
+/* A trace has no releases, so what is held past its last use is read by its last step. */
 static int end_step(struct writer *writer)
 {
     for (struct storage *dying = writer->dying[writer->step]; dying; dying = dying->next_to_die)

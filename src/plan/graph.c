@@ -32,11 +32,6 @@ void spw_graph_free(struct spw_graph *graph)
     spw_name_index_free(&graph->by_name);
 }
 
-spw_tensor spw_graph_handle(const struct spw_graph *graph, uint32_t index)
-{
-    return (uint64_t)graph->generation << 32 | index;
-}
-
 int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *index)
 {
     if (tensor >> 32 != graph->generation || (uint32_t)tensor >= graph->tensors.count)

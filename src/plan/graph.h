@@ -71,7 +71,10 @@ int spw_graph_add_step(struct spw_graph *graph, const struct spw_step_info *info
 /* The tensor with this name, or 0. */
 spw_tensor spw_graph_find(const struct spw_graph *graph, const char *name);
 
-spw_tensor spw_graph_handle(const struct spw_graph *graph, uint32_t index);
+static inline spw_tensor spw_graph_handle(const struct spw_graph *graph, uint32_t index)
+{
+    return (uint64_t)graph->generation << 32 | index;
+}
 
 /* Fails for a handle of another graph. */
 int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *index);

@@ -76,6 +76,9 @@ int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **bl
 /* Frees a block behind the lane's work. It cannot fail: if need be it waits for that work. */
 void spw_pool_retire(struct spw_pool *pool, void *block, struct spw_lane lane);
 
+/* What has been freed, but is still in use on streams. */
+uint64_t spw_pool_backlog_bytes(struct spw_pool *pool);
+
 /* A block with several owners, each in a lane of its own. The last to leave frees it. */
 struct spw_share {
     atomic_uint owners; /* one that has left counts until its lane's work is done */

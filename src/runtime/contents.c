@@ -228,8 +228,7 @@ int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, v
 
     struct spw_porter *porter = frame->program->manager->porter;
     status = spw_porter_read(porter, &errand, data);
-    /* A block of a pool can go back to the device at any time, so no copy may be left reading it.
-     */
+    /* A pool may give the block's region back at any time, so no copy may be left reading it. */
     if (status && frame->runner)
         spw_porter_drain(porter);
     return status;

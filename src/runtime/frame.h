@@ -28,8 +28,7 @@ enum spw_frame_kinds { SPW_PLANNED = 1, SPW_LEARNING = 2, SPW_EITHER = 3 };
 
 void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call);
 
-/* Fails unless the frame belongs to this process, and is of one of `kinds` and in one of `phases`.
- */
+/* Fails unless the frame is this process's, of one of `kinds` and in one of `phases`. */
 static inline int spw_frame_check(const struct spw_frame *frame, enum spw_frame_kinds kinds,
                                   unsigned phases, const char *call)
 {

@@ -44,8 +44,14 @@ int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay
     }
 
     opened->program = program;
-    if (manager->tiers[SPW_TIER_DEVICE].size_bytes)
-        opened->lane = spw_lane_of(manager->device, stream);
+    enum spw_tier tier =
+        manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+    opened->lane = spw_lane_of(tier == SPW_TIER_DEVICE ? manager->device : NULL, stream);
+    for (enum spw_segment i = 0; program->storage.reservations[tier].size_bytes && i < SPW_SEGMENTS;
+         i++)
+        opened->segments[i] = spw_storage_locate(&program->storage, opened->index, SPW_NONE,
+                                                 (struct spw_place){tier, i, 0})
+                                  .memory;
     opened->steps_run = (uint32_t)program->graph.steps.count;
     status = list_inputs(opened);
     if (!status)

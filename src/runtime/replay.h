@@ -11,12 +11,13 @@ struct spw_replay {
     uint32_t index; /* among the program's frames */
     struct spw_lane lane;
     struct spw_executor *executor;
+    char *segments[SPW_SEGMENTS]; /* where they start in the tier that steps compute from */
     struct spw_filling state;
     const void **inputs;               /* by tensor; NULL until it is set for an iteration */
     SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
 
     uint32_t steps_run; /* of the latest iteration */
-    bool has_begun, is_running;
+    bool has_begun, is_running, is_in_plain_step;
     bool has_outputs; /* of an iteration that has ended */
 };
 

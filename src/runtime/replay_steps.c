@@ -1,14 +1,26 @@
 /* The steps of a replay, and where their tensors are. */
 #include "runtime/replay.h"
 
+enum { MOST_SCANNED_USES = 8 };
+
 static const struct spw_graph_step *current_step(const struct spw_replay *replay)
 {
     return &replay->program->graph.steps.items[replay->steps_run];
 }
 
-static char *memory_at(const struct spw_replay *replay, uint32_t tensor, struct spw_place place)
+static char *memory_at(const struct spw_replay *replay, struct spw_place place)
 {
-    return spw_storage_locate(&replay->program->storage, replay->index, tensor, place).memory;
+    return replay->segments[place.segment] + place.offset;
+}
+
+/* Whether no copy waits for the step, nor the step for one, and nothing else is to be done. */
+static bool is_plain(const struct spw_replay *replay)
+{
+    const struct spw_program *program = replay->program;
+    const struct spw_op *op =
+        &program->schedule.ops.items[program->schedule.step_ops[replay->steps_run]];
+
+    return !(op->dependency_count | op->successor_count | program->zeroes | program->checks);
 }
 
 static bool is_born_in(const struct spw_graph_tensor *tensor, uint32_t step)
@@ -34,14 +46,13 @@ static int fill_tensors(const struct spw_replay *replay,
         const struct spw_graph_tensor *tensor = &program->graph.tensors.items[index];
 
         if (is_chosen(tensor, replay->steps_run))
-            status =
-                spw_lane_fill(replay->lane, memory_at(replay, index, program->schedule.bindings[i]),
-                              byte, tensor->size_bytes);
+            status = spw_lane_fill(replay->lane, memory_at(replay, program->schedule.bindings[i]),
+                                   byte, tensor->size_bytes);
     }
     return status;
 }
 
-int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
+static __attribute__((noinline)) int begin_in_full(struct spw_replay *replay, uint64_t timeout_ns)
 {
     if (replay->steps_run == replay->program->graph.steps.count)
         return spw_fail(-EINVAL, "all %u steps have run; end the iteration", replay->steps_run);
@@ -55,7 +66,14 @@ int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
     return 0;
 }
 
-int spw_replay_end_step(struct spw_replay *replay)
+int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
+{
+    replay->is_in_plain_step =
+        replay->steps_run < replay->program->graph.steps.count && is_plain(replay);
+    return replay->is_in_plain_step ? 0 : begin_in_full(replay, timeout_ns);
+}
+
+static __attribute__((noinline)) int end_in_full(struct spw_replay *replay)
 {
     int status = replay->program->checks ? fill_tensors(replay, dies_in, SPW_POISON) : 0;
 
@@ -63,6 +81,14 @@ int spw_replay_end_step(struct spw_replay *replay)
         status = spw_executor_end_step(replay->executor, replay->steps_run);
     replay->steps_run += !status;
     return status;
+}
+
+int spw_replay_end_step(struct spw_replay *replay)
+{
+    if (!replay->is_in_plain_step)
+        return end_in_full(replay);
+    replay->steps_run++;
+    return 0;
 }
 
 /* State that the step was to replace was not loaded for it, so its place may hold anything. */
@@ -83,7 +109,8 @@ int spw_replay_give_up_step(struct spw_replay *replay)
     return status;
 }
 
-void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
+static __attribute__((noinline)) void *find_in_full(const struct spw_replay *replay,
+                                                    spw_tensor tensor)
 {
     const struct spw_program *program = replay->program;
     uint32_t index;
@@ -98,8 +125,21 @@ void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
                       current_step(replay)->name, found->name);
         return NULL;
     }
-    return memory_at(replay, found->storage, program->schedule.bindings[use]) +
-           found->storage_offset;
+    return memory_at(replay, program->schedule.bindings[use]) + found->storage_offset;
+}
+
+/* Most steps have few tensors, and most of those are no views. */
+void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
+{
+    const struct spw_program *program = replay->program;
+    const struct spw_graph_step *step = current_step(replay);
+    uint64_t index = tensor - spw_graph_handle(&program->graph, 0);
+    uint32_t end = step->first_use + (uint32_t)spw_min(step->use_count, MOST_SCANNED_USES);
+
+    for (uint32_t use = step->first_use; use < end; use++)
+        if (program->graph.uses.items[use].tensor == index)
+            return memory_at(replay, program->schedule.bindings[use]);
+    return find_in_full(replay, tensor);
 }
 
 /* False if it is dead, or swaps and is not the open step's. */
@@ -118,9 +158,9 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
     struct spw_place segment = {place.tier, place.segment, 0};
     *extent = (struct spw_extent){.name = tensor->name,
                                   .tensor = index,
-                                  .start = (uintptr_t)memory_at(replay, index, place),
+                                  .start = (uintptr_t)memory_at(replay, place),
                                   .size_bytes = tensor->size_bytes,
-                                  .room_start = (uintptr_t)memory_at(replay, index, segment),
+                                  .room_start = (uintptr_t)memory_at(replay, segment),
                                   .room_bytes = schedule->segment_bytes[place.tier][place.segment],
                                   .is_untimely = !is_timely};
     return true;
