@@ -102,6 +102,7 @@ static spw_manager *open_manager(void)
     require(spw_options_set(options, "device.kind", "none"));
     require(spw_options_set(options, "host.size", "6G"));
     require(spw_options_set(options, "host.lock", "false"));
+    require(spw_options_set(options, "program.max_frames", "2"));
     require(spw_manager_open(options, &manager));
     spw_options_destroy(options);
     return manager;
@@ -114,7 +115,7 @@ int main(int argc, char **argv)
 
     peers_load(argv, bench.peers);
 
-    spw_manager *manager = open_manager();
+    bench.manager = open_manager();
     setlinebuf(stdout);
     printf("Medians of %u interleaved rounds, with the quartiles in brackets. Ratios are taken\n"
            "round by round. Times on two threads are for an operation of either.\n",
@@ -122,10 +123,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < SPW_COUNT(parts); i++) {
         if (!(chosen >> i & 1))
             continue;
-        require(spw_pool_open(manager, SPW_TIER_HOST, NULL, &bench.pool));
+        require(spw_pool_open(bench.manager, SPW_TIER_HOST, NULL, &bench.pool));
         parts[i].run(&bench);
         require(spw_pool_close(bench.pool));
     }
-    spw_manager_close(manager);
+    spw_manager_close(bench.manager);
     return 0;
 }

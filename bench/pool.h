@@ -7,6 +7,7 @@
 #include "spillway.h"
 
 struct bench {
+    spw_manager *manager;
     spw_pool *pool;
     struct peer peers[PEER_COUNT];
     unsigned round_count;

@@ -12,7 +12,7 @@ enum shape {
     SCRATCH /* three temps are born and released */
 };
 
-enum way { BY_MALLOC, BY_HANDLE, BY_KEY, WAY_COUNT };
+enum way { BY_MALLOC, DECLARED, BY_HANDLE, BY_KEY, WAY_COUNT };
 
 struct model {
     const struct peer *peer;
@@ -20,9 +20,9 @@ struct model {
     uint64_t size_bytes; /* of every tensor */
     uint64_t iteration_count;
     void *weight_contents;
-    spw_program *program;
+    spw_program *program, *declared;
     char keys[STEPS][OPERANDS][KEY_BYTES];
-    spw_tensor handles[STEPS][OPERANDS];
+    spw_tensor handles[STEPS][OPERANDS], declared_handles[STEPS][OPERANDS];
 };
 
 /* From step to step only the operands' names change, as they would in a loop over layers. */
@@ -55,6 +55,16 @@ static void *open_frame(const void *subject, unsigned thread)
     return worker;
 }
 
+static void *open_declared_frame(const void *subject, unsigned thread)
+{
+    struct worker *worker = allocate_apart(sizeof *worker);
+
+    (void)thread;
+    worker->model = subject;
+    require(spw_frame_open(worker->model->declared, NULL, &worker->frame));
+    return worker;
+}
+
 static void close_frame(void *prepared)
 {
     struct worker *worker = prepared;
@@ -80,14 +90,32 @@ static inline void run_step(struct worker *worker, size_t step, enum way way)
     require(spw_step_end(worker->frame));
 }
 
+static inline void run_declared_step(struct worker *worker, size_t step)
+{
+    require(spw_step_begin(worker->frame, SPW_FOREVER));
+    for (size_t i = 0; i < OPERANDS; i++)
+        if (!spw_tensor_data(worker->frame, worker->model->declared_handles[step][i]))
+            give_up("%s", spw_last_error());
+    require(spw_step_end(worker->frame));
+}
+
 static inline void run_iterations(struct worker *worker, enum way way)
 {
     for (uint64_t left = worker->model->iteration_count; left; left--) {
         require(spw_frame_begin(worker->frame));
-        for (size_t step = 0; step < STEPS; step++)
-            run_step(worker, step, way);
+        for (size_t step = 0; step < STEPS; step++) {
+            if (way == DECLARED)
+                run_declared_step(worker, step);
+            else
+                run_step(worker, step, way);
+        }
         require(spw_frame_end(worker->frame, SPW_FOREVER));
     }
+}
+
+static void run_declared(void *worker)
+{
+    run_iterations(worker, DECLARED);
 }
 
 static void run_by_handle(void *worker)
@@ -142,7 +170,41 @@ static void record_iteration(struct model *model)
     close_frame(worker);
 }
 
-static struct model *learn_model(const struct bench *bench, enum shape shape, uint64_t size_bytes)
+static void declare_step(struct model *model, size_t step)
+{
+    spw_tensor *handles = model->declared_handles[step];
+    size_t read_count = model->shape == SCRATCH ? 0 : step ? 2 : 1;
+    struct spw_step_info info = {sizeof info,
+                                 "step",
+                                 .reads = handles,
+                                 .read_count = read_count,
+                                 .writes = handles + read_count,
+                                 .write_count = OPERANDS - read_count};
+
+    for (size_t i = 0; i < OPERANDS; i++) {
+        struct spw_tensor_info tensor = {sizeof tensor, model->keys[step][i], model->size_bytes,
+                                         .kind = i < read_count ? SPW_CONST : SPW_TEMP};
+
+        if (i == 1 && read_count == 2)
+            handles[i] = model->declared_handles[step - 1][2];
+        else
+            require(spw_program_add_tensor(model->declared, &tensor, &handles[i]));
+    }
+    require(spw_program_add_step(model->declared, &info));
+}
+
+static void declare(struct model *model, spw_manager *manager)
+{
+    require(spw_program_create(&model->declared));
+    for (size_t step = 0; step < STEPS; step++)
+        declare_step(model, step);
+    require(spw_program_plan(model->declared, manager, NULL));
+    for (size_t step = 0; model->shape == CHAIN && step < STEPS; step++)
+        require(spw_program_load(model->declared, model->declared_handles[step][0], 0, NULL,
+                                 model->size_bytes, SPW_FOREVER));
+}
+
+static struct model *make_model(const struct bench *bench, enum shape shape, uint64_t size_bytes)
 {
     struct model *model = allocate_apart(sizeof *model);
 
@@ -152,6 +214,7 @@ static struct model *learn_model(const struct bench *bench, enum shape shape, ui
     model->iteration_count = bench->operation_count / 8 / STEPS;
     model->weight_contents = allocate_apart(size_bytes);
     name_tensors(model);
+    declare(model, bench->manager);
     require(spw_program_create(&model->program));
     require(spw_program_learn(model->program, bench->pool, NULL));
     record_iteration(model);
@@ -162,6 +225,7 @@ static struct model *learn_model(const struct bench *bench, enum shape shape, ui
 static void destroy_model(struct model *model)
 {
     spw_program_destroy(model->program);
+    spw_program_destroy(model->declared);
     free(model->weight_contents);
     free(model);
 }
@@ -170,6 +234,7 @@ static struct trial trial_of(const struct model *model, size_t way, unsigned thr
 {
     static const struct work works[WAY_COUNT] = {
         [BY_MALLOC] = {open_frame, run_by_malloc, close_frame},
+        [DECLARED] = {open_declared_frame, run_declared, close_frame},
         [BY_HANDLE] = {open_frame, run_by_handle, close_frame},
         [BY_KEY] = {open_frame, run_by_key, close_frame},
     };
@@ -188,10 +253,10 @@ static void compare_sizes(const struct bench *bench, enum shape shape, const cha
     } sizes[] = {
         {"256 B", 256}, {"4 KiB", 4 * SPW_KIB}, {"64 KiB", 64 * SPW_KIB}, {"1 MiB", SPW_MIB}};
 
-    print_head(title, "| Each tensor | mimalloc, ns | By handle, ns | mimalloc's over it "
-                      "| By key, ns | mimalloc's over it |");
+    print_head(title, "| Each tensor | mimalloc, ns | Declared, ns | mimalloc's over it "
+                      "| By handle, ns | mimalloc's over it | By key, ns | mimalloc's over it |");
     for (size_t i = 0; i < SPW_COUNT(sizes); i++) {
-        struct model *model = learn_model(bench, shape, sizes[i].bytes);
+        struct model *model = make_model(bench, shape, sizes[i].bytes);
         struct trial trials[WAY_COUNT];
 
         for (size_t way = 0; way < WAY_COUNT; way++)
@@ -200,7 +265,7 @@ static void compare_sizes(const struct bench *bench, enum shape shape, const cha
 
         printf("| %s |", sizes[i].text);
         print_time(&trials[BY_MALLOC]);
-        for (size_t way = BY_HANDLE; way < WAY_COUNT; way++) {
+        for (size_t way = DECLARED; way < WAY_COUNT; way++) {
             print_time(&trials[way]);
             print_ratio(&trials[BY_MALLOC], &trials[way]);
         }
@@ -211,8 +276,8 @@ static void compare_sizes(const struct bench *bench, enum shape shape, const cha
 
 static void compare_threads(const struct bench *bench)
 {
-    static const char *const names[WAY_COUNT] = {"mimalloc", "By handle", "By key"};
-    struct model *model = learn_model(bench, CHAIN, 4 * SPW_KIB);
+    static const char *const names[WAY_COUNT] = {"mimalloc", "Declared", "By handle", "By key"};
+    struct model *model = make_model(bench, CHAIN, 4 * SPW_KIB);
     struct trial trials[WAY_COUNT * MAX_THREADS];
 
     for (unsigned i = 0; i < SPW_COUNT(trials); i++)

@@ -6,6 +6,8 @@
 #include "plan/planner.h"
 #include "runtime/program.h"
 
+enum { MOST_SCANNED_USES = 8 };
+
 struct budget {
     uint64_t asked_bytes;     /* program.TIER_size */
     uint64_t set_aside_bytes; /* of the tier: staging and, unless a size is asked, headroom */
@@ -92,10 +94,31 @@ static int make_schedule(struct spw_program *program, const struct spw_settings 
                     SPW_SIZE(budgets[now.tier].now_bytes));
 }
 
+static int write_cues(struct spw_program *program)
+{
+    const struct spw_graph *graph = &program->graph;
+    const struct spw_schedule *schedule = &program->schedule;
+
+    program->cues = spw_allocate(graph->steps.count + 1, sizeof *program->cues);
+    for (size_t i = 0; program->cues && i < graph->steps.count; i++) {
+        const struct spw_graph_step *step = &graph->steps.items[i];
+        const struct spw_op *op = &schedule->ops.items[schedule->step_ops[i]];
+
+        program->cues[i] = (struct spw_cue){
+            &graph->uses.items[step->first_use], &schedule->bindings[step->first_use],
+            (uint32_t)spw_min(step->use_count, MOST_SCANNED_USES),
+            .is_plain = !op->dependency_count && !op->successor_count && !program->zeroes &&
+                        !program->checks};
+    }
+    return program->cues ? 0 : -ENOMEM;
+}
+
 static int take_plan(struct spw_program *program, const struct spw_settings *settings)
 {
     int status = make_schedule(program, settings);
 
+    if (!status)
+        status = write_cues(program);
     if (!status)
         status = spw_storage_reserve(&program->storage, program->manager, &program->schedule,
                                      program->frame_count);

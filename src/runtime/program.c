@@ -91,6 +91,8 @@ void spw_program_drop_plan(struct spw_program *program)
         spw_porter_drain(program->manager->porter);
     spw_learner_close(program->learner);
     program->learner = NULL;
+    free(program->cues);
+    program->cues = NULL;
     free(program->frames_taken);
     program->frames_taken = NULL;
     spw_filling_free(&program->consts);

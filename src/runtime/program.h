@@ -6,6 +6,14 @@
 #include "runtime/filling.h"
 #include "runtime/storage.h"
 
+/* All that replaying a step takes, in the commonest case. */
+struct spw_cue {
+    const struct spw_use *uses;
+    const struct spw_place *bindings;
+    uint32_t scanned_count; /* of its uses; any more are found by a search */
+    bool is_plain; /* no copy waits for it or it for one, and nothing is zeroed or checked */
+};
+
 struct spw_program {
     atomic_uint references; /* the caller's and each frame's */
     struct spw_graph graph;
@@ -17,6 +25,7 @@ struct spw_program {
 
     struct spw_schedule schedule;
     struct spw_storage storage;
+    struct spw_cue *cues; /* by step, and then one that is not plain */
     uint32_t frame_count;
 
     pthread_mutex_t lock;

@@ -44,6 +44,8 @@ int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay
     }
 
     opened->program = program;
+    opened->cues = program->cues;
+    opened->first_handle = spw_graph_handle(&program->graph, 0);
     enum spw_tier tier =
         manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
     opened->lane = spw_lane_of(tier == SPW_TIER_DEVICE ? manager->device : NULL, stream);

@@ -16,8 +16,10 @@ struct spw_replay {
     const void **inputs;               /* by tensor; NULL until it is set for an iteration */
     SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
 
-    uint32_t steps_run; /* of the latest iteration */
-    bool has_begun, is_running, is_in_plain_step;
+    spw_tensor first_handle;
+    const struct spw_cue *cues; /* the program's */
+    uint32_t steps_run;         /* of the latest iteration */
+    bool has_begun, is_running;
     bool has_outputs; /* of an iteration that has ended */
 };
 

@@ -1,8 +1,6 @@
 /* The steps of a replay, and where their tensors are. */
 #include "runtime/replay.h"
 
-enum { MOST_SCANNED_USES = 8 };
-
 static const struct spw_graph_step *current_step(const struct spw_replay *replay)
 {
     return &replay->program->graph.steps.items[replay->steps_run];
@@ -11,16 +9,6 @@ static const struct spw_graph_step *current_step(const struct spw_replay *replay
 static char *memory_at(const struct spw_replay *replay, struct spw_place place)
 {
     return replay->segments[place.segment] + place.offset;
-}
-
-/* Whether no copy waits for the step, nor the step for one, and nothing else is to be done. */
-static bool is_plain(const struct spw_replay *replay)
-{
-    const struct spw_program *program = replay->program;
-    const struct spw_op *op =
-        &program->schedule.ops.items[program->schedule.step_ops[replay->steps_run]];
-
-    return !(op->dependency_count | op->successor_count | program->zeroes | program->checks);
 }
 
 static bool is_born_in(const struct spw_graph_tensor *tensor, uint32_t step)
@@ -68,9 +56,7 @@ static __attribute__((noinline)) int begin_in_full(struct spw_replay *replay, ui
 
 int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
 {
-    replay->is_in_plain_step =
-        replay->steps_run < replay->program->graph.steps.count && is_plain(replay);
-    return replay->is_in_plain_step ? 0 : begin_in_full(replay, timeout_ns);
+    return replay->cues[replay->steps_run].is_plain ? 0 : begin_in_full(replay, timeout_ns);
 }
 
 static __attribute__((noinline)) int end_in_full(struct spw_replay *replay)
@@ -85,7 +71,7 @@ static __attribute__((noinline)) int end_in_full(struct spw_replay *replay)
 
 int spw_replay_end_step(struct spw_replay *replay)
 {
-    if (!replay->is_in_plain_step)
+    if (!replay->cues[replay->steps_run].is_plain)
         return end_in_full(replay);
     replay->steps_run++;
     return 0;
@@ -128,17 +114,13 @@ static __attribute__((noinline)) void *find_in_full(const struct spw_replay *rep
     return memory_at(replay, program->schedule.bindings[use]) + found->storage_offset;
 }
 
-/* Most steps have few tensors, and most of those are no views. */
 void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
 {
-    const struct spw_program *program = replay->program;
-    const struct spw_graph_step *step = current_step(replay);
-    uint64_t index = tensor - spw_graph_handle(&program->graph, 0);
-    uint32_t end = step->first_use + (uint32_t)spw_min(step->use_count, MOST_SCANNED_USES);
+    const struct spw_cue *cue = &replay->cues[replay->steps_run];
 
-    for (uint32_t use = step->first_use; use < end; use++)
-        if (program->graph.uses.items[use].tensor == index)
-            return memory_at(replay, program->schedule.bindings[use]);
+    for (uint32_t i = 0; i < cue->scanned_count; i++)
+        if (cue->uses[i].tensor == tensor - replay->first_handle)
+            return memory_at(replay, cue->bindings[i]);
     return find_in_full(replay, tensor);
 }
 
