@@ -329,6 +329,7 @@ struct spw_operand {
  * In place of spw_step_begin(), for a program that learns: begins a step that uses these tensors.
  * It waits only for the pool, or for a const tensor that another frame is loading. A failure gives
  * birth to no temp, input or output, but state may have been created or grown, and a const loaded.
+ * After -EAGAIN the frame's own buffer is in the way: abandon the iteration, and run it again.
  * `contents` may be read until the iteration is over. State without them starts as zeros.
  */
 int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns);

@@ -1,32 +1,54 @@
 #include "learn/buffer.h"
 
+#include "base/units.h"
+
 /* A returned buffer wakes the line. Other frees and streams do not, so its head also looks. */
 #define PAUSE_NS SPW_NS_PER_MS
 
-static int ask_once(struct spw_runner *runner, struct spw_need need, bool overtakes)
+/* How long it stands in the pool's line before it asks again whether there is any point. */
+#define TURN_NS (250 * SPW_NS_PER_MS)
+
+enum { LONGEST_BARE_SPELL = 256 };
+
+/* Trying again at once would cost each iteration a failure, and the pool its idle regions. */
+static void go_bare(struct spw_runner *runner)
+{
+    if (!runner->bare_count)
+        runner->bare_count = runner->bare_spell =
+            (uint32_t)spw_min(spw_max(2 * (uint64_t)runner->bare_spell, 1), LONGEST_BARE_SPELL);
+}
+
+static int ask(struct spw_runner *runner, struct spw_need need, uint64_t timeout_ns)
 {
     need.is_quiet = true;
-    need.overtakes = overtakes;
-    return spw_lodging_take_share(runner, need, SPW_FOR_BUFFER, &(struct spw_patience){0},
-                                  &runner->buffer);
+
+    int status = spw_lodging_take_share(runner, need, SPW_FOR_BUFFER,
+                                        &(struct spw_patience){timeout_ns, 0}, &runner->buffer);
+    return status == -E2BIG ? 0 : status;
 }
 
 static int take_if_there(struct spw_runner *runner, struct spw_need need)
 {
-    int status = ask_once(runner, need, true);
+    int status = ask(runner, need, 0);
 
-    return status == -E2BIG || status == -ETIMEDOUT ? 0 : status;
+    return status == -ETIMEDOUT ? 0 : status;
 }
 
-/* Gives -ETIMEDOUT only if a buffer will come: from a frame, or from behind a stream's work. */
-static int take_turn(struct spw_runner *runner, struct spw_need need)
+/* Gives -ETIMEDOUT only if others come first, or if a frame or a stream will give up a buffer. */
+static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw_patience *patience)
 {
-    if (!runner->learner->lending.lent_count &&
-        spw_pool_backlog_bytes(runner->pool) < need.size_bytes)
-        return take_if_there(runner, need);
+    struct spw_lending *lending = &runner->learner->lending;
+    struct spw_pressure pressure = spw_pool_pressure(runner->pool);
 
-    int status = ask_once(runner, need, false);
-    return status == -E2BIG ? 0 : status;
+    if (pressure.has_line) {
+        pthread_mutex_unlock(&lending->lock);
+        int status = ask(runner, need, spw_min(spw_patience_left(patience), TURN_NS));
+        pthread_mutex_lock(&lending->lock);
+        return status;
+    }
+    if (lending->lent_count || pressure.backlog_bytes >= need.size_bytes)
+        return ask(runner, need, 0);
+    return take_if_there(runner, need);
 }
 
 /* Waiting for a whole buffer keeps frames from each taking a part, and starving one another. */
@@ -41,7 +63,7 @@ static int borrow(struct spw_runner *runner, struct spw_need need, struct spw_pa
     for (;;) {
         bool is_first = spw_tree_first(&lending->line) == &place;
 
-        status = is_first ? take_turn(runner, need) : -ETIMEDOUT;
+        status = is_first ? take_turn(runner, need, patience) : -ETIMEDOUT;
         if (status != -ETIMEDOUT || spw_now_ns() >= spw_patience_deadline(patience))
             break;
         spw_wait_until(
@@ -54,7 +76,7 @@ static int borrow(struct spw_runner *runner, struct spw_need need, struct spw_pa
     pthread_cond_broadcast(&lending->changed);
     pthread_mutex_unlock(&lending->lock);
     return status == -ETIMEDOUT
-               ? spw_fail(status, "the pool has no room until another frame returns its own")
+               ? spw_fail(status, "the pool has no room until others return theirs")
                : status;
 }
 
@@ -80,12 +102,15 @@ int spw_buffer_take(struct spw_runner *runner, struct spw_patience *patience)
     runner->wants_buffer = false;
     if (runner->buffer && !learner->zeroes && !learner->checks)
         runner->plain_buffer = runner->buffer->block;
-    if (!runner->buffer)
+    if (!runner->buffer) {
         learner->unbuffered_iterations++;
+        go_bare(runner);
+    }
     return 0;
 }
 
-void spw_buffer_keep(struct spw_runner *runner)
+/* Tells other frames not to wait for this one's buffer. */
+static void end_loan(struct spw_runner *runner)
 {
     struct spw_lending *lending = &runner->learner->lending;
 
@@ -101,8 +126,75 @@ void spw_buffer_keep(struct spw_runner *runner)
 void spw_buffer_return(struct spw_runner *runner)
 {
     spw_pool_leave_share(runner->pool, runner->buffer, runner->lane);
-    spw_buffer_keep(runner);
+    end_loan(runner);
     runner->buffer = NULL;
     runner->plain_buffer = NULL;
     runner->has_shared_buffer = false;
+}
+
+void spw_buffer_begin_iteration(struct spw_runner *runner)
+{
+    bool needs_one = runner->blueprint && runner->blueprint->packing.height_bytes;
+    bool keeps = runner->learner->keeps_buffers || runner->is_frozen;
+
+    runner->is_bare = runner->bare_count && !runner->is_frozen;
+    if (runner->is_bare) {
+        runner->bare_count--;
+        runner->learner->unbuffered_iterations += needs_one;
+        spw_lodging_return_kept(runner);
+    }
+    if (runner->buffer && (runner->is_bare || runner->has_shared_buffer || !keeps))
+        spw_buffer_return(runner);
+    runner->wants_buffer = needs_one && !runner->buffer && !runner->is_bare;
+}
+
+void spw_buffer_end_iteration(struct spw_runner *runner, bool holds_outputs)
+{
+    if (runner->buffer)
+        runner->bare_count = runner->bare_spell = 0;
+    if (runner->is_lent && !holds_outputs)
+        spw_buffer_return(runner);
+    end_loan(runner);
+}
+
+static uint64_t lasting_bytes(const struct spw_runner *runner)
+{
+    uint64_t size_bytes = 0;
+
+    for (size_t i = 0; i < runner->bindings.count; i++) {
+        const struct spw_binding *binding = &runner->bindings.items[i];
+
+        if (binding->kind == SPW_CONST || binding->kind == SPW_STATE)
+            size_bytes += binding->size_bytes;
+    }
+    return size_bytes;
+}
+
+int spw_buffer_make_way(struct spw_runner *runner, uint64_t size_bytes)
+{
+    uint64_t live_bytes[SPW_IN_CALLERS + 1] = {0};
+
+    for (size_t i = 0; i < runner->episode.births.count; i++)
+        if (runner->episode.births.items[i].names)
+            live_bytes[runner->episode.births.items[i].abode] +=
+                runner->episode.births.items[i].size_bytes;
+    if (!live_bytes[SPW_IN_KEPT])
+        spw_lodging_return_kept(runner);
+    if (!runner->buffer)
+        return 0;
+
+    go_bare(runner);
+    if (!live_bytes[SPW_IN_SLOT]) {
+        spw_buffer_return(runner);
+        return 0;
+    }
+    uint64_t buffer_bytes = runner->blueprint->packing.height_bytes;
+    if (buffer_bytes + live_bytes[SPW_IN_KEPT] + live_bytes[SPW_IN_POOL] +
+            live_bytes[SPW_IN_CALLERS] + lasting_bytes(runner) + size_bytes <=
+        runner->pool->regions.most_bytes)
+        return 0;
+    return spw_fail(-EAGAIN,
+                    "the pool cannot hold %s beside this frame's own buffer of %s; abandon the "
+                    "iteration and run it again, which it then does without that",
+                    SPW_SIZE(size_bytes), SPW_SIZE(buffer_bytes));
 }

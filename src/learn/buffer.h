@@ -4,11 +4,18 @@
 
 #include "learn/lodging.h"
 
+/* Both settle, between iterations, whether the frame is to have one. */
+void spw_buffer_begin_iteration(struct spw_runner *runner);
+void spw_buffer_end_iteration(struct spw_runner *runner, bool holds_outputs);
+
 /* Succeeds without one where the iteration can do without. */
 int spw_buffer_take(struct spw_runner *runner, struct spw_patience *patience);
 void spw_buffer_return(struct spw_runner *runner);
 
-/* Tells other frames not to wait for this one's buffer. */
-void spw_buffer_keep(struct spw_runner *runner);
+/*
+ * For when the pool is full, and the plan's memory may be why: returns what holds no live tensor.
+ * Gives -EAGAIN if the frame's own buffer leaves no hope of room for this much.
+ */
+int spw_buffer_make_way(struct spw_runner *runner, uint64_t size_bytes);
 
 #endif

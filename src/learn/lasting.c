@@ -118,7 +118,7 @@ static int move_state(struct spw_runner *runner, struct spw_binding *state, stru
                       struct spw_patience *patience)
 {
     struct spw_need roomy = {need.size_bytes + need.size_bytes / 4, need.alignment_bytes,
-                             .is_quiet = true};
+                             .is_quiet = true, .is_luxury = true};
     int status = state->data ? check_can_move(runner, state) : 0;
     void *block;
 

@@ -139,20 +139,13 @@ uint64_t spw_learner_note_state(struct spw_learner *learner, uint32_t tensor, ui
 void spw_learner_study(struct spw_learner *learner, const struct spw_episode *episode,
                        const struct spw_blueprint *plan, bool departed, bool is_full)
 {
-    uint64_t passed_over = learner->passed_over, review_at = learner->review_at;
-    uint64_t iteration = ++learner->iterations - passed_over;
+    uint64_t iteration = ++learner->iterations, review_at = learner->review_at;
 
     /* To fit an older plan is not to fit the lore, which may have shrunk since. */
     departed |= plan && plan->version < learner->lore_version;
     if ((is_full || (plan && !learner->lore.shrink_after)) && !departed &&
         (!review_at || iteration < review_at)) {
         atomic_store_explicit(&learner->all_filled_at, iteration, memory_order_relaxed);
-        return;
-    }
-    /* One that fitted is not worth waiting for another frame. That only delays shrinking. */
-    if (learner->students++ && !departed) {
-        learner->students--;
-        learner->passed_over++;
         return;
     }
     pthread_mutex_lock(&learner->lock);
@@ -165,7 +158,6 @@ void spw_learner_study(struct spw_learner *learner, const struct spw_episode *ep
         spw_replanning_prompt(learner);
     }
     pthread_mutex_unlock(&learner->lock);
-    learner->students--;
 }
 
 int spw_learner_write_trace(struct spw_learner *learner, const char *path)

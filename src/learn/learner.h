@@ -46,10 +46,8 @@ struct spw_learner {
     /* These let an iteration that goes by the plan do without the lock. */
     _Atomic uint64_t edition; /* rises with each new plan, and when that is frozen */
     _Atomic uint64_t iterations, all_filled_at;
-    _Atomic uint64_t passed_over;             /* iterations that the lore does not count */
     _Atomic uint64_t lore_version, review_at; /* as the latest study left them */
     _Atomic uint64_t overflows, unbuffered_iterations;
-    atomic_uint students; /* frames that are studying an iteration */
     struct spw_lending lending;
     uint32_t is_closing;
 

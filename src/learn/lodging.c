@@ -1,5 +1,7 @@
 #include "learn/lodging.h"
 
+#include "learn/buffer.h"
+
 uint64_t spw_patience_deadline(struct spw_patience *patience)
 {
     if (!patience->deadline_ns)
@@ -7,7 +9,7 @@ uint64_t spw_patience_deadline(struct spw_patience *patience)
     return patience->deadline_ns;
 }
 
-static uint64_t time_left(struct spw_patience *patience)
+uint64_t spw_patience_left(struct spw_patience *patience)
 {
     if (!patience->timeout_ns || patience->timeout_ns == SPW_FOREVER)
         return patience->timeout_ns;
@@ -23,10 +25,19 @@ int spw_lodging_take_block(struct spw_runner *runner, struct spw_need need,
         return spw_fail(status, "it needs a block of the pool, which a graph must not capture; "
                                 "freeze the plan, and run one more iteration before capturing");
     need.alignment_bytes = spw_max(need.alignment_bytes, SPW_UNIT_BYTES);
-    need.timeout_ns = time_left(patience);
     need.lane = runner->lane;
     need.holder = runner->learner->holders[purpose];
-    need.overtakes |= runner->buffer || runner->episode.births.count;
+    need.overtakes = runner->buffer || runner->episode.births.count;
+    if (!status && !need.is_quiet && runner->blueprint && !runner->is_frozen) {
+        struct spw_need at_once = need;
+
+        at_once.is_quiet = true;
+        status = spw_pool_serve(runner->pool, &at_once, block);
+        if (status != -ETIMEDOUT)
+            return status;
+        status = spw_buffer_make_way(runner, need.size_bytes);
+    }
+    need.timeout_ns = spw_patience_left(patience);
     return status ? status : spw_pool_serve(runner->pool, &need, block);
 }
 
@@ -53,22 +64,29 @@ void spw_lodging_return_kept(struct spw_runner *runner)
     }
 }
 
-/* A block that an output still holds is left to it. */
+/*
+ * A block that an output still holds is left to it. Unless the plan is frozen, a new one is only a
+ * convenience, which an output that would waste most of it does without. Gives 1 then.
+ */
 static int lodge_in_kept(struct spw_runner *runner, struct spw_birth *birth,
                          struct spw_patience *patience)
 {
     const struct spw_slot *slot = birth->slot;
     struct spw_share **kept = &runner->kept[slot - runner->blueprint->slots];
-    struct spw_need need = {.size_bytes = slot->kept_bytes,
-                            .alignment_bytes = slot->alignment_bytes};
+    struct spw_need need = {slot->kept_bytes, slot->alignment_bytes, .is_quiet = !runner->is_frozen,
+                            .is_luxury = !runner->is_frozen};
 
     if (*kept && (*kept)->owners > 1) {
         spw_pool_leave_share(runner->pool, *kept, runner->lane);
         *kept = NULL;
     }
+    if (!*kept && need.is_luxury &&
+        spw_align_up(birth->size_bytes, SPW_UNIT_BYTES) < slot->kept_bytes / 2)
+        return 1;
+
     int status = *kept ? 0 : spw_lodging_take_share(runner, need, SPW_FOR_OUTPUT, patience, kept);
     if (status)
-        return status;
+        return need.is_luxury && (status == -ETIMEDOUT || status == -E2BIG) ? 1 : status;
     birth->abode = SPW_IN_KEPT;
     birth->memory = (*kept)->block;
     return 0;
@@ -95,24 +113,28 @@ int spw_lodging_find(struct spw_runner *runner, struct spw_birth *birth, enum sp
     struct spw_learner *learner = runner->learner;
     const struct spw_slot *slot = birth->slot;
     bool is_aligned = UINT64_C(1) << birth->alignment_bits <= slot->alignment_bytes;
+    bool fits_slot = is_aligned && birth->size_bytes <= slot->buffer_bytes;
     bool fits_kept = is_aligned && birth->size_bytes <= slot->kept_bytes;
     enum spw_purpose purpose = kind != SPW_OUTPUT         ? SPW_FOR_UNPLANNED
                                : learner->manages_outputs ? SPW_FOR_OUTPUT
                                                           : SPW_FOR_CALLER;
 
-    if (is_aligned && birth->size_bytes <= slot->buffer_bytes && runner->buffer &&
-        spw_lodging_claim_slot(runner, slot)) {
+    if (fits_slot && runner->buffer && spw_lodging_claim_slot(runner, slot)) {
         birth->abode = SPW_IN_SLOT;
         birth->memory = (char *)runner->buffer->block + slot->offset;
         return 0;
     }
-    if (fits_kept && purpose != SPW_FOR_CALLER && (learner->keeps_buffers || runner->is_frozen))
-        return lodge_in_kept(runner, birth, patience);
+    bool keeps = runner->is_frozen || (learner->keeps_buffers && !runner->is_bare);
+    int status = fits_kept && keeps && purpose != SPW_FOR_CALLER
+                     ? lodge_in_kept(runner, birth, patience)
+                     : 1;
+    if (status <= 0)
+        return status;
 
-    int status = lodge_in_pool(runner, birth, purpose, patience);
+    status = lodge_in_pool(runner, birth, purpose, patience);
     if (!status && !fits_kept && !birth->is_unmanaged) {
         runner->departed = true;
-        learner->overflows += runner->blueprint != NULL;
+        learner->overflows += runner->blueprint && (runner->buffer || !fits_slot);
     }
     return status;
 }

@@ -10,6 +10,7 @@ struct spw_patience {
 };
 
 uint64_t spw_patience_deadline(struct spw_patience *patience);
+uint64_t spw_patience_left(struct spw_patience *patience);
 
 /* Completes the need, and has the pool serve it. Refused while the stream is captured. */
 int spw_lodging_take_block(struct spw_runner *runner, struct spw_need need,

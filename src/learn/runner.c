@@ -127,15 +127,11 @@ static int catch_up(struct spw_runner *runner)
 
 int spw_runner_begin(struct spw_runner *runner)
 {
-    bool keeps_buffer = runner->learner->keeps_buffers || runner->is_frozen;
-
     clear(runner);
-    if (runner->buffer && (runner->has_shared_buffer || !keeps_buffer))
-        spw_buffer_return(runner);
 
     int status = runner->edition != runner->learner->edition ? catch_up(runner) : 0;
-    runner->wants_buffer =
-        !runner->buffer && runner->blueprint && runner->blueprint->packing.height_bytes;
+    if (!status)
+        spw_buffer_begin_iteration(runner);
     return status;
 }
 
@@ -174,9 +170,7 @@ int spw_runner_end(struct spw_runner *runner, uint64_t timeout_ns)
     runner->uploads.is_set = false;
     release_all(runner, true);
     bool in_buffer = note_survivors(runner);
-    if (runner->is_lent && !in_buffer)
-        spw_buffer_return(runner);
-    spw_buffer_keep(runner);
+    spw_buffer_end_iteration(runner, in_buffer);
     if (runner->is_frozen)
         learner->iterations++;
     else

@@ -58,7 +58,8 @@ static inline int place_large(struct spw_pool *pool, const struct spw_need *need
     if (!range)
         return -ENOMEM;
     begin_large(pool, need, range);
-    if (SPW_UNLIKELY(size_bytes >= pool->ranges.taken_bytes / DOMINANT_SHARE))
+    if (SPW_UNLIKELY(size_bytes >= pool->ranges.taken_bytes / DOMINANT_SHARE &&
+                     size_bytes > pool->small_bytes))
         pool->slabless_count = spw_max(
             pool->slabless_count, spw_min(size_bytes / BYTES_PER_SLABLESS, LONGEST_SLABLESS_SPELL));
     return 0;

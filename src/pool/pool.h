@@ -68,7 +68,8 @@ struct spw_need {
     struct spw_lane lane; /* that all use of the block is ordered in, if it is a stream */
     uint32_t holder;
     bool overtakes; /* those in line may be waiting for what this caller holds */
-    bool is_quiet;  /* the caller can do without, so failing is no exhaustion */
+    bool is_quiet;  /* the caller has another way, so failing is no exhaustion */
+    bool is_luxury; /* it is not even worth reclaiming for */
 };
 
 int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **block);
@@ -76,8 +77,12 @@ int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **bl
 /* Frees a block behind the lane's work. It cannot fail: if need be it waits for that work. */
 void spw_pool_retire(struct spw_pool *pool, void *block, struct spw_lane lane);
 
-/* What has been freed, but is still in use on streams. */
-uint64_t spw_pool_backlog_bytes(struct spw_pool *pool);
+struct spw_pressure {
+    uint64_t backlog_bytes; /* freed, but still in use on streams */
+    bool has_line;
+};
+
+struct spw_pressure spw_pool_pressure(struct spw_pool *pool);
 
 /* A block with several owners, each in a lane of its own. The last to leave frees it. */
 struct spw_share {

@@ -46,14 +46,6 @@ void spw_pool_retire(struct spw_pool *pool, void *block, struct spw_lane lane)
         spw_pool_free(pool, block);
 }
 
-uint64_t spw_pool_backlog_bytes(struct spw_pool *pool)
-{
-    spw_latch_lock(&pool->lock);
-    uint64_t size_bytes = pool->backlog.size_bytes;
-    spw_latch_unlock(&pool->lock);
-    return size_bytes;
-}
-
 int spw_pool_share(struct spw_pool *pool, void *block, struct spw_share **share)
 {
     spw_latch_lock(&pool->lock);

@@ -110,8 +110,8 @@ static int explain(const struct spw_pool *pool, const struct spw_need *need)
 int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
 {
     int status = spw_blocks_check_size(pool, need);
-    if (status)
-        return status;
+    if (status || need->is_luxury)
+        return status ? status : explain(pool, need);
 
     struct ticket ticket = {++pool->arrivals, spw_deadline(need->timeout_ns)};
 
@@ -131,4 +131,12 @@ int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, u
         log_report(pool);
     }
     return status;
+}
+
+struct spw_pressure spw_pool_pressure(struct spw_pool *pool)
+{
+    spw_latch_lock(&pool->lock);
+    struct spw_pressure pressure = {pool->backlog.size_bytes, pool->line.root != NULL};
+    spw_latch_unlock(&pool->lock);
+    return pressure;
 }

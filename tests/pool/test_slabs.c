@@ -41,6 +41,15 @@ static void slabs_return_after_a_spell_in_proportion_to_the_block(void **state)
     assert_in_range(alone_count, 1023, 1024);
 }
 
+static void a_small_block_that_is_placed_alone_starts_no_spell(void **state)
+{
+    open_pool(32 * SPW_MIB, "");
+    assert_ok(try_size(64 * SPW_KIB, NULL));
+    for (int i = 0; i < 8; i++)
+        assert_ok(try_size(32 * SPW_KIB, NULL));
+    assert_true(is_in_slab(allocate(32 * SPW_KIB, NULL)));
+}
+
 static void *allocate_small(void *block)
 {
     if (spw_pool_allocate(pool, 4096, NULL, block))
@@ -76,6 +85,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         POOL_TEST(no_slab_splits_the_hole_of_a_dominant_block),
         POOL_TEST(slabs_return_after_a_spell_in_proportion_to_the_block),
+        POOL_TEST(a_small_block_that_is_placed_alone_starts_no_spell),
         POOL_TEST(threads_have_slabs_of_their_own_only_in_a_large_pool),
     };
 
