@@ -44,6 +44,8 @@ static void assert_steady(const char *settings, bool freezes, uint64_t size_byte
     spw_frame *frame;
 
     assert_ok(spw_frame_open(stage.program, NULL, &frame));
+    /* A replan proves that the planner's thread has started, which allocates under a sanitizer. */
+    iterate(frame, 2048);
     iterate(frame, 4096);
     assert_ok((freezes ? spw_program_freeze : spw_program_await_plan)(stage.program, PATIENCE_NS));
     iterate(frame, 4096);
