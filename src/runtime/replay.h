@@ -30,10 +30,41 @@ int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const voi
 int spw_replay_begin(struct spw_replay *replay);
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
 
-int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns);
-int spw_replay_end_step(struct spw_replay *replay);
+/* The inline calls below leave all but the commonest case to these. */
+int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns);
+int spw_replay_end_any_step(struct spw_replay *replay);
+void *spw_replay_find_any_data(const struct spw_replay *replay, spw_tensor tensor);
 
-void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor);
+static inline int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
+{
+    if (SPW_LIKELY(replay->cues[replay->steps_run].is_plain))
+        return 0;
+    return spw_replay_begin_any_step(replay, timeout_ns);
+}
+
+static inline int spw_replay_end_step(struct spw_replay *replay)
+{
+    if (SPW_UNLIKELY(!replay->cues[replay->steps_run].is_plain))
+        return spw_replay_end_any_step(replay);
+    replay->steps_run++;
+    return 0;
+}
+
+static inline char *spw_replay_memory(const struct spw_replay *replay, struct spw_place place)
+{
+    return replay->segments[place.segment] + place.offset;
+}
+
+static inline void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
+{
+    const struct spw_cue *cue = &replay->cues[replay->steps_run];
+
+    for (uint32_t i = 0; i < cue->scanned_count; i++)
+        if (cue->uses[i].tensor == tensor - replay->first_handle)
+            return spw_replay_memory(replay, cue->bindings[i]);
+    return spw_replay_find_any_data(replay, tensor);
+}
+
 int spw_replay_list_extents(const struct spw_replay *replay, struct spw_extents *extents);
 
 /* Ends the open step without knowing whether its work was launched. */

@@ -6,11 +6,6 @@ static const struct spw_graph_step *current_step(const struct spw_replay *replay
     return &replay->program->graph.steps.items[replay->steps_run];
 }
 
-static char *memory_at(const struct spw_replay *replay, struct spw_place place)
-{
-    return replay->segments[place.segment] + place.offset;
-}
-
 static bool is_born_in(const struct spw_graph_tensor *tensor, uint32_t step)
 {
     return tensor->first_step == step && !tensor->starts_with_read && tensor->kind != SPW_STATE;
@@ -34,13 +29,14 @@ static int fill_tensors(const struct spw_replay *replay,
         const struct spw_graph_tensor *tensor = &program->graph.tensors.items[index];
 
         if (is_chosen(tensor, replay->steps_run))
-            status = spw_lane_fill(replay->lane, memory_at(replay, program->schedule.bindings[i]),
-                                   byte, tensor->size_bytes);
+            status = spw_lane_fill(replay->lane,
+                                   spw_replay_memory(replay, program->schedule.bindings[i]), byte,
+                                   tensor->size_bytes);
     }
     return status;
 }
 
-static __attribute__((noinline)) int begin_in_full(struct spw_replay *replay, uint64_t timeout_ns)
+int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
 {
     if (replay->steps_run == replay->program->graph.steps.count)
         return spw_fail(-EINVAL, "all %u steps have run; end the iteration", replay->steps_run);
@@ -54,12 +50,7 @@ static __attribute__((noinline)) int begin_in_full(struct spw_replay *replay, ui
     return 0;
 }
 
-int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
-{
-    return replay->cues[replay->steps_run].is_plain ? 0 : begin_in_full(replay, timeout_ns);
-}
-
-static __attribute__((noinline)) int end_in_full(struct spw_replay *replay)
+int spw_replay_end_any_step(struct spw_replay *replay)
 {
     int status = replay->program->checks ? fill_tensors(replay, dies_in, SPW_POISON) : 0;
 
@@ -67,14 +58,6 @@ static __attribute__((noinline)) int end_in_full(struct spw_replay *replay)
         status = spw_executor_end_step(replay->executor, replay->steps_run);
     replay->steps_run += !status;
     return status;
-}
-
-int spw_replay_end_step(struct spw_replay *replay)
-{
-    if (!replay->cues[replay->steps_run].is_plain)
-        return end_in_full(replay);
-    replay->steps_run++;
-    return 0;
 }
 
 /* State that the step was to replace was not loaded for it, so its place may hold anything. */
@@ -95,8 +78,7 @@ int spw_replay_give_up_step(struct spw_replay *replay)
     return status;
 }
 
-static __attribute__((noinline)) void *find_in_full(const struct spw_replay *replay,
-                                                    spw_tensor tensor)
+void *spw_replay_find_any_data(const struct spw_replay *replay, spw_tensor tensor)
 {
     const struct spw_program *program = replay->program;
     uint32_t index;
@@ -111,17 +93,7 @@ static __attribute__((noinline)) void *find_in_full(const struct spw_replay *rep
                       current_step(replay)->name, found->name);
         return NULL;
     }
-    return memory_at(replay, program->schedule.bindings[use]) + found->storage_offset;
-}
-
-void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)
-{
-    const struct spw_cue *cue = &replay->cues[replay->steps_run];
-
-    for (uint32_t i = 0; i < cue->scanned_count; i++)
-        if (cue->uses[i].tensor == tensor - replay->first_handle)
-            return memory_at(replay, cue->bindings[i]);
-    return find_in_full(replay, tensor);
+    return spw_replay_memory(replay, program->schedule.bindings[use]) + found->storage_offset;
 }
 
 /* False if it is dead, or swaps and is not the open step's. */
@@ -140,9 +112,9 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
     struct spw_place segment = {place.tier, place.segment, 0};
     *extent = (struct spw_extent){.name = tensor->name,
                                   .tensor = index,
-                                  .start = (uintptr_t)memory_at(replay, place),
+                                  .start = (uintptr_t)spw_replay_memory(replay, place),
                                   .size_bytes = tensor->size_bytes,
-                                  .room_start = (uintptr_t)memory_at(replay, segment),
+                                  .room_start = (uintptr_t)spw_replay_memory(replay, segment),
                                   .room_bytes = schedule->segment_bytes[place.tier][place.segment],
                                   .is_untimely = !is_timely};
     return true;
