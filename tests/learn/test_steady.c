@@ -44,21 +44,20 @@ static void assert_steady(const char *settings, bool freezes, uint64_t size_byte
     spw_frame *frame;
 
     assert_ok(spw_frame_open(stage.program, NULL, &frame));
-    /* A replan proves that the planner's thread has started, which allocates under a sanitizer. */
-    iterate(frame, 2048);
     iterate(frame, 4096);
     assert_ok((freezes ? spw_program_freeze : spw_program_await_plan)(stage.program, PATIENCE_NS));
     iterate(frame, 4096);
-    assert_true(locks > 0 && heap_allocations > 0);
+    assert_true(locks > 0 && this_threads_allocations > 0);
 
     /* The pool's own lock is no mutex, but only serving and freeing blocks takes it. */
     uint64_t blocks_served = pool_statistic(&stage, "pool.allocations");
-    unsigned long locks_before = locks, allocations_before = heap_allocations;
+    unsigned long locks_before = locks, allocations_before = this_threads_allocations;
     for (int i = 0; i < 900; i++)
         iterate(frame, size_bytes);
-    assert_int_equal(heap_allocations - allocations_before, 0);
+    assert_int_equal(this_threads_allocations - allocations_before, 0);
     assert_in_range(locks - locks_before, 0, may_lock ? 900 : 0);
     assert_int_equal(pool_statistic(&stage, "pool.allocations"), blocks_served);
+    assert_int_equal(settled_number(&stage, "plan.replans"), 0);
     spw_frame_close(frame);
     stage_close(&stage);
 }

@@ -11,13 +11,22 @@
 
 static atomic_ulong heap_allocations;
 
+/* For tests that leave threads idle: under a sanitizer each allocates whenever it first runs. */
+static _Thread_local unsigned long this_threads_allocations;
+
+static void note_allocation(void)
+{
+    heap_allocations++;
+    this_threads_allocations++;
+}
+
 #if SANITIZED
 int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
                                               void (*on_free)(const volatile void *));
 
 static void count_allocation(const volatile void *memory, size_t size)
 {
-    heap_allocations++;
+    note_allocation();
 }
 
 static void ignore_free(const volatile void *memory)
@@ -33,7 +42,7 @@ __attribute__((constructor)) static void install_hooks(void)
     void *real parameters;                                       \
     __attribute__((visibility("default"))) void *name parameters \
     {                                                            \
-        heap_allocations++;                                      \
+        note_allocation();                                       \
         return real arguments;                                   \
     }
 
