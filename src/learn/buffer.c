@@ -8,6 +8,9 @@
 /* How long it stands in the pool's line before it asks again whether there is any point. */
 #define TURN_NS (250 * SPW_NS_PER_MS)
 
+/* What streams still use may be scattered, or replaced as fast as it comes free. */
+#define STREAM_PATIENCE_NS (2 * SPW_NS_PER_S)
+
 enum { LONGEST_BARE_SPELL = 256 };
 
 /* Trying again at once would cost each iteration a failure, and the pool its idle regions. */
@@ -34,8 +37,9 @@ static int take_if_there(struct spw_runner *runner, struct spw_need need)
     return status == -ETIMEDOUT ? 0 : status;
 }
 
-/* Gives -ETIMEDOUT only if others come first, or if a frame or a stream will give up a buffer. */
-static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw_patience *patience)
+/* Gives -ETIMEDOUT only if others come first, or if a frame or a stream may soon make room. */
+static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw_patience *patience,
+                     uint64_t *hope_ends_ns)
 {
     struct spw_lending *lending = &runner->learner->lending;
     struct spw_pressure pressure = spw_pool_pressure(runner->pool);
@@ -46,7 +50,10 @@ static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw
         pthread_mutex_lock(&lending->lock);
         return status;
     }
-    if (lending->lent_count || pressure.backlog_bytes >= need.size_bytes)
+    if (lending->lent_count || !*hope_ends_ns)
+        *hope_ends_ns = spw_deadline(STREAM_PATIENCE_NS);
+    if (lending->lent_count || (pressure.backlog_bytes && pressure.room_bytes >= need.size_bytes &&
+                                spw_now_ns() < *hope_ends_ns))
         return ask(runner, need, 0);
     return take_if_there(runner, need);
 }
@@ -56,6 +63,7 @@ static int borrow(struct spw_runner *runner, struct spw_need need, struct spw_pa
 {
     struct spw_lending *lending = &runner->learner->lending;
     struct spw_node place;
+    uint64_t hope_ends_ns = 0;
     int status;
 
     pthread_mutex_lock(&lending->lock);
@@ -63,7 +71,7 @@ static int borrow(struct spw_runner *runner, struct spw_need need, struct spw_pa
     for (;;) {
         bool is_first = spw_tree_first(&lending->line) == &place;
 
-        status = is_first ? take_turn(runner, need, patience) : -ETIMEDOUT;
+        status = is_first ? take_turn(runner, need, patience, &hope_ends_ns) : -ETIMEDOUT;
         if (status != -ETIMEDOUT || spw_now_ns() >= spw_patience_deadline(patience))
             break;
         spw_wait_until(

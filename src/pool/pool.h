@@ -79,6 +79,7 @@ void spw_pool_retire(struct spw_pool *pool, void *block, struct spw_lane lane);
 
 struct spw_pressure {
     uint64_t backlog_bytes; /* freed, but still in use on streams */
+    uint64_t room_bytes;    /* all that is not live, that included, however it is scattered */
     bool has_line;
 };
 

@@ -136,7 +136,11 @@ int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, u
 struct spw_pressure spw_pool_pressure(struct spw_pool *pool)
 {
     spw_latch_lock(&pool->lock);
-    struct spw_pressure pressure = {pool->backlog.size_bytes, pool->line.root != NULL};
+    struct spw_pressure pressure = {.backlog_bytes = pool->backlog.size_bytes,
+                                    .room_bytes = pool->regions.most_bytes -
+                                                  pool->ranges.taken_bytes +
+                                                  pool->backlog.size_bytes,
+                                    .has_line = pool->line.root != NULL};
     spw_latch_unlock(&pool->lock);
     return pressure;
 }
