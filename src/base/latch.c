@@ -15,8 +15,7 @@ enum { MOST_PAUSES = 128 };
 
 static void sleep_while(_Atomic uint32_t *word, uint32_t value, uint64_t deadline_ns)
 {
-    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / SPW_NS_PER_S),
-                                .tv_nsec = (long)(deadline_ns % SPW_NS_PER_S)};
+    struct timespec deadline = spw_timespec(deadline_ns);
 
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &deadline, NULL,
             FUTEX_BITSET_MATCH_ANY);

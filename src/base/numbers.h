@@ -87,6 +87,12 @@ static inline int spw_compare(uint64_t a, uint64_t b)
 /* Sorts the values, of which there is at least one. */
 uint64_t spw_median(uint64_t *values, size_t count);
 
+/* Fibonacci hashing (Knuth) to `bits` bits: one multiplication, which spreads addresses well. */
+static inline uint64_t spw_hash_bits(uint64_t value, unsigned bits)
+{
+    return value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 /* The output function of SplitMix64 (Steele, Lea and Flood, 2014): scatters every input bit. */
 static inline uint64_t spw_mix(uint64_t value)
 {

@@ -229,7 +229,7 @@ struct spw_range *spw_ranges_fit(struct spw_ranges *ranges, uint64_t size_bytes,
 
 static struct spw_range **bucket_of(const struct spw_ranges *ranges, uint64_t offset)
 {
-    return &ranges->buckets[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ranges->bucket_bits)];
+    return &ranges->buckets[spw_hash_bits(offset, ranges->bucket_bits)];
 }
 
 static __attribute__((noinline)) bool double_buckets(struct spw_ranges *ranges)

@@ -22,6 +22,12 @@ uint64_t spw_deadline(uint64_t timeout_ns)
     return timeout_ns < SPW_FOREVER - now_ns ? now_ns + timeout_ns : SPW_FOREVER;
 }
 
+struct timespec spw_timespec(uint64_t time_ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(time_ns / SPW_NS_PER_S),
+                             .tv_nsec = (long)(time_ns % SPW_NS_PER_S)};
+}
+
 int spw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
     sigset_t all, previous;
@@ -43,8 +49,7 @@ bool spw_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t d
     if (spw_now_ns() >= deadline_ns)
         return false;
 
-    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / SPW_NS_PER_S),
-                                .tv_nsec = (long)(deadline_ns % SPW_NS_PER_S)};
+    struct timespec deadline = spw_timespec(deadline_ns);
     pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline);
     return true; /* the caller looks at its condition once more */
 }

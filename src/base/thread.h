@@ -5,12 +5,15 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* The monotonic clock. */
 uint64_t spw_now_ns(void);
 
 /* When `timeout_ns` from now passes. SPW_FOREVER stays SPW_FOREVER. */
 uint64_t spw_deadline(uint64_t timeout_ns);
+
+struct timespec spw_timespec(uint64_t time_ns);
 
 /* Starts a thread with every signal blocked, so none meant for the caller, or SIGXFSZ, hits it. */
 int spw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);

@@ -27,7 +27,7 @@ static struct spw_buffer_info buffer_for(const struct spw_graph_tensor *tensor, 
 {
     struct spw_buffer_info info = {.struct_size = sizeof info, .size_bytes = tensor->size_bytes};
 
-    if (tensor->kind == SPW_CONST || tensor->kind == SPW_STATE) {
+    if (spw_kind_is_lasting(tensor->kind)) {
         info.upper = step_count;
     } else if (tensor->first_step != SPW_NONE) {
         info.lower = tensor->first_step;

@@ -172,7 +172,7 @@ static uint64_t lasting_bytes(const struct spw_runner *runner)
     for (size_t i = 0; i < runner->bindings.count; i++) {
         const struct spw_binding *binding = &runner->bindings.items[i];
 
-        if (binding->kind == SPW_CONST || binding->kind == SPW_STATE)
+        if (spw_kind_is_lasting(binding->kind))
             size_bytes += binding->size_bytes;
     }
     return size_bytes;

@@ -29,7 +29,7 @@ int spw_lodging_find(struct spw_runner *runner, struct spw_birth *birth, enum sp
 struct spw_share *spw_lodging_share_of(const struct spw_runner *runner,
                                        const struct spw_birth *birth);
 
-/* What spw_lodging_unbind() does for all but a plain slot. */
+/* Gives up the birth's bytes. */
 void spw_lodging_vacate(struct spw_runner *runner, struct spw_birth *birth);
 
 /* Moves the clock on to the slot's lifetime, unless a tensor is overdue or that time has passed. */
@@ -69,10 +69,7 @@ static inline void spw_lodging_unbind(struct spw_runner *runner, struct spw_bind
     if (--birth->names)
         return;
     spw_lodging_note_death(runner, birth);
-    if (SPW_LIKELY(birth->abode == SPW_IN_SLOT && runner->plain_buffer))
-        runner->due[birth->slot->end]--;
-    else
-        spw_lodging_vacate(runner, birth);
+    spw_lodging_vacate(runner, birth);
 }
 
 #endif

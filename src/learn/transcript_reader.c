@@ -10,11 +10,6 @@ struct reader {
     uint32_t *origins; /* by tensor; SPW_NONE until a step names it */
 };
 
-static bool is_lasting(const struct spw_graph_tensor *tensor)
-{
-    return tensor->kind == SPW_CONST || tensor->kind == SPW_STATE;
-}
-
 /* "a@2" is a later life of the key "a". If it only looks so, the first iteration corrects that. */
 static uint32_t key_of(const struct spw_graph *graph, uint32_t index)
 {
@@ -36,10 +31,11 @@ static int read_use(struct reader *reader, uint32_t step, const struct spw_use *
 {
     const struct spw_graph_tensor *tensor = &reader->graph->tensors.items[use->tensor];
     struct spw_episode *episode = &reader->episode;
-    uint32_t key = is_lasting(tensor) ? use->tensor : key_of(reader->graph, use->tensor);
+    uint32_t key =
+        spw_kind_is_lasting(tensor->kind) ? use->tensor : key_of(reader->graph, use->tensor);
     uint32_t access = (use->reads ? SPW_READ : 0) | (use->writes ? SPW_WRITE : 0);
 
-    if (is_lasting(tensor)) {
+    if (spw_kind_is_lasting(tensor->kind)) {
         reader->origins[use->tensor] = SPW_LASTING | key;
     } else if (reader->origins[use->tensor] == SPW_NONE) {
         struct spw_birth birth = {.size_bytes = tensor->size_bytes,
@@ -103,7 +99,7 @@ int spw_transcript_read(const struct spw_graph *graph, struct spw_lore *lore)
     for (uint32_t i = 0; !status && i < graph->steps.count; i++)
         status = read_step(&reader, i);
     for (size_t i = 0; i < graph->tensors.count; i++)
-        if (is_lasting(&graph->tensors.items[i]))
+        if (spw_kind_is_lasting(graph->tensors.items[i].kind))
             lore->keys.items[i].lasting_bytes = graph->tensors.items[i].size_bytes;
     if (!status)
         status = spw_lore_study(

@@ -201,6 +201,16 @@ int spw_manager_check_process(const struct spw_manager *manager)
     return spw_fail(-ECHILD, "the manager was opened before a fork; a child must open its own");
 }
 
+struct spw_settings spw_manager_settings(const struct spw_manager *manager,
+                                         const spw_options *options)
+{
+    struct spw_settings settings = manager->settings;
+
+    if (options)
+        spw_settings_from(options, &settings);
+    return settings;
+}
+
 void spw_manager_close(spw_manager *manager)
 {
     if (!manager || spw_manager_check_process(manager) ||

@@ -31,6 +31,10 @@ struct spw_manager {
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
 int spw_manager_check_process(const struct spw_manager *manager);
 
+/* Those of `options`, or the manager's own if that is NULL. */
+struct spw_settings spw_manager_settings(const struct spw_manager *manager,
+                                         const spw_options *options);
+
 /* The machine with budgets of 0: its tiers, and its links as configured, measured or typical. */
 struct spw_machine spw_manager_model(struct spw_manager *manager);
 

@@ -82,10 +82,16 @@ int spw_graph_index(const struct spw_graph *graph, spw_tensor tensor, uint32_t *
 /* The number of the step's use of a storage, or SPW_NONE. */
 uint32_t spw_graph_find_use(const struct spw_graph *graph, uint32_t step, uint32_t storage);
 
+/* Whether tensors of this kind are there before an iteration, as well as after it. */
+static inline bool spw_kind_is_lasting(enum spw_tensor_kind kind)
+{
+    return kind == SPW_CONST || kind == SPW_STATE;
+}
+
 /* Whether tensors of this kind outlast an iteration. */
 static inline bool spw_kind_persists(enum spw_tensor_kind kind)
 {
-    return kind == SPW_CONST || kind == SPW_STATE || kind == SPW_OUTPUT;
+    return spw_kind_is_lasting(kind) || kind == SPW_OUTPUT;
 }
 
 /* Whether this tensor has bytes of its own that outlast an iteration. */

@@ -80,7 +80,7 @@ static inline uintptr_t spw_this_thread(void)
 static inline size_t spw_cache_slot(const struct spw_caches *caches, struct spw_cache **cache)
 {
     uintptr_t thread = spw_this_thread();
-    size_t slot = thread * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SPW_CACHE_SLOT_BITS);
+    size_t slot = spw_hash_bits(thread, SPW_CACHE_SLOT_BITS);
 
     while ((*cache = atomic_load_explicit(&caches->slots[slot], memory_order_acquire)) &&
            SPW_UNLIKELY((*cache)->owner != thread))

@@ -196,9 +196,7 @@ int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *o
         return spw_fail(-EINVAL, "there is no %s tier; set %s.size", spw_tier_names[tier],
                         spw_tier_names[tier]);
 
-    struct spw_settings settings = manager->settings;
-    if (options)
-        spw_settings_from(options, &settings);
+    struct spw_settings settings = spw_manager_settings(manager, options);
     bool is_gpu = tier == SPW_TIER_DEVICE && spw_lane_of(manager->device, NULL).device;
     struct spw_regions regions = {
         .owner = owner,

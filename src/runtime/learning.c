@@ -11,9 +11,7 @@ int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *o
     if (status)
         return status;
 
-    struct spw_settings settings = pool->manager->settings;
-    if (options)
-        spw_settings_from(options, &settings);
+    struct spw_settings settings = spw_manager_settings(pool->manager, options);
     status = spw_learner_open(&program->graph, pool, &settings, &program->learner);
     if (!status)
         spw_program_start(program, pool->manager, &settings);

@@ -140,9 +140,7 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
     if (!program->graph.steps.count)
         return spw_fail(-EINVAL, "the program has no steps");
 
-    struct spw_settings settings = manager->settings;
-    if (options)
-        spw_settings_from(options, &settings);
+    struct spw_settings settings = spw_manager_settings(manager, options);
     spw_program_start(program, manager, &settings);
     program->frame_count = (uint32_t)settings.program_max_frames;
     status = take_plan(program, &settings);
