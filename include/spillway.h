@@ -99,7 +99,12 @@ void spw_options_set_log(spw_options *options, void (*log)(void *context, const 
 
 /* ---- The manager owns the three tiers. It is thread-safe, except for closing. ---- */
 
-enum spw_tier { SPW_TIER_DEVICE = 0, SPW_TIER_HOST = 1, SPW_TIER_DISK = 2 };
+enum spw_tier {
+    SPW_TIER_DEVICE = 0,
+    SPW_TIER_HOST = 1,
+    SPW_TIER_DISK = 2,
+    SPW_TIER_CALLER = 3 /* no tier, but the caller's own memory, which copies touch */
+};
 
 /* Maps, locks and registers the host arena, and opens the device and the spill file. */
 int spw_manager_open(const spw_options *options, spw_manager **manager);
@@ -224,6 +229,12 @@ int spw_program_get_step(const spw_program *program, size_t index, struct spw_st
 
 /* The number that spw_program_get_tensor() knows `tensor` by. */
 int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index);
+
+enum spw_residence {
+    SPW_RESIDE_AUTO = 0,      /* as the planner sees fit */
+    SPW_RESIDE_ALWAYS = 1,    /* where steps compute, at one address, for as long as it lives */
+    SPW_RESIDE_WHILE_USED = 2 /* it leaves whenever the next step does not use it */
+};
 
 /*
  * Fixes every offset and transfer, and reserves the memory and disk space that they need.
@@ -391,6 +402,30 @@ int spw_output_read(spw_output *output, uint64_t offset_bytes, void *data, uint6
 
 /* On a CUDA device, work that is queued on `stream` may still use it. Elsewhere give NULL. */
 void spw_output_release(spw_output *output, void *stream);
+
+/* ---- Events tell what a run does, whether it is real or simulated. ---- */
+
+enum spw_event_kind {
+    SPW_EVENT_PLACE = 0, /* part of a const or state tensor lies at `to` from the start */
+    SPW_EVENT_COPY = 1,  /* part of a tensor moves */
+    SPW_EVENT_STEP = 2,
+    SPW_EVENT_BIND = 3 /* follows its step, for each tensor that the step finds at `to` */
+};
+
+/* Events come as they end. Later releases may add kinds, so pass over any that you do not know. */
+struct spw_event {
+    uint64_t struct_size;
+    uint64_t kind;      /* enum spw_event_kind */
+    uint64_t iteration; /* that it serves, from 0 */
+    uint64_t start_ns, end_ns;
+    const char *name;                  /* of the step or the tensor; valid during the call */
+    uint64_t index;                    /* and its number */
+    uint64_t offset_bytes, size_bytes; /* the part of the tensor */
+    uint32_t from, to;                 /* enum spw_tier */
+    uint64_t from_offset_bytes, to_offset_bytes;
+};
+
+typedef void spw_observer(void *context, const struct spw_event *event);
 
 /* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
 

@@ -8,9 +8,6 @@
 
 #define SPW_TIERS 3
 
-/* Host memory outside the arena. It is no tier, but copies touch it. */
-#define SPW_TIER_CALLER ((enum spw_tier)SPW_TIERS)
-
 enum spw_link {
     SPW_LINK_TO_DEVICE,
     SPW_LINK_FROM_DEVICE,

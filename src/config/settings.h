@@ -8,7 +8,7 @@
 
 #include "spillway.h"
 
-/* The value of a size, bandwidth or number that is set to "auto". */
+/* The value of a size, bandwidth, duration or number that is set to "auto". */
 #define SPW_AUTO UINT64_MAX
 
 #define SPW_DEFAULT_DISK_PATH "/var/tmp"
@@ -20,6 +20,7 @@ struct spw_settings {
     uint64_t device_size;
     uint64_t device_headroom;
     uint64_t device_bandwidth;
+    uint64_t device_latency;
 
     uint64_t host_size;
     uint64_t host_headroom;
@@ -35,6 +36,8 @@ struct spw_settings {
     uint64_t disk_queue_depth;
     uint64_t disk_read_bandwidth;
     uint64_t disk_write_bandwidth;
+    uint64_t disk_latency;
+    int disk_duplex; /* enum spw_duplex */
 
     uint64_t pool_size;
     uint64_t pool_region_size;
@@ -45,6 +48,8 @@ struct spw_settings {
     uint64_t program_host_size;
     uint64_t program_disk_size;
     int program_layout; /* enum spw_layout_algorithm */
+    int program_policy; /* enum spw_policy */
+    uint64_t program_plan_time;
     uint64_t program_shrink_after;
     bool program_keep_buffer;
     bool program_manage_outputs;

@@ -16,6 +16,8 @@
 #define SIZE SIZE_IN(0, SPW_MAX_SIZE_BYTES)
 #define BANDWIDTH \
     .type = SPW_OPTION_BANDWIDTH, .values = "SIZE/s", .least = 1, .most = SPW_MAX_SIZE_BYTES
+#define DURATION(most_s) \
+    .type = SPW_OPTION_DURATION, .values = "TIME", .most = (most_s)*SPW_NS_PER_S
 #define CHOICE(names, text) .type = SPW_OPTION_CHOICE, .values = (text), .choices = (names)
 #define BOOLEAN .type = SPW_OPTION_BOOLEAN, .values = "true|false"
 #define DIRECTORY .type = SPW_OPTION_PATH, .values = "DIR"
@@ -35,6 +37,9 @@ const struct spw_option spw_option_table[] = {
     {"device.bandwidth", FIELD(device_bandwidth), BANDWIDTH, .default_value = "auto",
      .help = "The speed between host and device that plans assume. auto is the measured speed, "
              "or a typical one until then."},
+    {"device.latency", FIELD(device_latency), DURATION(10), .default_value = "auto",
+     .help = "The delay of a copy between host and device that plans assume. auto is 0 if the "
+             "bandwidth is given, and otherwise a typical one."},
 
     {"host.size", FIELD(host_size), SIZE, .default_value = "auto",
      .help = "The size of the pinned arena, staging included; 0 means no host tier. auto is "
@@ -73,6 +78,13 @@ const struct spw_option spw_option_table[] = {
     {"disk.write_bandwidth", FIELD(disk_write_bandwidth), BANDWIDTH, .default_value = "auto",
      .help = "The disk write speed that plans assume. auto is the measured speed, or a typical "
              "one until then."},
+    {"disk.latency", FIELD(disk_latency), DURATION(10), .default_value = "auto",
+     .help = "The delay of a disk request that plans assume. auto is 0 if the bandwidth is given, "
+             "and otherwise a typical one."},
+    {"disk.duplex", FIELD(disk_duplex), CHOICE(spw_duplex_names, "auto|full|half"),
+     .default_value = "auto",
+     .help = "Whether plans assume that the disk reads and writes at once (full), or shares its "
+             "time between them (half). auto is full if both bandwidths are given."},
 
     {"pool.size", FIELD(pool_size), SIZE, .default_value = "auto",
      .help = "The most that a pool takes of its tier. auto is all of it."},
@@ -95,6 +107,11 @@ const struct spw_option spw_option_table[] = {
     {"program.layout", FIELD(program_layout),
      CHOICE(spw_layout_algorithm_names, "auto|bump|groups|greedy"), .default_value = "auto",
      .help = "The layout algorithm for temps and inputs. bump reuses nothing."},
+    {"program.policy", FIELD(program_policy), CHOICE(spw_policy_names, "overlap|serial"),
+     .default_value = "overlap",
+     .help = "overlap runs copies behind the steps. serial, a baseline, has steps wait for each."},
+    {"program.plan_time", FIELD(program_plan_time), DURATION(86400), .default_value = "8s",
+     .help = "How long a plan that swaps may be improved. The first one is always finished."},
     {"program.shrink_after", FIELD(program_shrink_after), NUMBER(0, 1000000000),
      .default_value = "256",
      .help = "After this many smaller iterations in a row, a learned size shrinks; 0 means never."},

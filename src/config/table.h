@@ -12,6 +12,7 @@ enum spw_option_type {
     SPW_OPTION_NUMBER,    /* uint64_t */
     SPW_OPTION_SIZE,      /* uint64_t */
     SPW_OPTION_BANDWIDTH, /* uint64_t */
+    SPW_OPTION_DURATION,  /* uint64_t, in nanoseconds */
     SPW_OPTION_CHOICE,    /* int */
     SPW_OPTION_BOOLEAN,   /* bool */
     SPW_OPTION_PATH       /* char[PATH_MAX] */
@@ -29,7 +30,7 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 32 };
+enum { SPW_OPTION_COUNT = 37 };
 
 extern const struct spw_option spw_option_table[];
 

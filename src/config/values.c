@@ -16,6 +16,20 @@ static bool takes_auto(const struct spw_option *option)
     return strcmp(option->default_value, "auto") == 0;
 }
 
+static int parse_unit(enum spw_option_type type, const char *text, uint64_t *value)
+{
+    switch (type) {
+    case SPW_OPTION_SIZE:
+        return spw_parse_size(text, value);
+    case SPW_OPTION_BANDWIDTH:
+        return spw_parse_bandwidth(text, value);
+    case SPW_OPTION_DURATION:
+        return spw_parse_duration(text, value);
+    default:
+        return spw_parse_whole(text, value);
+    }
+}
+
 static int parse_quantity(const struct spw_option *option, const char *text, uint64_t *field)
 {
     uint64_t value;
@@ -24,9 +38,7 @@ static int parse_quantity(const struct spw_option *option, const char *text, uin
         *field = SPW_AUTO;
         return 0;
     }
-    int status = option->type == SPW_OPTION_NUMBER ? spw_parse_whole(text, &value)
-                 : option->type == SPW_OPTION_SIZE ? spw_parse_size(text, &value)
-                                                   : spw_parse_bandwidth(text, &value);
+    int status = parse_unit(option->type, text, &value);
     if (status)
         return status;
     if (value < option->least || value > option->most)
@@ -107,6 +119,10 @@ static struct spw_phrase describe_accepted(const struct spw_option *option)
         break;
     case SPW_OPTION_BANDWIDTH:
         snprintf(text, room, "%sbytes per second such as 3.2GB/s or 3.2e9", or_auto);
+        break;
+    case SPW_OPTION_DURATION:
+        snprintf(text, room, "%sa time such as 50us or 2s, up to %" PRIu64 " s", or_auto,
+                 option->most / SPW_NS_PER_S);
         break;
     case SPW_OPTION_CHOICE:
         return spw_list_words(option->choices);

@@ -111,7 +111,7 @@ static uint64_t before_rounding(const struct spw_item *item, uint64_t from)
  * The item had to be at `needed` or above. That follows if the placed one is high enough to push it
  * there, and too low for it to fit beneath.
  */
-static void explain_push(struct spw_conflict *conflict, const struct spw_event *event,
+static void explain_push(struct spw_conflict *conflict, const struct spw_trail_event *event,
                          uint64_t needed)
 {
     struct spw_premise *by =
@@ -123,7 +123,7 @@ static void explain_push(struct spw_conflict *conflict, const struct spw_event *
 
 /* If the conflict leans on a rise, makes it lean on the cause instead. */
 static void explain_rise(struct spw_conflict *conflict, struct spw_trail *trail,
-                         const struct spw_event *event)
+                         const struct spw_trail_event *event)
 {
     struct spw_premise *premise = spw_premise_of(&conflict->premises, event->item);
 
@@ -151,7 +151,7 @@ static void explain_rise(struct spw_conflict *conflict, struct spw_trail *trail,
 static void raise_by_premises(struct spw_conflict *conflict, struct spw_trail *trail, uint32_t item,
                               uint64_t offset)
 {
-    struct spw_event event = {SPW_REFUTED, item, .first_premise = conflict->reasons.count};
+    struct spw_trail_event event = {SPW_REFUTED, item, .first_premise = conflict->reasons.count};
 
     if (SPW_ARRAY_RESERVE(&conflict->reasons, conflict->premises.count)) {
         memcpy(&conflict->reasons.items[conflict->reasons.count], conflict->premises.list,
@@ -183,7 +183,7 @@ static void refute(struct spw_conflict *conflict, struct spw_trail *trail,
 bool spw_conflict_resolve(struct spw_conflict *conflict, struct spw_trail *trail)
 {
     while (trail->placed_count) {
-        struct spw_event event = spw_trail_undo(trail);
+        struct spw_trail_event event = spw_trail_undo(trail);
 
         if (event.cause == SPW_PLACED) {
             struct spw_premise *choice = spw_premise_of(&conflict->premises, event.item);

@@ -122,7 +122,7 @@ const struct spw_nogood *spw_nogoods_find(struct spw_nogoods *nogoods,
     const struct spw_nogood *met = NULL;
 
     for (size_t i = trail->risen.first_event; !met && i < trail->events.count; i++) {
-        const struct spw_event *event = &trail->events.items[i];
+        const struct spw_trail_event *event = &trail->events.items[i];
 
         if (event->cause == SPW_PUSHED || event->cause == SPW_REFUTED)
             met = wake_watchers(nogoods, trail, event->item);

@@ -4,7 +4,7 @@
 
 enum { STEPS_PER_EVENT = 20, STEPS_PER_SCANNED = 2 };
 
-static void record(struct spw_trail *trail, const struct spw_event *event)
+static void record(struct spw_trail *trail, const struct spw_trail_event *event)
 {
     if (trail->events.count < trail->events.capacity || SPW_ARRAY_RESERVE(&trail->events, 1))
         trail->events.items[trail->events.count++] = *event;
@@ -34,7 +34,7 @@ static void settle(struct spw_trail *trail, uint32_t index)
     trail->pending[index] = trail->pending[--trail->pending_count];
     trail->pending[trail->pending_count] = settled;
     change_loads(trail, &settled, -spw_pending_size(&settled));
-    record(trail, &(struct spw_event){.cause = SPW_SETTLED, .item = settled.item});
+    record(trail, &(struct spw_trail_event){.cause = SPW_SETTLED, .item = settled.item});
 }
 
 /* Moves the item up to the next offset that is aligned and free of fixed items. */
@@ -46,8 +46,8 @@ static void lift(struct spw_trail *trail, uint32_t number, uint64_t offset)
     offset = spw_align(offset, item->alignment_bytes);
     while (trail->problem->has_fixed &&
            (denial = spw_obstacles_find(&trail->obstacles, number, offset))) {
-        record(trail,
-               &(struct spw_event){SPW_BLOCKED, number, offset, .blocked_from = denial->from});
+        record(trail, &(struct spw_trail_event){SPW_BLOCKED, number, offset,
+                                                .blocked_from = denial->from});
         offset = spw_align(denial->to, item->alignment_bytes);
     }
     trail->lowest[number] = offset;
@@ -59,7 +59,7 @@ static void lift(struct spw_trail *trail, uint32_t number, uint64_t offset)
         trail->risen.too_high = number;
 }
 
-void spw_trail_raise(struct spw_trail *trail, struct spw_event event, uint64_t offset)
+void spw_trail_raise(struct spw_trail *trail, struct spw_trail_event event, uint64_t offset)
 {
     event.old_lowest = trail->lowest[event.item];
     record(trail, &event);
@@ -79,7 +79,7 @@ static inline bool push(struct spw_trail *trail, const struct spw_pending *pendi
 
     struct spw_push apart = {by, (int64_t)piece->to_bytes - (int64_t)pending->piece.from_bytes,
                              (int64_t)pending->piece.to_bytes - (int64_t)piece->from_bytes};
-    spw_trail_raise(trail, (struct spw_event){SPW_PUSHED, pending->item, .push = apart},
+    spw_trail_raise(trail, (struct spw_trail_event){SPW_PUSHED, pending->item, .push = apart},
                     placed + (uint64_t)apart.over);
     return true;
 }
@@ -106,7 +106,8 @@ void spw_trail_place(struct spw_trail *trail, uint32_t number)
 
     if (trail->problem->has_windows && push_off_placed(trail, number))
         return;
-    record(trail, &(struct spw_event){SPW_PLACED, number, .old_lowest = trail->lowest[number]});
+    record(trail,
+           &(struct spw_trail_event){SPW_PLACED, number, .old_lowest = trail->lowest[number]});
     trail->placed_count++;
     for (uint32_t i = trail->pending_count, left = item->piece_count; left;) {
         if (trail->pending[--i].item == number) {
@@ -131,9 +132,9 @@ void spw_trail_pass_fixed(struct spw_trail *trail, uint64_t address)
             settle(trail, i);
 }
 
-struct spw_event spw_trail_undo(struct spw_trail *trail)
+struct spw_trail_event spw_trail_undo(struct spw_trail *trail)
 {
-    struct spw_event event = trail->events.items[--trail->events.count];
+    struct spw_trail_event event = trail->events.items[--trail->events.count];
 
     if (event.cause == SPW_SETTLED) {
         const struct spw_pending *pending = &trail->pending[trail->pending_count++];

@@ -37,7 +37,7 @@ struct spw_push {
     int64_t over, under;
 };
 
-struct spw_event {
+struct spw_trail_event {
     enum spw_cause cause;
     uint32_t item;
     uint64_t old_lowest;
@@ -62,7 +62,7 @@ struct spw_trail {
      */
     struct spw_load loads[2];
     uint8_t load_count;
-    SPW_ARRAY(struct spw_event) events;
+    SPW_ARRAY(struct spw_trail_event) events;
     uint32_t placed_count;
 
     /* What has risen since the last check: where, to what address, and one that is now too high. */
@@ -83,7 +83,7 @@ int spw_trail_init(struct spw_trail *trail, const struct spw_problem *problem,
 void spw_trail_free(struct spw_trail *trail);
 
 /* Raises the item of `event` to at least `offset`. Fills in `old_lowest`. */
-void spw_trail_raise(struct spw_trail *trail, struct spw_event event, uint64_t offset);
+void spw_trail_raise(struct spw_trail *trail, struct spw_trail_event event, uint64_t offset);
 
 /* Places the item at its lowest offset or, if a placed one is in the way there, raises it. */
 void spw_trail_place(struct spw_trail *trail, uint32_t number);
@@ -92,7 +92,7 @@ void spw_trail_place(struct spw_trail *trail, uint32_t number);
 void spw_trail_pass_fixed(struct spw_trail *trail, uint64_t address);
 
 /* Takes the latest event back, and returns it. */
-struct spw_event spw_trail_undo(struct spw_trail *trail);
+struct spw_trail_event spw_trail_undo(struct spw_trail *trail);
 
 static inline void spw_trail_forget_risen(struct spw_trail *trail)
 {

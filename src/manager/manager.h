@@ -35,6 +35,14 @@ int spw_manager_check_process(const struct spw_manager *manager);
 struct spw_settings spw_manager_settings(const struct spw_manager *manager,
                                          const spw_options *options);
 
+/* A machine with links only: as configured, else as known, else typical. 0 is unknown. */
+struct spw_machine spw_model_links(const struct spw_settings *settings,
+                                   struct spw_chunking chunking,
+                                   const uint64_t known_bytes_per_s[SPW_LINKS]);
+
+/* Adds what the "program." keys ask of the planner, but for the budgets. */
+void spw_model_wishes(const struct spw_settings *settings, struct spw_machine *machine);
+
 /* The machine with budgets of 0: its tiers, and its links as configured, measured or typical. */
 struct spw_machine spw_manager_model(struct spw_manager *manager);
 

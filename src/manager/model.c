@@ -14,37 +14,73 @@ static const uint64_t typical_copy_thread_bytes_per_s = 10000000000;
 /* Waking the threads on the way and, for a drive, one request. */
 static const uint64_t typical_latency_ns[SPW_LINKS] = {20000, 20000, 200000, 200000};
 
-struct spw_machine spw_manager_model(struct spw_manager *manager)
+/* Settles what the options say of a link, and what is typical where they are silent. */
+static void model_link(const struct spw_settings *settings, struct spw_chunking chunking,
+                       enum spw_link link, uint64_t unconfigured_bytes_per_s,
+                       struct spw_machine *machine)
 {
-    const struct spw_settings *settings = &manager->settings;
     const uint64_t configured[SPW_LINKS] = {settings->device_bandwidth, settings->device_bandwidth,
                                             settings->disk_read_bandwidth,
                                             settings->disk_write_bandwidth};
-    bool has_gpu = spw_device_info(manager->device)->kind == SPW_DEVICE_CUDA;
-    struct spw_machine machine = {.frame_count = 1};
-    struct spw_link_usage usage[SPW_LINKS];
+    bool is_disk = link >= SPW_LINK_DISK_READ, is_configured = configured[link] != SPW_AUTO;
+    uint64_t latency_ns = is_disk ? settings->disk_latency : settings->device_latency;
 
-    for (int tier = 0; tier < SPW_TIERS; tier++)
-        machine.has_tier[tier] = manager->tiers[tier].size_bytes != 0;
-    machine.compute_tier = machine.has_tier[SPW_TIER_DEVICE] ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+    machine->bytes_per_s[link] =
+        spw_max(is_configured ? configured[link] : unconfigured_bytes_per_s, 1);
+    if (latency_ns == SPW_AUTO)
+        latency_ns = is_configured ? 0 : typical_latency_ns[link];
+    machine->latency_ns[link] = latency_ns;
+    /* A drive's queue ends in bursts, which are still to be checked and passed on. */
+    if (is_disk && !is_configured)
+        machine->tail_bytes[link] = chunking.chunk_bytes * chunking.depth / 2;
+}
+
+struct spw_machine spw_model_links(const struct spw_settings *settings,
+                                   struct spw_chunking chunking,
+                                   const uint64_t known_bytes_per_s[SPW_LINKS])
+{
+    struct spw_machine machine = {.frame_count = 1};
+    bool is_described =
+        settings->disk_read_bandwidth != SPW_AUTO && settings->disk_write_bandwidth != SPW_AUTO;
+
+    for (enum spw_link link = 0; link < SPW_LINKS; link++)
+        model_link(settings, chunking, link,
+                   known_bytes_per_s[link] ? known_bytes_per_s[link] : typical_bytes_per_s[link],
+                   &machine);
+    machine.is_half_duplex = settings->disk_duplex == SPW_DUPLEX_AUTO
+                                 ? !is_described
+                                 : settings->disk_duplex == SPW_DUPLEX_HALF;
+    return machine;
+}
+
+void spw_model_wishes(const struct spw_settings *settings, struct spw_machine *machine)
+{
+    machine->frame_count = (uint32_t)settings->program_max_frames;
+    machine->layout = (enum spw_layout_algorithm)settings->program_layout;
+    machine->policy = (enum spw_policy)settings->program_policy;
+    machine->plan_time_ns = settings->program_plan_time;
+}
+
+struct spw_machine spw_manager_model(struct spw_manager *manager)
+{
+    bool has_gpu = spw_device_info(manager->device)->kind == SPW_DEVICE_CUDA;
+    struct spw_link_usage usage[SPW_LINKS];
+    uint64_t known_bytes_per_s[SPW_LINKS] = {0};
 
     spw_mover_usage(manager->mover, usage);
     for (int link = 0; link < SPW_LINKS; link++) {
-        uint64_t bytes_per_s = typical_bytes_per_s[link];
-
-        if (configured[link] != SPW_AUTO)
-            bytes_per_s = configured[link];
-        else if (usage[link].bytes >= LEAST_MEASURED_BYTES && usage[link].busy_ns)
-            bytes_per_s = (uint64_t)(1e9 * (double)usage[link].bytes / (double)usage[link].busy_ns);
+        if (usage[link].bytes >= LEAST_MEASURED_BYTES && usage[link].busy_ns)
+            known_bytes_per_s[link] =
+                (uint64_t)(1e9 * (double)usage[link].bytes / (double)usage[link].busy_ns);
         else if (!has_gpu && link <= SPW_LINK_FROM_DEVICE)
-            bytes_per_s = typical_copy_thread_bytes_per_s;
-        machine.bytes_per_s[link] = spw_max(bytes_per_s, 1);
-        if (configured[link] != SPW_AUTO)
-            continue;
-        machine.latency_ns[link] = typical_latency_ns[link];
-        /* A drive's queue ends in bursts, which are still to be checked and passed on. */
-        if (link >= SPW_LINK_DISK_READ)
-            machine.tail_bytes[link] = manager->chunking.chunk_bytes * manager->chunking.depth / 2;
+            known_bytes_per_s[link] = typical_copy_thread_bytes_per_s;
     }
+
+    struct spw_machine machine =
+        spw_model_links(&manager->settings, manager->chunking, known_bytes_per_s);
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        machine.has_tier[tier] = manager->tiers[tier].size_bytes != 0;
+    machine.compute_tier = machine.has_tier[SPW_TIER_DEVICE] ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+    machine.staging_bytes = manager->staging.size_bytes;
     return machine;
 }

@@ -1,54 +1,26 @@
-/* A schedule in the making. The planner's stages fill it in, one after another. */
+/* Makes a whole schedule of a seating. */
 #ifndef SPW_PLAN_DRAFT_H
 #define SPW_PLAN_DRAFT_H
 
-#include "plan/machine.h"
-#include "plan/schedule.h"
-#include "plan/spills.h"
+#include "plan/seating.h"
 
-struct spw_draft {
-    const struct spw_graph *graph;
-    const struct spw_machine *machine;
-    struct spw_schedule schedule;
-    uint64_t granule_bytes; /* every slot in memory is a multiple of this, and so stays aligned */
-    bool packs_homes; /* homes fill a tier as fully as they can, whatever that does to speed */
-    bool *settled;    /* by tensor: it has a place for good, as its home or in the static layout */
-    /* Copies of short-lived tensors below the compute tier. They live from op to op. */
-    SPW_ARRAY(struct spw_spill) spills;
+/* How to divide a host that lies between the device and the disk. Homes take the rest. */
+struct spw_stowage {
+    double spill_share;    /* of the most that short-lived parts would need at once */
+    uint64_t buffer_bytes; /* for what is on its way to or from the disk; 0 to use only staging */
+    /* Takes the least of the lowest tier, whatever its budget, and at any cost in speed. */
+    bool is_tight;
 };
 
 /*
- * Until spw_place_below() has run, a place below the compute tier is a stand-in: its offset is
- * the number of a spill, or SPW_AT_HOME.
+ * Returns 1 if it does not fit. Then, unless it is a loose stowage that found the host too small,
+ * the schedule's segments say how much it needs. It must be freed whatever the result.
  */
-#define SPW_AT_HOME UINT64_MAX
+int spw_draft(const struct spw_seating *seating, struct spw_stowage stowage,
+              struct spw_schedule *schedule);
 
-static inline struct spw_place spw_stand_in(uint64_t spill)
-{
-    return (struct spw_place){SPW_TIER_DISK, SPW_SEGMENT_FRAME, spill};
-}
-
-static inline uint64_t spw_slot_bytes(const struct spw_draft *draft, enum spw_tier tier,
-                                      uint32_t tensor)
-{
-    return spw_round_up(draft->graph->tensors.items[tensor].size_bytes,
-                        tier == SPW_TIER_DISK ? SPW_SECTOR_BYTES : draft->granule_bytes);
-}
-
-/* Takes `size_bytes` at the end of a segment. */
-static inline struct spw_place spw_draft_extend(struct spw_draft *draft, enum spw_tier tier,
-                                                enum spw_segment segment, uint64_t size_bytes)
-{
-    struct spw_place place = {tier, segment, draft->schedule.segment_bytes[tier][segment]};
-
-    draft->schedule.segment_bytes[tier][segment] += size_bytes;
-    return place;
-}
-
-/* What all frames together need of a tier so far. */
-static inline uint64_t spw_draft_bytes(const struct spw_draft *draft, enum spw_tier tier)
-{
-    return spw_schedule_tier_bytes(&draft->schedule, tier, draft->machine->frame_count);
-}
+/* The first tier whose budget the schedule exceeds, or SPW_TIER_CALLER. */
+enum spw_tier spw_overfull_tier(const struct spw_schedule *schedule,
+                                const struct spw_machine *machine);
 
 #endif

@@ -8,7 +8,7 @@
 enum { TENSORS_NAMED = 6, NAME_BYTES_SHOWN = 72 };
 
 struct spw_footprint spw_largest_step(const struct spw_graph *graph, uint64_t granule_bytes,
-                                      bool persistent_only)
+                                      const struct spw_place *slots)
 {
     struct spw_footprint largest = {0};
 
@@ -17,11 +17,10 @@ struct spw_footprint spw_largest_step(const struct spw_graph *graph, uint64_t gr
         uint64_t size_bytes = 0;
 
         for (uint32_t i = step->first_use; i < step->first_use + step->use_count; i++) {
-            const struct spw_graph_tensor *tensor =
-                &graph->tensors.items[graph->uses.items[i].tensor];
+            uint32_t tensor = graph->uses.items[i].tensor;
 
-            if (!persistent_only || spw_kind_persists(tensor->kind))
-                size_bytes += spw_round_up(tensor->size_bytes, granule_bytes);
+            if (!slots || slots[tensor].tier == SPW_TIER_CALLER)
+                size_bytes += spw_round_up(graph->tensors.items[tensor].size_bytes, granule_bytes);
         }
         if (size_bytes > largest.size_bytes)
             largest = (struct spw_footprint){index, size_bytes};

@@ -22,6 +22,9 @@
 /* In place of a tensor, step or operation number. */
 #define SPW_NONE UINT32_MAX
 
+/* What of the caller's holds a const or state tensor, in place of a home in a lower tier. */
+enum spw_lender { SPW_LENDER_NONE, SPW_LENDER_MEMORY, SPW_LENDER_FILE };
+
 struct spw_graph_tensor {
     char *name;
     uint64_t size_bytes;
@@ -31,6 +34,9 @@ struct spw_graph_tensor {
     uint64_t storage_offset;
     uint32_t first_step, last_step; /* of its storage's uses, or SPW_NONE */
     bool starts_with_read;          /* its first use needs earlier contents */
+    enum spw_residence residence;
+    enum spw_lender lender;
+    uintptr_t lent_address; /* in memory */
 };
 
 /* How one step uses one storage. Views are resolved, and empty tensors have no uses. */

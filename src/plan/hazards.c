@@ -24,10 +24,11 @@ struct reader {
 
 struct tracker {
     struct spw_schedule *schedule;
-    struct spw_tree runs[SPW_TIERS][SPW_SEGMENTS];
+    struct spw_tree runs[SPW_TIERS + 1][SPW_SEGMENTS];
     SPW_ARRAY(struct reader) readers;
     uint32_t *noted_by; /* by visit: the latest visit that depends on it, to skip repeats */
     bool *awaited;      /* by visit: a step has waited for it, which holds for all later steps */
+    bool is_serial;
     uint32_t op_count;
     uint32_t visit;
     uint32_t latest_step; /* the latest step that this visit must follow */
@@ -112,14 +113,13 @@ static int overwrite_run(struct tracker *tracker, struct run *run)
     return status;
 }
 
-static int touch(struct tracker *tracker, uint32_t tensor, struct spw_place place, bool writes)
+static int touch(struct tracker *tracker, struct spw_place place, uint64_t size_bytes, bool writes)
 {
     /* Nothing in a schedule writes these two. */
-    if (place.tier == SPW_TIER_CALLER || place.segment == SPW_SEGMENT_SHARED)
+    if (spw_is_input(place) || place.segment == SPW_SEGMENT_SHARED)
         return 0;
 
     struct spw_tree *runs = &tracker->runs[place.tier][place.segment];
-    uint64_t size_bytes = tracker->schedule->graph->tensors.items[tensor].size_bytes;
     struct run *first = split_at(runs, place.offset);
     struct run *end = split_at(runs, place.offset + size_bytes);
     int status = first && end ? 0 : -ENOMEM;
@@ -137,10 +137,10 @@ static int touch(struct tracker *tracker, uint32_t tensor, struct spw_place plac
 
 static int visit_copy(struct tracker *tracker, const struct spw_op *op)
 {
-    int status = touch(tracker, op->tensor, op->from, false);
+    int status = touch(tracker, op->from, op->size_bytes, false);
 
     if (!status)
-        status = touch(tracker, op->tensor, op->to, true);
+        status = touch(tracker, op->to, op->size_bytes, true);
     if (!status && tracker->latest_step != SPW_NONE)
         status = add_dependency(tracker, tracker->latest_step);
     return status;
@@ -155,7 +155,8 @@ static int visit_step(struct tracker *tracker, const struct spw_op *op)
     for (uint32_t i = step->first_use; !status && i < step->first_use + step->use_count; i++) {
         const struct spw_use *use = &schedule->graph->uses.items[i];
 
-        status = touch(tracker, use->tensor, schedule->bindings[i], use->writes);
+        status = touch(tracker, schedule->bindings[i],
+                       schedule->graph->tensors.items[use->tensor].size_bytes, use->writes);
     }
     return status;
 }
@@ -170,7 +171,10 @@ static int visit_all(struct tracker *tracker)
 
         tracker->latest_step = SPW_NONE;
         op->first_dependency = (uint32_t)schedule->dependencies.count;
-        status = spw_op_is_copy(op) ? visit_copy(tracker, op) : visit_step(tracker, op);
+        if (tracker->is_serial && tracker->visit)
+            status = follow(tracker, tracker->visit - 1);
+        if (!status)
+            status = spw_op_is_copy(op) ? visit_copy(tracker, op) : visit_step(tracker, op);
         op->dependency_count = (uint32_t)schedule->dependencies.count - op->first_dependency;
     }
     return status;
@@ -202,17 +206,18 @@ static int list_successors(struct spw_schedule *schedule)
     return 0;
 }
 
-int spw_derive_dependencies(struct spw_schedule *schedule)
+int spw_derive_dependencies(struct spw_schedule *schedule, bool is_serial)
 {
     struct tracker tracker = {
         .schedule = schedule,
+        .is_serial = is_serial,
         .op_count = (uint32_t)schedule->ops.count,
         .noted_by = spw_allocate(2 * schedule->ops.count, sizeof(uint32_t)),
         .awaited = spw_allocate(2 * schedule->ops.count, sizeof(bool)),
     };
     int status = tracker.noted_by && tracker.awaited ? visit_all(&tracker) : -ENOMEM;
 
-    for (int tier = 0; tier < SPW_TIERS; tier++)
+    for (int tier = 0; tier <= SPW_TIER_CALLER; tier++)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
             for (struct spw_node *node; (node = spw_tree_pop(&tracker.runs[tier][segment]));)
                 free(run_of(node));

@@ -2,19 +2,16 @@
 
 #include <stdlib.h>
 
+#include "plan/knapsack.h"
+
 /* Moving a tensor this small costs more in latency than in bandwidth. */
 #define SMALL_TENSOR_BYTES (64 * SPW_KIB)
 
-enum { EXACTLY_PACKED_TENSORS = 8 };
+/* By how much traffic a byte of home in the compute tier saves, the least first. */
+enum merit { UNUSED, USED_ONCE, USED_AGAIN_LATER, LOADED_AND_STORED, SMALL };
 
-/* By how much traffic a byte of home saves, the most first. */
-enum merit { SMALL, LOADED_AND_STORED, USED_AGAIN_LATER, USED_ONCE, UNUSED };
-
-struct candidate {
-    enum merit merit;
-    uint32_t first_step, tensor;
-    uint64_t cost_bytes; /* over all frames */
-};
+/* What a byte of home on the host is worth for each copy that it spares the disk. */
+enum { READ_MERIT = 1, WRITE_MERIT = 2, SMALL_MERIT = 1 << 30 };
 
 static enum merit merit_of(const struct spw_graph_tensor *tensor)
 {
@@ -27,197 +24,181 @@ static enum merit merit_of(const struct spw_graph_tensor *tensor)
     return tensor->last_step > tensor->first_step + 1 ? USED_AGAIN_LATER : USED_ONCE;
 }
 
-static int by_merit_then_time(const void *left, const void *right)
+static uint64_t copies_of(const struct spw_brief *brief, const struct spw_graph_tensor *tensor)
 {
-    const struct candidate *a = left, *b = right;
-
-    if (a->merit != b->merit)
-        return spw_compare(a->merit, b->merit);
-    if (a->first_step != b->first_step)
-        return spw_compare(a->first_step, b->first_step);
-    return spw_compare(a->tensor, b->tensor);
+    return tensor->kind == SPW_CONST ? 1 : brief->machine->frame_count;
 }
 
-static int by_largest(const void *left, const void *right)
+static bool is_homeless(const struct spw_seating *seating, uint32_t tensor)
 {
-    const struct candidate *a = left, *b = right;
-
-    return a->cost_bytes != b->cost_bytes ? spw_compare(b->cost_bytes, a->cost_bytes)
-                                          : spw_compare(a->tensor, b->tensor);
+    return spw_graph_has_home(seating->brief->graph, tensor) && !spw_has_slot(seating, tensor);
 }
 
-static size_t list_homeless(const struct spw_draft *draft, enum spw_tier tier,
-                            struct candidate *candidates)
+static void grant(struct spw_claim *claims, size_t count, uint64_t room_bytes, bool is_tight)
 {
+    (is_tight ? spw_grant_tightly : spw_grant_by_merit)(claims, count, room_bytes);
+}
+
+bool spw_must_stay(const struct spw_brief *brief, uint32_t index)
+{
+    const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[index];
+
+    return tensor->residence == SPW_RESIDE_ALWAYS ||
+           (!brief->has_lower_tier && tensor->lender == SPW_LENDER_NONE);
+}
+
+void spw_settle_bound_homes(struct spw_seating *seating)
+{
+    const struct spw_brief *brief = seating->brief;
+
+    for (uint32_t i = 0; i < brief->graph->tensors.count; i++) {
+        const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[i];
+
+        if (!is_homeless(seating, i))
+            continue;
+        if (brief->machine->compute_tier == SPW_TIER_HOST && tensor->lender == SPW_LENDER_MEMORY &&
+            tensor->lent_address % spw_max(tensor->alignment_bytes, SPW_MIN_ALIGNMENT) == 0)
+            seating->slots[i] =
+                (struct spw_place){SPW_TIER_HOST, SPW_SEGMENT_LENT, tensor->lent_address};
+        else if (spw_must_stay(brief, i))
+            spw_seating_settle(seating, i);
+    }
+}
+
+int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight)
+{
+    const struct spw_graph *graph = seating->brief->graph;
+    struct spw_claim *claims = spw_allocate(graph->tensors.count, sizeof *claims);
     size_t count = 0;
 
-    for (uint32_t i = 0; i < draft->graph->tensors.count; i++) {
-        const struct spw_graph_tensor *tensor = &draft->graph->tensors.items[i];
-        uint64_t copies = tensor->kind == SPW_CONST ? 1 : draft->machine->frame_count;
+    if (!claims)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < graph->tensors.count; i++) {
+        const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
-        if (spw_graph_has_home(draft->graph, i) && !draft->settled[i])
-            candidates[count++] = (struct candidate){merit_of(tensor), tensor->first_step, i,
-                                                     copies * spw_slot_bytes(draft, tier, i)};
+        if (is_homeless(seating, i) && tensor->residence != SPW_RESIDE_WHILE_USED)
+            claims[count++] = (struct spw_claim){merit_of(tensor), tensor->first_step, i,
+                                                 .cost_bytes = copies_of(seating->brief, tensor) *
+                                                               spw_seat_bytes(seating, i)};
+    }
+    grant(claims, count, room_bytes, is_tight);
+    for (size_t i = 0; i < count; i++)
+        if (claims[i].is_granted)
+            spw_seating_settle(seating, claims[i].subject);
+    free(claims);
+    return 0;
+}
+
+/* Leaves the claims of the parts that could be on the host or below it, and returns how many. */
+static size_t claim_host(const struct spw_seating *seating, const struct spw_moves *moves,
+                         struct spw_claim *claims)
+{
+    const struct spw_brief *brief = seating->brief;
+    size_t count = 0;
+
+    for (uint32_t i = (uint32_t)moves->list.count; i--;) {
+        const struct spw_move *move = &moves->list.items[i];
+
+        if (move->kind == SPW_MOVE_STEP)
+            continue;
+        claims[move->subject].merit += move->kind == SPW_MOVE_LOAD ? READ_MERIT : WRITE_MERIT;
+        claims[move->subject].moment = i;
+    }
+    for (uint32_t i = 0; i < brief->parts.count; i++) {
+        const struct spw_part *part = &brief->parts.items[i];
+        const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[part->tensor];
+        struct spw_claim claim = claims[i];
+
+        if (!is_homeless(seating, part->tensor) || tensor->lender == SPW_LENDER_MEMORY ||
+            (tensor->lender == SPW_LENDER_NONE && !brief->machine->has_tier[SPW_TIER_DISK]))
+            continue;
+        claim.subject = i;
+        claim.merit += claim.merit && tensor->size_bytes < SMALL_TENSOR_BYTES ? SMALL_MERIT : 0;
+        claim.cost_bytes =
+            copies_of(brief, tensor) * spw_align_up(part->size_bytes, seating->granule_bytes);
+        claims[count++] = claim;
     }
     return count;
 }
 
-static void settle(struct spw_draft *draft, enum spw_tier tier, const struct candidate *candidate,
-                   uint64_t *room_bytes)
+static int choose_hosted(const struct spw_seating *seating, const struct spw_moves *moves,
+                         uint64_t room_bytes, bool is_tight, bool *is_hosted)
 {
-    uint32_t tensor = candidate->tensor;
-    enum spw_segment segment = spw_home_segment(draft->graph->tensors.items[tensor].kind);
-
-    if (draft->settled[tensor] || candidate->cost_bytes > *room_bytes)
-        return;
-    *room_bytes -= candidate->cost_bytes;
-    draft->schedule.homes[tensor] =
-        spw_draft_extend(draft, tier, segment, spw_slot_bytes(draft, tier, tensor));
-    draft->settled[tensor] = true;
-    if (tier == draft->machine->compute_tier)
-        draft->schedule.slots[tensor] = draft->schedule.homes[tensor];
-}
-
-/*
- * Of equal candidates, takes an even share all through the iteration. Were they taken from the
- * front, the link below would idle while those ran, and hold up the steps of all the rest.
- */
-static void settle_evenly(struct spw_draft *draft, enum spw_tier tier,
-                          const struct candidate *candidates, size_t count, uint64_t *room_bytes)
-{
-    uint64_t total_bytes = 0, seen_bytes = 0, start_bytes = *room_bytes;
-
-    for (size_t i = 0; i < count; i++)
-        total_bytes += candidates[i].cost_bytes;
-    double share = (double)start_bytes / (double)total_bytes;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t taken_bytes = start_bytes - *room_bytes + candidates[i].cost_bytes;
-
-        seen_bytes += candidates[i].cost_bytes;
-        if ((double)taken_bytes <= share * (double)seen_bytes)
-            settle(draft, tier, &candidates[i], room_bytes);
-    }
-    for (size_t i = 0; i < count; i++)
-        settle(draft, tier, &candidates[i], room_bytes);
-}
-
-static void settle_by_merit(struct spw_draft *draft, enum spw_tier tier,
-                            struct candidate *candidates, size_t count, uint64_t room_bytes)
-{
-    qsort(candidates, count, sizeof *candidates, by_merit_then_time);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && candidates[end].merit == candidates[first].merit)
-            end++;
-        settle_evenly(draft, tier, &candidates[first], end - first, &room_bytes);
-    }
-}
-
-/* The room that is left once the candidates are taken in order, but for those in `passed_over`. */
-static uint64_t pack(const struct candidate *candidates, size_t count, uint64_t passed_over,
-                     uint64_t room_bytes)
-{
-    for (size_t i = 0; i < count; i++, passed_over >>= 1)
-        if (!(passed_over & 1) && candidates[i].cost_bytes <= room_bytes)
-            room_bytes -= candidates[i].cost_bytes;
-    return room_bytes;
-}
-
-/* Tries every choice among the largest few, and fills up with the rest, largest first. */
-static void settle_tightly(struct spw_draft *draft, enum spw_tier tier,
-                           struct candidate *candidates, size_t count, uint64_t room_bytes)
-{
-    uint64_t choices = UINT64_C(1) << spw_min(count, EXACTLY_PACKED_TENSORS);
-    uint64_t best = 0, least_left_bytes = UINT64_MAX;
-
-    qsort(candidates, count, sizeof *candidates, by_largest);
-    for (uint64_t choice = 0; choice < choices && least_left_bytes; choice++) {
-        uint64_t left_bytes = pack(candidates, count, choice, room_bytes);
-
-        if (left_bytes < least_left_bytes) {
-            least_left_bytes = left_bytes;
-            best = choice;
-        }
-    }
-    for (size_t i = 0; i < count; i++, best >>= 1)
-        if (!(best & 1))
-            settle(draft, tier, &candidates[i], &room_bytes);
-}
-
-int spw_settle_homes(struct spw_draft *draft, enum spw_tier tier, uint64_t room_bytes)
-{
-    struct candidate *candidates = spw_allocate(draft->graph->tensors.count, sizeof *candidates);
-    if (!candidates)
+    const struct spw_brief *brief = seating->brief;
+    struct spw_claim *claims = spw_allocate(brief->parts.count, sizeof *claims);
+    if (!claims)
         return -ENOMEM;
 
-    size_t count = list_homeless(draft, tier, candidates);
-    if (draft->packs_homes)
-        settle_tightly(draft, tier, candidates, count, room_bytes);
-    else
-        settle_by_merit(draft, tier, candidates, count, room_bytes);
-    free(candidates);
+    for (size_t i = 0; !brief->machine->has_tier[SPW_TIER_DISK] && i < brief->parts.count; i++) {
+        const struct spw_part *part = &brief->parts.items[i];
+        const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[part->tensor];
+
+        is_hosted[i] = is_homeless(seating, part->tensor) && tensor->lender == SPW_LENDER_NONE;
+        room_bytes =
+            spw_excess(room_bytes, is_hosted[i] * copies_of(brief, tensor) *
+                                       spw_align_up(part->size_bytes, seating->granule_bytes));
+    }
+    size_t count = claim_host(seating, moves, claims);
+    grant(claims, count, room_bytes, is_tight);
+    for (size_t i = 0; i < count; i++)
+        is_hosted[claims[i].subject] = claims[i].is_granted;
+    free(claims);
     return 0;
 }
 
-/* Lays out the spills that are still unplaced. Those that get a place here drop to size 0. */
-static int place_spills(struct spw_draft *draft, enum spw_tier tier, uint64_t room_bytes,
-                        struct spw_place *places)
+static struct spw_place take_home(const struct spw_seating *seating, const struct spw_part *part,
+                                  bool is_hosted, struct spw_schedule *schedule)
 {
-    struct spw_spill *spills = draft->spills.items;
-    uint64_t height_bytes;
+    const struct spw_graph_tensor *tensor = &schedule->graph->tensors.items[part->tensor];
+    struct spw_place home = {is_hosted ? SPW_TIER_HOST : SPW_TIER_DISK,
+                             .segment = spw_home_segment(tensor->kind)};
 
-    for (size_t i = 0; tier == SPW_TIER_DISK && i < draft->spills.count; i++)
-        spills[i].size_bytes = spw_round_up(spills[i].size_bytes, SPW_SECTOR_BYTES);
-    int status = spw_fit_spills(spills, draft->spills.count, room_bytes, &height_bytes);
-    if (status)
-        return status;
+    if (spw_has_slot(seating, part->tensor))
+        return spw_place_after(seating->slots[part->tensor], part->offset_bytes);
+    if (tensor->lender == SPW_LENDER_MEMORY)
+        return (struct spw_place){SPW_TIER_CALLER, SPW_SEGMENT_LENT,
+                                  tensor->lent_address + part->offset_bytes};
+    if (tensor->lender == SPW_LENDER_FILE && !is_hosted)
+        home.segment = SPW_SEGMENT_LENT;
 
-    struct spw_place start = spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, height_bytes);
-    for (size_t i = 0; i < draft->spills.count; i++) {
-        if (spills[i].offset != SPW_LEFT_OUT) {
-            places[i] = start;
-            places[i].offset += spills[i].offset;
-            spills[i].size_bytes = 0;
+    uint64_t *end = &schedule->segment_bytes[home.tier][home.segment];
+    home.offset = *end;
+    *end += spw_align_up(part->size_bytes, is_hosted ? seating->granule_bytes : SPW_SECTOR_BYTES);
+    return home;
+}
+
+static int add_home(struct spw_schedule *schedule, const struct spw_part *part,
+                    struct spw_place place)
+{
+    if (part->offset_bytes) {
+        struct spw_piece *last = &schedule->homes.items[schedule->homes.count - 1];
+
+        if (spw_same_place(spw_place_after(last->place, last->size_bytes), place)) {
+            last->size_bytes += part->size_bytes;
+            return 0;
         }
     }
-    return 0;
+    return SPW_ARRAY_PUSH(&schedule->homes,
+                          (struct spw_piece){part->offset_bytes, part->size_bytes, place});
 }
 
-/* Spills come first: each is both stored and loaded, and many can take turns in one range. */
-static int fill_tier(struct spw_draft *draft, enum spw_tier tier, struct spw_place *spill_places)
+int spw_list_homes(const struct spw_seating *seating, const struct spw_moves *moves,
+                   uint64_t host_bytes, bool is_tight, struct spw_schedule *schedule)
 {
-    const struct spw_machine *machine = draft->machine;
-    uint64_t room_bytes = SPW_UNLIMITED;
+    const struct spw_brief *brief = seating->brief;
+    bool *is_hosted = spw_allocate(brief->parts.count, sizeof *is_hosted);
+    int status =
+        is_hosted ? choose_hosted(seating, moves, host_bytes, is_tight, is_hosted) : -ENOMEM;
 
-    if (tier == SPW_TIER_HOST && machine->has_tier[SPW_TIER_DISK]) {
-        uint64_t rounding_bytes = (1 + 2 * (uint64_t)machine->frame_count) * SPW_SECTOR_BYTES;
-
-        room_bytes = spw_excess(machine->budget_bytes[tier], rounding_bytes);
+    for (uint32_t tensor = 0; !status && tensor < brief->graph->tensors.count; tensor++) {
+        for (uint32_t i = brief->first_parts[tensor];
+             !status && spw_graph_has_home(brief->graph, tensor) &&
+             i < brief->first_parts[tensor + 1];
+             i++)
+            status = add_home(schedule, &brief->parts.items[i],
+                              take_home(seating, &brief->parts.items[i], is_hosted[i], schedule));
+        schedule->first_homes[tensor + 1] = (uint32_t)schedule->homes.count;
     }
-    int status = place_spills(draft, tier, room_bytes / machine->frame_count, spill_places);
-    return status ? status
-                  : spw_settle_homes(draft, tier, room_bytes - spw_draft_bytes(draft, tier));
-}
-
-static void replace_stand_in(const struct spw_schedule *schedule, struct spw_op *op,
-                             const struct spw_place *spill_places)
-{
-    struct spw_place *below = op->from.tier == SPW_TIER_DISK ? &op->from : &op->to;
-
-    if (spw_op_is_copy(op) && below->tier == SPW_TIER_DISK)
-        *below = below->offset == SPW_AT_HOME ? schedule->homes[op->tensor]
-                                              : spill_places[below->offset];
-}
-
-int spw_place_below(struct spw_draft *draft)
-{
-    struct spw_place *spill_places = spw_allocate(draft->spills.count, sizeof *spill_places);
-    int status = spill_places ? 0 : -ENOMEM;
-
-    for (enum spw_tier tier = draft->machine->compute_tier + 1; !status && tier < SPW_TIERS; tier++)
-        if (draft->machine->has_tier[tier])
-            status = fill_tier(draft, tier, spill_places);
-    for (size_t i = 0; !status && i < draft->schedule.ops.count; i++)
-        replace_stand_in(&draft->schedule, &draft->schedule.ops.items[i], spill_places);
-    free(spill_places);
+    free(is_hosted);
     return status;
 }

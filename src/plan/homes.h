@@ -1,16 +1,26 @@
-/* Chooses the tier in which const, state and output tensors rest, and where spills go. */
+/* Chooses where const, state and output tensors are at home. */
 #ifndef SPW_PLAN_HOMES_H
 #define SPW_PLAN_HOMES_H
 
-#include "plan/draft.h"
+#include "plan/moves.h"
 
-/* Gives homes in `tier`, within `room_bytes`, to the homeless tensors that gain most by it. */
-int spw_settle_homes(struct spw_draft *draft, enum spw_tier tier, uint64_t room_bytes);
+/* Whether this tensor has no choice but to stay put in the compute tier. */
+bool spw_must_stay(const struct spw_brief *brief, uint32_t tensor);
+
+/* Settles those of them that persist, and what steps can use where the caller keeps it. */
+void spw_settle_bound_homes(struct spw_seating *seating);
 
 /*
- * Places the spills and the remaining homes below the compute tier, and replaces the stand-ins.
- * The lowest tier takes all that is left, even beyond its budget.
+ * Settles, within `room_bytes` of the compute tier, the tensors that gain most by it. If it
+ * `is_tight`, they fill the room as fully as they can, whatever that does to speed.
  */
-int spw_place_below(struct spw_draft *draft);
+int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight);
+
+/*
+ * Lists all homes in the schedule, and adds those below the compute tier to its segments. The host
+ * takes `host_bytes` of them. The lowest tier takes all that is left, even beyond its budget.
+ */
+int spw_list_homes(const struct spw_seating *seating, const struct spw_moves *moves,
+                   uint64_t host_bytes, bool is_tight, struct spw_schedule *schedule);
 
 #endif

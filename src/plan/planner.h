@@ -1,4 +1,4 @@
-/* Turns a program and a machine into a schedule. Pure: no I/O, no device, no hidden state. */
+/* Turns a program and a machine into a schedule. It does no I/O, and reads only the clock. */
 #ifndef SPW_PLAN_PLANNER_H
 #define SPW_PLAN_PLANNER_H
 

@@ -28,13 +28,6 @@ bool spw_progress_try_start(struct spw_progress *progress, uint32_t op);
 /* Counts one more iteration of `op`. It and its successors may now be able to start. */
 void spw_progress_finish(struct spw_progress *progress, uint32_t op);
 
-/*
- * Where the latest version of a tensor that has a home is, when no copy is moving and `steps_run`
- * steps of the latest iteration have ended.
- */
-struct spw_place spw_progress_find(const struct spw_progress *progress, uint32_t tensor,
-                                   uint32_t steps_run);
-
 static inline bool spw_dependency_met(const struct spw_progress *progress,
                                       struct spw_dependency dependency, uint64_t iteration)
 {

@@ -2,68 +2,70 @@
 
 #include <stdlib.h>
 
+#include "plan/homes.h"
+
 struct subject {
-    const struct spw_draft *draft;
-    bool early_inputs;
+    const struct spw_seating *seating;
+    enum spw_statics statics;
 };
 
-static uint64_t slot_bytes(const struct spw_draft *draft, uint32_t index)
+static uint64_t slot_bytes(const struct subject *subject, uint32_t index)
 {
-    const struct spw_graph_tensor *tensor = &draft->graph->tensors.items[index];
+    const struct spw_brief *brief = subject->seating->brief;
+    const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[index];
+    bool is_static = spw_must_stay(brief, index) ||
+                     (subject->statics != SPW_BOUND_STATIC && tensor->residence == SPW_RESIDE_AUTO);
 
-    if (spw_kind_persists(tensor->kind) || tensor->first_step == SPW_NONE)
+    if (!is_static || spw_kind_persists(tensor->kind) || tensor->first_step == SPW_NONE)
         return 0;
-    return spw_slot_bytes(draft, draft->machine->compute_tier, index);
+    return spw_seat_bytes(subject->seating, index);
 }
 
 static struct spw_buffer_info describe_tensor(const void *context, size_t index)
 {
     const struct subject *subject = context;
-    const struct spw_graph_tensor *tensor = &subject->draft->graph->tensors.items[index];
+    const struct spw_graph_tensor *tensor = &subject->seating->brief->graph->tensors.items[index];
 
     return (struct spw_buffer_info){
-        .lower = subject->early_inputs && tensor->kind == SPW_INPUT ? 0 : tensor->first_step,
+        .lower = subject->statics == SPW_EARLY_INPUTS && tensor->kind == SPW_INPUT
+                     ? 0
+                     : tensor->first_step,
         .upper = (int64_t)tensor->last_step + 1,
-        .size_bytes = slot_bytes(subject->draft, (uint32_t)index),
-        .alignment_bytes = subject->draft->granule_bytes,
+        .size_bytes = slot_bytes(subject, (uint32_t)index),
+        .alignment_bytes = subject->seating->granule_bytes,
     };
 }
 
-static int lay_out(const struct spw_draft *draft, struct spw_short_lived *made)
+static int lay_out(const struct subject *subject, struct spw_short_lived *made)
 {
-    struct subject subject = {draft, made->early_inputs};
-    struct spw_packing_list list = {draft->graph->tensors.count, describe_tensor, &subject};
-    struct spw_layout_goal goal = {sizeof goal, draft->machine->layout,
+    const struct spw_brief *brief = subject->seating->brief;
+    struct spw_packing_list list = {brief->graph->tensors.count, describe_tensor, subject};
+    struct spw_layout_goal goal = {sizeof goal, brief->machine->layout,
                                    .work_limit = SPW_PACKING_WORK};
 
-    return spw_pack(&list, &goal, made->offsets, &made->packing);
+    made->statics = subject->statics;
+    made->granule_bytes = subject->seating->granule_bytes;
+    if (!made->offsets)
+        made->offsets = spw_allocate(list.count, sizeof *made->offsets);
+    return made->offsets ? spw_pack(&list, &goal, made->offsets, &made->packing) : -ENOMEM;
 }
 
-int spw_settle_short_lived(struct spw_draft *draft, bool early_inputs,
+int spw_settle_short_lived(struct spw_seating *seating, enum spw_statics statics,
                            struct spw_short_lived *latest)
 {
-    enum spw_tier tier = draft->machine->compute_tier;
-    size_t count = draft->graph->tensors.count;
+    const struct spw_brief *brief = seating->brief;
+    struct subject subject = {seating, statics};
 
-    if (latest->granule_bytes != draft->granule_bytes || latest->early_inputs != early_inputs) {
-        latest->early_inputs = early_inputs;
-        latest->granule_bytes = draft->granule_bytes;
-        if (!latest->offsets)
-            latest->offsets = spw_allocate(count, sizeof *latest->offsets);
-        int status = latest->offsets ? lay_out(draft, latest) : -ENOMEM;
+    if (latest->granule_bytes != seating->granule_bytes || latest->statics != statics) {
+        int status = lay_out(&subject, latest);
         if (status)
             return status;
     }
-
-    struct spw_place start =
-        spw_draft_extend(draft, tier, SPW_SEGMENT_FRAME, latest->packing.height_bytes);
-    for (uint32_t i = 0; i < count; i++) {
-        if (!slot_bytes(draft, i))
-            continue;
-        draft->settled[i] = true;
-        draft->schedule.slots[i] =
-            (struct spw_place){tier, start.segment, start.offset + latest->offsets[i]};
-    }
-    draft->schedule.packing = latest->packing;
+    for (uint32_t i = 0; i < brief->graph->tensors.count; i++)
+        if (slot_bytes(&subject, i))
+            seating->slots[i] = (struct spw_place){brief->machine->compute_tier, SPW_SEGMENT_FRAME,
+                                                   latest->offsets[i]};
+    seating->segment_bytes[SPW_SEGMENT_FRAME] = latest->packing.height_bytes;
+    seating->packing = latest->packing;
     return 0;
 }

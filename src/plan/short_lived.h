@@ -2,18 +2,24 @@
 #ifndef SPW_PLAN_SHORT_LIVED_H
 #define SPW_PLAN_SHORT_LIVED_H
 
-#include "plan/draft.h"
+#include "plan/seating.h"
+
+enum spw_statics {
+    SPW_BOUND_STATIC, /* only those that must stay put */
+    SPW_ALL_STATIC,
+    SPW_EARLY_INPUTS /* all, and inputs have their slots from the first step, so they load ahead */
+};
 
 /* The latest layout, and what it was made for. All zero is none; free() its offsets when done. */
 struct spw_short_lived {
-    bool early_inputs;
+    enum spw_statics statics;
     uint64_t granule_bytes;
     uint64_t *offsets; /* by tensor */
     struct spw_packing packing;
 };
 
-/* Gives them slots in the compute tier. Early inputs have theirs from the first step on. */
-int spw_settle_short_lived(struct spw_draft *draft, bool early_inputs,
+/* Gives them slots in the compute tier. Those that the caller forces out never get one. */
+int spw_settle_short_lived(struct spw_seating *seating, enum spw_statics statics,
                            struct spw_short_lived *latest);
 
 #endif

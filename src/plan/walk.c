@@ -4,25 +4,17 @@
 
 #include "plan/window.h"
 
-/* The least that a step or a copy is taken to cost, so that time passes even if none is given. */
-#define LEAST_STEP_NS (5 * SPW_NS_PER_US)
+/* The least that a copy is taken to cost. */
 #define LEAST_COPY_NS (5 * SPW_NS_PER_US)
 
 /* How many places in the window to weigh, so that large programs plan in near-linear time. */
 enum { STARTS_PER_WALK = 1 << 22, LEAST_STARTS = 32 };
 
 struct tensor_state {
-    struct spw_piece *piece; /* NULL when it is not in the window */
-    bool arriving;           /* the piece is claimed for this step, and does not hold it yet */
-    bool dirty;              /* there is no current copy below */
-    uint32_t spill;          /* that copy, unless it is its home or the caller's input */
-    uint32_t writer_op;
+    struct spw_tile *tile; /* NULL when it is not in the window */
+    bool arriving;         /* the tile is claimed for this step, and does not hold it yet */
+    bool dirty;            /* there is no current copy below */
     uint64_t written_ns;
-};
-
-struct next_use {
-    uint32_t step; /* SPW_NONE if there is none in this iteration */
-    bool reads;
 };
 
 /* A use by the current step of a tensor that swaps. */
@@ -33,12 +25,11 @@ struct need {
 };
 
 struct walk {
-    struct spw_draft *draft;
+    struct spw_seating *seating;
+    const struct spw_brief *brief;
     const struct spw_graph *graph;
     struct spw_window window;
     struct tensor_state *tensors;
-    struct next_use *next_uses; /* by use */
-    uint64_t *ideal_start_ns;   /* by step, were there no stalls */
     SPW_ARRAY(struct need) needs;
     enum spw_link load_link, store_link;
     /* Rough clocks. They steer choices; only the dependencies make a schedule right. */
@@ -48,62 +39,30 @@ struct walk {
 
 static uint64_t copy_ns(const struct walk *walk, enum spw_link link, uint64_t size_bytes)
 {
-    return LEAST_COPY_NS + spw_link_time_ns(walk->draft->machine, link, size_bytes);
+    return LEAST_COPY_NS + spw_link_time_ns(walk->brief->machine, link, size_bytes);
 }
 
-static struct spw_place place_of(const struct walk *walk, const struct spw_piece *piece)
+/* Frees a tile, storing its tensor first if nothing below holds those bytes. */
+static void evict(struct walk *walk, struct spw_tile *tile)
 {
-    return (struct spw_place){walk->draft->machine->compute_tier, SPW_SEGMENT_FRAME, piece->offset};
-}
+    struct tensor_state *state = &walk->tensors[tile->tensor];
 
-static struct spw_place copy_below(const struct walk *walk, uint32_t tensor)
-{
-    uint32_t spill = walk->tensors[tensor].spill;
-
-    if (spw_kind_persists(walk->graph->tensors.items[tensor].kind))
-        return spw_stand_in(SPW_AT_HOME);
-    return spill == SPW_NONE ? (struct spw_place){.tier = SPW_TIER_CALLER} : spw_stand_in(spill);
-}
-
-static void vacate(struct walk *walk, struct spw_piece *piece)
-{
-    walk->tensors[piece->tensor].piece = NULL;
-    piece->tensor = SPW_NONE;
-    piece->held = false;
-}
-
-/* Frees a piece, storing its tensor first if nothing below holds those bytes. */
-static int evict(struct walk *walk, struct spw_piece *piece)
-{
-    struct spw_draft *draft = walk->draft;
-    uint32_t tensor = piece->tensor;
-    struct tensor_state *state = &walk->tensors[tensor];
-
-    vacate(walk, piece);
+    state->tile = NULL;
+    tile->tensor = SPW_NONE;
+    tile->held = false;
     if (!state->dirty)
-        return 0;
+        return;
     state->dirty = false;
     walk->store_link_free_ns = spw_max(walk->store_link_free_ns, state->written_ns) +
-                               copy_ns(walk, walk->store_link, piece->size_bytes);
-    piece->vacant_ns = spw_max(piece->vacant_ns, walk->store_link_free_ns);
-
-    /* The store may start as soon as the writer ends, so the spill's life starts there. */
-    if (!spw_kind_persists(walk->graph->tensors.items[tensor].kind)) {
-        struct spw_spill spill = {state->writer_op, state->writer_op, piece->size_bytes, 0};
-
-        state->spill = (uint32_t)draft->spills.count;
-        if (SPW_ARRAY_PUSH(&draft->spills, spill))
-            return -ENOMEM;
-    }
-    return spw_schedule_add_copy(&draft->schedule, tensor, place_of(walk, piece),
-                                 copy_below(walk, tensor));
+                               copy_ns(walk, walk->store_link, tile->size_bytes);
+    tile->vacant_ns = spw_max(tile->vacant_ns, walk->store_link_free_ns);
 }
 
 /* Finds one run for `count` needs and gives each its part. Returns 1 if there is no such run. */
 static int claim_run(struct walk *walk, const struct need *needs, size_t count)
 {
     struct spw_window_request request = {
-        .ideal_now_ns = walk->ideal_start_ns[walk->step],
+        .ideal_now_ns = walk->brief->start_ns[walk->step],
         .thrift_ns = walk->thrift_ns,
         .starts = spw_max(LEAST_STARTS, STARTS_PER_WALK / walk->graph->uses.count)};
 
@@ -116,41 +75,39 @@ static int claim_run(struct walk *walk, const struct need *needs, size_t count)
         request.wanted_ns =
             spw_max(walk->load_link_free_ns,
                     spw_excess(walk->now_ns, copy_ns(walk, walk->load_link, request.size_bytes)));
-    struct spw_piece *first = spw_window_choose(&walk->window, &request), *piece = first;
+    struct spw_tile *first = spw_window_choose(&walk->window, &request), *tile = first;
     if (!first)
         return 1;
 
     int status = 0;
-    for (uint64_t cleared = 0; !status && cleared < request.size_bytes; piece = piece->next) {
-        cleared += piece->size_bytes;
-        status = piece->tensor == SPW_NONE ? 0 : evict(walk, piece);
+    for (uint64_t cleared = 0; cleared < request.size_bytes; tile = tile->next) {
+        cleared += tile->size_bytes;
+        if (tile->tensor != SPW_NONE)
+            evict(walk, tile);
     }
-    piece = first;
-    for (size_t i = 0; !status && i < count; i++, piece = piece->next) {
-        status = spw_window_claim(&walk->window, piece, needs[i].size_bytes);
-        piece->tensor = needs[i].tensor;
-        piece->held = true;
-        walk->tensors[needs[i].tensor].piece = piece;
+    tile = first;
+    for (size_t i = 0; !status && i < count; i++, tile = tile->next) {
+        status = spw_window_claim(&walk->window, tile, needs[i].size_bytes);
+        tile->tensor = needs[i].tensor;
+        tile->held = true;
+        walk->tensors[needs[i].tensor].tile = tile;
         walk->tensors[needs[i].tensor].arriving = true;
     }
     return status;
 }
 
 /* Holds the step's tensors that are in the window, and evicts those below `least_bytes`. */
-static int hold_present(struct walk *walk, uint64_t least_bytes)
+static void hold_present(struct walk *walk, uint64_t least_bytes)
 {
-    int status = 0;
-
-    for (size_t i = 0; !status && i < walk->needs.count; i++) {
+    for (size_t i = 0; i < walk->needs.count; i++) {
         struct tensor_state *state = &walk->tensors[walk->needs.items[i].tensor];
 
-        if (!state->piece)
+        if (!state->tile)
             continue;
-        state->piece->held = true;
-        if (state->arriving || state->piece->size_bytes < least_bytes)
-            status = evict(walk, state->piece);
+        state->tile->held = true;
+        if (state->arriving || state->tile->size_bytes < least_bytes)
+            evict(walk, state->tile);
     }
-    return status;
 }
 
 /* Returns 1, and the size that found no room, if the held tensors are in the way. */
@@ -160,14 +117,14 @@ static int claim_missing(struct walk *walk, uint64_t *blocked_bytes)
 
     for (size_t i = 0; !status && i < walk->needs.count; i++) {
         *blocked_bytes = walk->needs.items[i].size_bytes;
-        if (!walk->tensors[walk->needs.items[i].tensor].piece)
+        if (!walk->tensors[walk->needs.items[i].tensor].tile)
             status = claim_run(walk, &walk->needs.items[i], 1);
     }
     return status;
 }
 
 /*
- * Gives each of the step's tensors a piece. If those already present split the window too finely,
+ * Gives each of the step's tensors a tile. If those already present split the window too finely,
  * the small ones are moved out of the way, and failing that all are packed end to end.
  */
 static int claim_needs(struct walk *walk)
@@ -175,16 +132,14 @@ static int claim_needs(struct walk *walk)
     uint64_t least_bytes = 0, blocked_bytes = 0;
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        int status = hold_present(walk, least_bytes);
-
-        if (!status)
-            status = claim_missing(walk, &blocked_bytes);
+        hold_present(walk, least_bytes);
+        int status = claim_missing(walk, &blocked_bytes);
         if (status <= 0)
             return status;
         least_bytes = attempt ? blocked_bytes : blocked_bytes / 8;
     }
-    int status = hold_present(walk, UINT64_MAX);
-    return status ? status : claim_run(walk, walk->needs.items, walk->needs.count);
+    hold_present(walk, UINT64_MAX);
+    return claim_run(walk, walk->needs.items, walk->needs.count);
 }
 
 static int by_largest(const void *left, const void *right)
@@ -197,82 +152,59 @@ static int by_largest(const void *left, const void *right)
 
 static int list_needs(struct walk *walk, const struct spw_graph_step *step)
 {
-    const struct spw_draft *draft = walk->draft;
-
     walk->needs.count = 0;
     if (!SPW_ARRAY_RESERVE(&walk->needs, step->use_count + 1))
         return -ENOMEM;
     for (uint32_t i = step->first_use; i < step->first_use + step->use_count; i++) {
         const struct spw_use *use = &walk->graph->uses.items[i];
 
-        if (!spw_stays_put(&draft->schedule, use->tensor))
+        if (spw_use_swaps(walk->seating, i))
             walk->needs.items[walk->needs.count++] =
-                (struct need){spw_slot_bytes(draft, draft->machine->compute_tier, use->tensor),
-                              use->tensor, use->reads};
+                (struct need){spw_seat_bytes(walk->seating, use->tensor), use->tensor, use->reads};
     }
     qsort(walk->needs.items, walk->needs.count, sizeof(struct need), by_largest);
     return 0;
 }
 
-/* Binds a use, loads its tensor if need be, and moves the clock on to when that is ready. */
-static int bind_use(struct walk *walk, uint32_t use_index)
+/* Seats a use, and moves the clock on to when its tensor is ready. */
+static void seat_use(struct walk *walk, uint32_t index)
 {
-    struct spw_draft *draft = walk->draft;
-    const struct spw_use *use = &walk->graph->uses.items[use_index];
-    const struct spw_graph_tensor *tensor = &walk->graph->tensors.items[use->tensor];
+    const struct spw_use *use = &walk->graph->uses.items[index];
     struct tensor_state *state = &walk->tensors[use->tensor];
-    struct spw_place *binding = &draft->schedule.bindings[use_index];
 
-    if (spw_stays_put(&draft->schedule, use->tensor)) {
-        *binding = draft->schedule.slots[use->tensor];
-        if (tensor->kind != SPW_INPUT || tensor->first_step != walk->step || !use->reads)
-            return 0;
-    } else {
-        *binding = place_of(walk, state->piece);
-        if (!state->arriving)
-            return 0;
-        state->arriving = false;
-        walk->now_ns = spw_max(walk->now_ns, state->piece->vacant_ns);
-        if (!use->reads)
-            return 0;
-        walk->load_link_free_ns = spw_max(walk->load_link_free_ns, state->piece->vacant_ns) +
-                                  copy_ns(walk, walk->load_link, tensor->size_bytes);
-        walk->now_ns = spw_max(walk->now_ns, walk->load_link_free_ns);
-    }
-    if (state->spill != SPW_NONE)
-        draft->spills.items[state->spill].last = (uint32_t)draft->schedule.ops.count;
-    return spw_schedule_add_copy(&draft->schedule, use->tensor, copy_below(walk, use->tensor),
-                                 *binding);
+    walk->seating->seats[index] = state->tile->offset;
+    if (!state->arriving)
+        return;
+    state->arriving = false;
+    walk->now_ns = spw_max(walk->now_ns, state->tile->vacant_ns);
+    if (!use->reads)
+        return;
+    walk->load_link_free_ns = spw_max(walk->load_link_free_ns, state->tile->vacant_ns) +
+                              copy_ns(walk, walk->load_link, state->tile->size_bytes);
+    walk->now_ns = spw_max(walk->now_ns, walk->load_link_free_ns);
 }
 
 /* After the step: lets the tensor go if this iteration is done with it, or prices its eviction. */
-static int release_use(struct walk *walk, uint32_t use_index)
+static void release_use(struct walk *walk, uint32_t index)
 {
-    const struct spw_use *use = &walk->graph->uses.items[use_index];
+    const struct spw_use *use = &walk->graph->uses.items[index];
     struct tensor_state *state = &walk->tensors[use->tensor];
-    struct next_use next = walk->next_uses[use_index];
-    struct spw_piece *piece = state->piece;
-    bool persists = spw_kind_persists(walk->graph->tensors.items[use->tensor].kind);
+    struct spw_tile *tile = state->tile;
+    bool lives_on = spw_outlives_use(walk->brief, index);
 
-    if (!piece)
-        return 0;
-    if (use->writes) {
-        state->dirty = true;
+    state->dirty = lives_on && (state->dirty || use->writes);
+    if (use->writes)
         state->written_ns = walk->now_ns;
-        state->writer_op = walk->draft->schedule.step_ops[walk->step];
+    tile->held = false;
+    tile->vacant_ns = walk->now_ns;
+    if (!lives_on || walk->brief->gaps[index].next <= index || walk->seating->leaves[index]) {
+        evict(walk, tile);
+        return;
     }
-    if (!persists && !next.reads)
-        state->dirty = false; /* nothing will read these bytes */
-    piece->held = false;
-    piece->vacant_ns = walk->now_ns;
-    if (persists ? next.step == SPW_NONE : !next.reads)
-        return evict(walk, piece);
-
-    uint64_t store_ns = state->dirty ? copy_ns(walk, walk->store_link, piece->size_bytes) : 0;
-    piece->vacant_ns = spw_max(walk->now_ns, state->written_ns + store_ns);
-    piece->eviction_ns = store_ns + copy_ns(walk, walk->load_link, piece->size_bytes);
-    piece->needed_ns = walk->ideal_start_ns[next.step];
-    return 0;
+    uint64_t store_ns = state->dirty ? copy_ns(walk, walk->store_link, tile->size_bytes) : 0;
+    tile->vacant_ns = spw_max(walk->now_ns, state->written_ns + store_ns);
+    tile->eviction_ns = store_ns + copy_ns(walk, walk->load_link, tile->size_bytes);
+    tile->needed_ns = walk->brief->start_ns[spw_next_step(walk->brief, index)];
 }
 
 static int walk_step(struct walk *walk)
@@ -283,71 +215,37 @@ static int walk_step(struct walk *walk)
 
     if (!status)
         status = claim_needs(walk);
-    for (uint32_t i = step->first_use; !status && i < end; i++)
-        status = bind_use(walk, i);
-    if (!status)
-        status = spw_schedule_add_step(&walk->draft->schedule, walk->step);
-    walk->now_ns += spw_max(step->duration_ns, LEAST_STEP_NS);
-    for (uint32_t i = step->first_use; !status && i < end; i++)
-        status = release_use(walk, i);
-    return status;
-}
-
-static int look_ahead(struct walk *walk)
-{
-    const struct spw_graph *graph = walk->graph;
-    struct next_use *upcoming = spw_allocate(graph->tensors.count, sizeof *upcoming);
-
-    if (!upcoming)
-        return -ENOMEM;
-    for (size_t i = 0; i < graph->tensors.count; i++)
-        upcoming[i].step = walk->tensors[i].spill = SPW_NONE;
-    for (uint32_t step = (uint32_t)graph->steps.count; step--;) {
-        for (uint32_t i = 0; i < graph->steps.items[step].use_count; i++) {
-            uint32_t index = graph->steps.items[step].first_use + i;
-            const struct spw_use *use = &graph->uses.items[index];
-
-            walk->next_uses[index] = upcoming[use->tensor];
-            upcoming[use->tensor] = (struct next_use){step, use->reads};
-        }
-    }
-    for (size_t step = 0; step < graph->steps.count; step++)
-        walk->ideal_start_ns[step + 1] =
-            walk->ideal_start_ns[step] +
-            spw_max(graph->steps.items[step].duration_ns, LEAST_STEP_NS);
-    free(upcoming);
+    if (status)
+        return status;
+    for (uint32_t i = step->first_use; i < end; i++)
+        if (spw_use_swaps(walk->seating, i))
+            seat_use(walk, i);
+    walk->now_ns += walk->brief->start_ns[walk->step + 1] - walk->brief->start_ns[walk->step];
+    for (uint32_t i = step->first_use; i < end; i++)
+        if (spw_use_swaps(walk->seating, i))
+            release_use(walk, i);
     return 0;
 }
 
-int spw_walk(struct spw_draft *draft, uint64_t window_bytes, double thrift)
+int spw_walk(struct spw_seating *seating, double thrift)
 {
-    const struct spw_graph *graph = draft->graph;
-    bool has_disk = draft->machine->has_tier[SPW_TIER_DISK];
-    struct spw_place start =
-        spw_draft_extend(draft, draft->machine->compute_tier, SPW_SEGMENT_FRAME, window_bytes);
+    const struct spw_brief *brief = seating->brief;
+    const struct spw_graph *graph = brief->graph;
     struct walk walk = {
-        .draft = draft,
+        .seating = seating,
+        .brief = brief,
         .graph = graph,
         .tensors = spw_allocate(graph->tensors.count, sizeof *walk.tensors),
-        .next_uses = spw_allocate(graph->uses.count, sizeof *walk.next_uses),
-        .ideal_start_ns = spw_allocate(graph->steps.count + 1, sizeof *walk.ideal_start_ns),
-        .load_link = has_disk ? SPW_LINK_DISK_READ : SPW_LINK_TO_DEVICE,
-        .store_link = has_disk ? SPW_LINK_DISK_WRITE : SPW_LINK_FROM_DEVICE,
+        .load_link = spw_load_link(brief->machine),
+        .store_link = spw_store_link(brief->machine),
+        .thrift_ns = (uint64_t)(thrift * (double)brief->start_ns[graph->steps.count]),
     };
-    int status = walk.tensors && walk.next_uses && walk.ideal_start_ns ? 0 : -ENOMEM;
+    int status = walk.tensors ? spw_window_init(&walk.window, seating->window_bytes) : -ENOMEM;
 
-    if (!status)
-        status = spw_window_init(&walk.window, start.offset, window_bytes);
-    if (!status)
-        status = look_ahead(&walk);
-    if (!status)
-        walk.thrift_ns = (uint64_t)(thrift * (double)walk.ideal_start_ns[graph->steps.count]);
     for (; !status && walk.step < graph->steps.count; walk.step++)
         status = walk_step(&walk);
     spw_window_free(&walk.window);
     free(walk.needs.items);
-    free(walk.ideal_start_ns);
-    free(walk.next_uses);
     free(walk.tensors);
     return status;
 }

@@ -1,14 +1,13 @@
-/* The one pass over the steps that decides every load, store and address in the window. */
+/* The one pass over the steps that seats every use in the window, in near-linear time. */
 #ifndef SPW_PLAN_WALK_H
 #define SPW_PLAN_WALK_H
 
-#include "plan/draft.h"
+#include "plan/seating.h"
 
 /*
- * Adds a window to the draft's frame segment, then its operations, bindings and spills. The
- * window must hold each step's swapping tensors; then the walk always succeeds. A higher `thrift`
- * accepts longer stalls to save an eviction.
+ * The window must hold each step's swapping tensors; then the walk always succeeds. A higher
+ * `thrift` accepts longer stalls to save an eviction.
  */
-int spw_walk(struct spw_draft *draft, uint64_t window_bytes, double thrift);
+int spw_walk(struct spw_seating *seating, double thrift);
 
 #endif

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-/* A run of neighbouring pieces that slides through the window. */
+/* A run of neighbouring tiles that slides through the window. */
 struct run {
-    const struct spw_piece *first, *end;
+    const struct spw_tile *first, *end;
     size_t length, held_count, occupant_count;
     uint64_t size_bytes;
     double eviction_cost;
-    /* Its pieces with no later-vacant one behind them, so the front one is vacant last. */
-    struct spw_late_piece *latest;
+    /* Its tiles with no later-vacant one behind them, so the front one is vacant last. */
+    struct spw_late_tile *latest;
     size_t front, back;
 };
 
@@ -18,67 +18,67 @@ struct price {
     uint64_t tie;
 };
 
-int spw_window_init(struct spw_window *window, uint64_t offset, uint64_t size_bytes)
+int spw_window_init(struct spw_window *window, uint64_t size_bytes)
 {
-    struct spw_piece *whole = spw_allocate(1, sizeof *whole);
+    struct spw_tile *whole = spw_allocate(1, sizeof *whole);
 
     *window = (struct spw_window){0};
     if (!whole)
         return -ENOMEM;
-    *whole = (struct spw_piece){whole, offset, size_bytes, .tensor = SPW_NONE};
+    *whole = (struct spw_tile){whole, 0, size_bytes, .tensor = SPW_NONE};
     window->cursor = whole;
-    window->piece_count = 1;
+    window->tile_count = 1;
     return SPW_ARRAY_RESERVE(&window->scratch, 2) ? 0 : -ENOMEM;
 }
 
 void spw_window_free(struct spw_window *window)
 {
-    for (struct spw_piece *piece = window->cursor; window->piece_count; window->piece_count--) {
-        struct spw_piece *next = piece->next;
+    for (struct spw_tile *tile = window->cursor; window->tile_count; window->tile_count--) {
+        struct spw_tile *next = tile->next;
 
-        free(piece);
-        piece = next;
+        free(tile);
+        tile = next;
     }
     free(window->scratch.items);
 }
 
-static double eviction_cost(const struct spw_piece *piece, const struct spw_window_request *request)
+static double eviction_cost(const struct spw_tile *tile, const struct spw_window_request *request)
 {
-    uint64_t absence_ns = spw_excess(piece->needed_ns, request->ideal_now_ns) + 1;
+    uint64_t absence_ns = spw_excess(tile->needed_ns, request->ideal_now_ns) + 1;
 
-    return (double)piece->eviction_ns * (double)request->thrift_ns / (double)absence_ns;
+    return (double)tile->eviction_ns * (double)request->thrift_ns / (double)absence_ns;
 }
 
 static void extend(struct run *run, const struct spw_window_request *request)
 {
-    const struct spw_piece *piece = run->end;
+    const struct spw_tile *tile = run->end;
 
     run->length++;
-    run->size_bytes += piece->size_bytes;
-    run->held_count += piece->held;
-    if (piece->tensor != SPW_NONE && !piece->held) {
+    run->size_bytes += tile->size_bytes;
+    run->held_count += tile->held;
+    if (tile->tensor != SPW_NONE && !tile->held) {
         run->occupant_count++;
-        run->eviction_cost += eviction_cost(piece, request);
+        run->eviction_cost += eviction_cost(tile, request);
     }
-    while (run->back > run->front && run->latest[run->back - 1].vacant_ns <= piece->vacant_ns)
+    while (run->back > run->front && run->latest[run->back - 1].vacant_ns <= tile->vacant_ns)
         run->back--;
-    run->latest[run->back++] = (struct spw_late_piece){piece->offset, piece->vacant_ns};
-    run->end = piece->next;
+    run->latest[run->back++] = (struct spw_late_tile){tile->offset, tile->vacant_ns};
+    run->end = tile->next;
 }
 
 static void drop_first(struct run *run, const struct spw_window_request *request)
 {
-    const struct spw_piece *piece = run->first;
+    const struct spw_tile *tile = run->first;
 
     run->length--;
-    run->size_bytes -= piece->size_bytes;
-    run->held_count -= piece->held;
+    run->size_bytes -= tile->size_bytes;
+    run->held_count -= tile->held;
     /* An exact zero, so that rounding errors never rank two runs that evict nothing. */
-    if (piece->tensor != SPW_NONE && !piece->held)
+    if (tile->tensor != SPW_NONE && !tile->held)
         run->eviction_cost =
-            --run->occupant_count ? run->eviction_cost - eviction_cost(piece, request) : 0;
-    run->front += run->latest[run->front].offset == piece->offset;
-    run->first = piece->next;
+            --run->occupant_count ? run->eviction_cost - eviction_cost(tile, request) : 0;
+    run->front += run->latest[run->front].offset == tile->offset;
+    run->first = tile->next;
 }
 
 static struct price price_of(const struct run *run, const struct spw_window_request *request)
@@ -90,14 +90,14 @@ static struct price price_of(const struct run *run, const struct spw_window_requ
                           request->is_loaded ? vacant_ns : run->first->offset};
 }
 
-struct spw_piece *spw_window_choose(struct spw_window *window,
-                                    const struct spw_window_request *request)
+struct spw_tile *spw_window_choose(struct spw_window *window,
+                                   const struct spw_window_request *request)
 {
-    struct spw_piece *start = window->cursor, *best = NULL;
+    struct spw_tile *start = window->cursor, *best = NULL;
     struct run run = {.first = start, .end = start, .latest = window->scratch.items};
     struct price best_price = {0};
 
-    for (size_t i = 0; i < window->piece_count && !(best && i >= request->starts); i++) {
+    for (size_t i = 0; i < window->tile_count && !(best && i >= request->starts); i++) {
         /* The ring closes where offsets fall, and no run may cross that. */
         while (!run.length ||
                (run.size_bytes < request->size_bytes && run.end->offset > run.first->offset))
@@ -117,33 +117,33 @@ struct spw_piece *spw_window_choose(struct spw_window *window,
     return best;
 }
 
-int spw_window_claim(struct spw_window *window, struct spw_piece *first, uint64_t size_bytes)
+int spw_window_claim(struct spw_window *window, struct spw_tile *first, uint64_t size_bytes)
 {
-    /* A search passes each piece at most twice, and this adds at most one. */
-    struct spw_piece *rest = spw_allocate(1, sizeof *rest);
-    if (!rest || !SPW_ARRAY_RESERVE(&window->scratch, 2 * (window->piece_count + 1))) {
+    /* A search passes each tile at most twice, and this adds at most one. */
+    struct spw_tile *rest = spw_allocate(1, sizeof *rest);
+    if (!rest || !SPW_ARRAY_RESERVE(&window->scratch, 2 * (window->tile_count + 1))) {
         free(rest);
         return -ENOMEM;
     }
 
     uint64_t last_vacant_ns = first->vacant_ns;
     while (first->size_bytes < size_bytes) {
-        struct spw_piece *absorbed = first->next;
+        struct spw_tile *absorbed = first->next;
 
         last_vacant_ns = absorbed->vacant_ns;
         first->vacant_ns = spw_max(first->vacant_ns, last_vacant_ns);
         first->size_bytes += absorbed->size_bytes;
         first->next = absorbed->next;
-        window->piece_count--;
+        window->tile_count--;
         free(absorbed);
     }
     if (first->size_bytes > size_bytes) {
-        *rest = (struct spw_piece){first->next, first->offset + size_bytes,
-                                   first->size_bytes - size_bytes, .tensor = SPW_NONE,
-                                   .vacant_ns = last_vacant_ns};
+        *rest = (struct spw_tile){first->next, first->offset + size_bytes,
+                                  first->size_bytes - size_bytes, .tensor = SPW_NONE,
+                                  .vacant_ns = last_vacant_ns};
         first->next = rest;
         first->size_bytes = size_bytes;
-        window->piece_count++;
+        window->tile_count++;
     } else {
         free(rest);
     }

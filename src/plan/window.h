@@ -4,25 +4,25 @@
 
 #include "plan/graph.h"
 
-/* The window is tiled by pieces, in a ring. Times are the planner's estimates. */
-struct spw_piece {
-    struct spw_piece *next;
+/* The window is tiled by tiles, in a ring. Times are the planner's estimates. */
+struct spw_tile {
+    struct spw_tile *next;
     uint64_t offset, size_bytes;
-    uint32_t tensor;    /* SPW_NONE if the piece is free */
+    uint32_t tensor;    /* SPW_NONE if the tile is free */
     bool held;          /* the step being planned uses it */
     uint64_t vacant_ns; /* the earliest that it could be overwritten */
     /* For an occupant: the link time that evicting it adds, and its next use, without stalls. */
     uint64_t eviction_ns, needed_ns;
 };
 
-struct spw_late_piece {
+struct spw_late_tile {
     uint64_t offset, vacant_ns;
 };
 
 struct spw_window {
-    struct spw_piece *cursor; /* where a search starts: just past the latest claim */
-    size_t piece_count;
-    SPW_ARRAY(struct spw_late_piece) scratch;
+    struct spw_tile *cursor; /* where a search starts: just past the latest claim */
+    size_t tile_count;
+    SPW_ARRAY(struct spw_late_tile) scratch;
 };
 
 struct spw_window_request {
@@ -34,17 +34,17 @@ struct spw_window_request {
     size_t starts; /* once it has a result, the search stops after trying this many */
 };
 
-int spw_window_init(struct spw_window *window, uint64_t offset, uint64_t size_bytes);
+int spw_window_init(struct spw_window *window, uint64_t size_bytes);
 void spw_window_free(struct spw_window *window);
 
-/* The first piece of the cheapest run that has room and no held piece. NULL if there is none. */
-struct spw_piece *spw_window_choose(struct spw_window *window,
-                                    const struct spw_window_request *request);
+/* The first tile of the cheapest run that has room and no held tile. NULL if there is none. */
+struct spw_tile *spw_window_choose(struct spw_window *window,
+                                   const struct spw_window_request *request);
 
 /*
- * Turns the first `size_bytes` of the free pieces from `first` on into that one piece, vacant
+ * Turns the first `size_bytes` of the free tiles from `first` on into that one tile, vacant
  * when the last of them is.
  */
-int spw_window_claim(struct spw_window *window, struct spw_piece *first, uint64_t size_bytes);
+int spw_window_claim(struct spw_window *window, struct spw_tile *first, uint64_t size_bytes);
 
 #endif

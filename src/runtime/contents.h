@@ -8,8 +8,12 @@
 int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_bytes,
                     uint64_t size_bytes);
 
-/* Waits until an output of the latest iteration is at rest, and describes reading all of it. */
-int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor, uint64_t deadline_ns,
-                           struct spw_errand *errand);
+/* Fails unless it is an output that has contents. */
+int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
+                           const struct spw_graph_tensor **output);
+
+/* As spw_frame_read(). */
+int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes, char *data,
+                    uint64_t size_bytes, uint64_t deadline_ns);
 
 #endif

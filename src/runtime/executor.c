@@ -4,7 +4,6 @@
 
 #include "base/thread.h"
 #include "device/follower.h"
-#include "plan/progress.h"
 
 struct copy {
     struct spw_executor *executor;
@@ -16,6 +15,7 @@ struct copy {
 struct spw_executor {
     const struct spw_storage *storage;
     const struct spw_schedule *schedule;
+    const struct spw_whereabouts *whereabouts;
     struct spw_mover *mover;
     struct spw_device *device;
     struct spw_follower *follower;
@@ -27,19 +27,25 @@ struct spw_executor {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct spw_progress progress;
-    struct copy *copies; /* by op */
-    uint64_t first_turn; /* of the current iteration */
+    struct copy *copies;   /* by op, and then by prime */
+    size_t unprimed_count; /* no op starts until this is 0 */
+    uint64_t first_turn;   /* of the current iteration */
     uint64_t done_ticket;
     size_t in_flight;
     struct spw_queue failures;
-    struct spw_transfer rescue; /* of state that an abandoned iteration left away from home */
+    struct spw_transfer rescue; /* of what a rewind finds away from home */
     uint32_t rescued_count;     /* tensors that it has been through */
-    bool failure_reported, device_failed, closing;
+    uint64_t rescued_bytes;     /* of the next one */
+    bool is_rescuing, failure_reported, device_failed, closing;
 };
 
 static const struct spw_op *op_of(const struct copy *copy)
 {
-    return &copy->executor->schedule->ops.items[copy - copy->executor->copies];
+    const struct spw_schedule *schedule = copy->executor->schedule;
+    size_t index = (size_t)(copy - copy->executor->copies);
+
+    return index < schedule->ops.count ? &schedule->ops.items[index]
+                                       : &schedule->primes.items[index - schedule->ops.count];
 }
 
 static const char *tensor_name(const struct spw_executor *executor, const struct spw_op *op)
@@ -50,13 +56,30 @@ static const char *tensor_name(const struct spw_executor *executor, const struct
 static void copy_enqueued(struct spw_transfer *transfer, uint64_t ticket);
 static void copy_done(struct spw_transfer *transfer);
 
-static struct spw_endpoint locate(const struct spw_executor *executor, uint32_t tensor,
+static struct spw_endpoint locate(const struct spw_executor *executor, const struct spw_op *op,
                                   struct spw_place place)
 {
-    if (place.tier == SPW_TIER_CALLER)
+    if (spw_is_input(place))
         return (struct spw_endpoint){.tier = place.tier,
-                                     .memory = (char *)executor->inputs[tensor]};
-    return spw_storage_locate(executor->storage, executor->frame, tensor, place);
+                                     .memory = (char *)executor->inputs[op->tensor] + place.offset};
+    return spw_storage_locate(executor->storage, executor->frame, op->tensor,
+                              (struct spw_piece){op->offset_bytes, op->size_bytes, place});
+}
+
+static struct spw_transfer transfer_for(const struct spw_executor *executor,
+                                        const struct spw_op *op, uint64_t turn)
+{
+    return (struct spw_transfer){.from = locate(executor, op, op->from),
+                                 .to = locate(executor, op, op->to),
+                                 .size_bytes = op->size_bytes,
+                                 .turn = turn,
+                                 .done = copy_done};
+}
+
+static void submit(struct spw_executor *executor, struct spw_transfer *transfer)
+{
+    executor->in_flight++;
+    spw_mover_submit(executor->mover, transfer);
 }
 
 static void start_copy_if_ready(struct spw_executor *executor, uint32_t index)
@@ -64,22 +87,37 @@ static void start_copy_if_ready(struct spw_executor *executor, uint32_t index)
     const struct spw_schedule *schedule = executor->schedule;
     const struct spw_op *op = &schedule->ops.items[index];
     struct spw_progress *progress = &executor->progress;
+    struct spw_transfer *transfer = &executor->copies[index].transfer;
 
-    if (!spw_op_is_copy(op) || executor->closing || !spw_progress_try_start(progress, index))
+    if (!spw_op_is_copy(op) || executor->closing || executor->unprimed_count ||
+        !spw_progress_try_start(progress, index))
         return;
 
     /* It may be a write-back of the iteration before the current one, or a prefetch of the next. */
     uint64_t iterations_ahead = progress->ops[index].finished + 2 - progress->begun;
-    executor->copies[index].transfer = (struct spw_transfer){
-        .from = locate(executor, op->tensor, op->from),
-        .to = locate(executor, op->tensor, op->to),
-        .size_bytes = spw_copy_bytes(schedule, op),
-        .turn = executor->first_turn + iterations_ahead * schedule->ops.count + index,
-        .enqueued = copy_enqueued,
-        .done = copy_done,
-    };
-    executor->in_flight++;
-    spw_mover_submit(executor->mover, &executor->copies[index].transfer);
+    *transfer = transfer_for(
+        executor, op, executor->first_turn + iterations_ahead * schedule->ops.count + op->turn);
+    transfer->enqueued = copy_enqueued;
+    submit(executor, transfer);
+}
+
+static void start_ready_copies(struct spw_executor *executor)
+{
+    for (uint32_t i = 0; !executor->unprimed_count && i < executor->schedule->ops.count; i++)
+        start_copy_if_ready(executor, i);
+}
+
+static void start_priming(struct spw_executor *executor)
+{
+    const struct spw_schedule *schedule = executor->schedule;
+
+    executor->unprimed_count = schedule->primes.count;
+    for (size_t i = 0; i < schedule->primes.count; i++) {
+        struct spw_transfer *transfer = &executor->copies[schedule->ops.count + i].transfer;
+
+        *transfer = transfer_for(executor, &schedule->primes.items[i], executor->first_turn);
+        submit(executor, transfer);
+    }
 }
 
 static void finish_op(struct spw_executor *executor, uint32_t index)
@@ -115,6 +153,9 @@ static void copy_done(struct spw_transfer *transfer)
     if (transfer->status) {
         executor->device_failed |= transfer->failed_link <= SPW_LINK_FROM_DEVICE;
         spw_queue_push(&executor->failures, &copy->failed);
+    } else if (executor->unprimed_count) {
+        executor->unprimed_count--;
+        start_ready_copies(executor);
     } else {
         finish_op(executor, (uint32_t)(copy - executor->copies));
     }
@@ -141,10 +182,8 @@ static void retry_reported_failures(struct spw_executor *executor)
     if (!executor->failure_reported)
         return;
     executor->failure_reported = false;
-    for (struct spw_queue_link *link; (link = spw_queue_pop(&executor->failures));) {
-        executor->in_flight++;
-        spw_mover_submit(executor->mover, &SPW_CONTAINER(link, struct copy, failed)->transfer);
-    }
+    for (struct spw_queue_link *link; (link = spw_queue_pop(&executor->failures));)
+        submit(executor, &SPW_CONTAINER(link, struct copy, failed)->transfer);
 }
 
 static int report(struct spw_executor *executor, const struct copy *failed)
@@ -163,18 +202,29 @@ static int report_any_failure(struct spw_executor *executor)
     return 0;
 }
 
+/* Its last copy may still be reading the window, or writing a home. */
+static void forget_unfinished_rewind(struct spw_executor *executor)
+{
+    while (executor->is_rescuing)
+        spw_wait_until(&executor->changed, &executor->lock, SPW_FOREVER);
+    executor->rescued_count = 0;
+    executor->rescued_bytes = 0;
+}
+
 void spw_executor_begin_iteration(struct spw_executor *executor)
 {
     const struct spw_schedule *schedule = executor->schedule;
-    bool has_copies = schedule->ops.count > schedule->graph->steps.count;
+    bool has_copies = schedule->ops.count + schedule->primes.count > schedule->graph->steps.count;
 
     pthread_mutex_lock(&executor->lock);
+    forget_unfinished_rewind(executor);
     executor->progress.begun++;
     if (has_copies) {
         executor->first_turn =
             spw_mover_take_turn(executor->mover, executor->first_turn + schedule->ops.count);
-        for (uint32_t i = 0; i < schedule->ops.count; i++)
-            start_copy_if_ready(executor, i);
+        if (executor->progress.begun == 1)
+            start_priming(executor);
+        start_ready_copies(executor);
     }
     pthread_mutex_unlock(&executor->lock);
 }
@@ -204,6 +254,17 @@ static int await_copy(struct spw_executor *executor, struct spw_dependency depen
     return 0;
 }
 
+static int await_priming(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    int status = report_any_failure(executor);
+
+    while (!status && executor->unprimed_count)
+        status = spw_wait_until(&executor->changed, &executor->lock, deadline_ns)
+                     ? report_any_failure(executor)
+                     : spw_fail(-ETIMEDOUT, "timed out waiting for the first iteration's tensors");
+    return status;
+}
+
 static int await_dependencies(struct spw_executor *executor, const struct spw_op *op,
                               uint64_t deadline_ns)
 {
@@ -212,7 +273,7 @@ static int await_dependencies(struct spw_executor *executor, const struct spw_op
 
     pthread_mutex_lock(&executor->lock);
     retry_reported_failures(executor);
-    int status = report_any_failure(executor);
+    int status = await_priming(executor, deadline_ns);
     for (uint32_t i = 0; !status && i < op->dependency_count; i++)
         status = await_copy(executor, dependencies[op->first_dependency + i], deadline_ns, &ticket);
     pthread_mutex_unlock(&executor->lock);
@@ -228,8 +289,9 @@ static int await_dependencies(struct spw_executor *executor, const struct spw_op
 int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64_t timeout_ns)
 {
     const struct spw_op *op = &executor->schedule->ops.items[executor->schedule->step_ops[step]];
+    bool may_prime = !step && executor->progress.begun == 1 && executor->schedule->primes.count;
 
-    if (!op->dependency_count && !op->successor_count)
+    if (!op->dependency_count && !op->successor_count && !may_prime)
         return 0;
 
     uint64_t deadline_ns = spw_deadline(timeout_ns);
@@ -271,8 +333,7 @@ static int wait_for_copies(struct spw_executor *executor, uint64_t deadline_ns)
     return 0;
 }
 
-int spw_executor_find(struct spw_executor *executor, uint32_t tensor, uint32_t steps_run,
-                      uint64_t deadline_ns, struct spw_place *place)
+int spw_executor_come_to_rest(struct spw_executor *executor, uint64_t deadline_ns)
 {
     /* What reached a lower tier before the device failed can still be read. */
     int status = spw_follower_drain(executor->follower, deadline_ns);
@@ -280,53 +341,16 @@ int spw_executor_find(struct spw_executor *executor, uint32_t tensor, uint32_t s
         return status;
 
     pthread_mutex_lock(&executor->lock);
-    bool all_home = !status && steps_run == executor->schedule->graph->steps.count;
     status = wait_for_copies(executor, deadline_ns);
-    if (!status)
-        *place = all_home && !executor->failures.head && !executor->device_failed
-                     ? executor->schedule->homes[tensor]
-                     : spw_progress_find(&executor->progress, tensor, steps_run);
     pthread_mutex_unlock(&executor->lock);
     return status;
 }
 
-/* A failed prefetch is dropped with the rest. A failed write-back holds the only copy. */
-static int report_failed_store(struct spw_executor *executor)
+struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps_run,
+                                   uint32_t tensor, uint64_t offset_bytes)
 {
-    if (executor->device_failed)
-        return spw_device_status(executor->device);
-    for (struct spw_queue_link *link = executor->failures.head; link; link = link->next) {
-        const struct copy *copy = SPW_CONTAINER(link, struct copy, failed);
-
-        if (copy->transfer.failed_link == SPW_LINK_DISK_WRITE)
-            return report(executor, copy);
-    }
-    return 0;
-}
-
-static void forget_progress(struct spw_executor *executor)
-{
-    executor->failures = (struct spw_queue){0};
-    spw_progress_reset(&executor->progress);
-}
-
-int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns)
-{
-    if (!executor->progress.begun)
-        return 0;
-    int status = spw_follower_drain(executor->follower, deadline_ns);
-    if (status)
-        return status;
-
-    pthread_mutex_lock(&executor->lock);
-    retry_reported_failures(executor);
-    status = wait_for_copies(executor, deadline_ns);
-    if (!status)
-        status = report_failed_store(executor);
-    if (!status)
-        forget_progress(executor);
-    pthread_mutex_unlock(&executor->lock);
-    return status;
+    return spw_find_latest(executor->whereabouts, &executor->progress, steps_run, tensor,
+                           offset_bytes);
 }
 
 static void rescue_done(struct spw_transfer *transfer)
@@ -335,31 +359,40 @@ static void rescue_done(struct spw_transfer *transfer)
 
     pthread_mutex_lock(&executor->lock);
     executor->in_flight--;
-    executor->rescued_count += !transfer->status;
+    executor->is_rescuing = false;
+    executor->rescued_bytes += transfer->status ? 0 : transfer->size_bytes;
     pthread_cond_signal(&executor->changed);
     pthread_mutex_unlock(&executor->lock);
 }
 
 /* Progress stays as it is meanwhile, so a call that fails or times out can be taken up again. */
-static int rescue_next(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns)
+static int rescue_next(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
+                       uint64_t deadline_ns)
 {
     uint32_t index = executor->rescued_count;
-    const struct spw_graph_tensor *tensor = &executor->schedule->graph->tensors.items[index];
-    struct spw_place home = executor->schedule->homes[index], place = home;
+    const struct spw_graph *graph = executor->schedule->graph;
+    const struct spw_graph_tensor *tensor = &graph->tensors.items[index];
 
-    if (tensor->kind == SPW_STATE && !spw_stays_put(executor->schedule, index))
-        place = spw_progress_find(&executor->progress, index, steps_run);
-    if (spw_same_place(place, home)) {
+    if (!spw_graph_has_home(graph, index) || executor->rescued_bytes == tensor->size_bytes ||
+        (tensor->kind == SPW_OUTPUT && !keeps_outputs)) {
         executor->rescued_count++;
+        executor->rescued_bytes = 0;
         return 0;
     }
-    executor->rescue = (struct spw_transfer){.from = locate(executor, index, place),
-                                             .to = locate(executor, index, home),
-                                             .size_bytes = tensor->size_bytes,
-                                             .turn = spw_mover_take_turn(executor->mover, 0),
-                                             .done = rescue_done};
-    executor->in_flight++;
-    spw_mover_submit(executor->mover, &executor->rescue);
+    struct spw_piece latest =
+        spw_executor_find(executor, steps_run, index, executor->rescued_bytes);
+    struct spw_piece home = spw_schedule_home(executor->schedule, index, executor->rescued_bytes);
+    struct spw_op copy = {SPW_NONE,          index,
+                          home.offset_bytes, spw_min(latest.size_bytes, home.size_bytes),
+                          latest.place,      .to = home.place};
+    if (spw_same_place(copy.from, copy.to)) {
+        executor->rescued_bytes += copy.size_bytes;
+        return 0;
+    }
+    executor->rescue = transfer_for(executor, &copy, spw_mover_take_turn(executor->mover, 0));
+    executor->rescue.done = rescue_done;
+    executor->is_rescuing = true;
+    submit(executor, &executor->rescue);
 
     int status = wait_for_copies(executor, deadline_ns);
     if (!status && executor->rescue.status)
@@ -367,8 +400,11 @@ static int rescue_next(struct spw_executor *executor, uint32_t steps_run, uint64
     return status;
 }
 
-int spw_executor_abandon(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns)
+int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
+                        uint64_t deadline_ns)
 {
+    if (!executor->progress.begun)
+        return 0;
     int status = spw_follower_drain(executor->follower, deadline_ns);
     if (status)
         return status;
@@ -378,19 +414,23 @@ int spw_executor_abandon(struct spw_executor *executor, uint32_t steps_run, uint
     if (!status && executor->device_failed)
         status = spw_device_status(executor->device);
     while (!status && executor->rescued_count < executor->schedule->graph->tensors.count)
-        status = rescue_next(executor, steps_run, deadline_ns);
+        status = rescue_next(executor, steps_run, keeps_outputs, deadline_ns);
     if (!status) {
         executor->rescued_count = 0;
-        forget_progress(executor);
+        executor->unprimed_count = 0;
+        executor->failures = (struct spw_queue){0};
+        spw_progress_reset(&executor->progress);
     }
     pthread_mutex_unlock(&executor->lock);
     return status;
 }
 
-int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *stream,
-                      const void *const *inputs, struct spw_executor **executor)
+int spw_executor_open(const struct spw_storage *storage, const struct spw_whereabouts *whereabouts,
+                      uint32_t frame, void *stream, const void *const *inputs,
+                      struct spw_executor **executor)
 {
     const struct spw_schedule *schedule = storage->schedule;
+    size_t copy_count = schedule->ops.count + schedule->primes.count;
     struct spw_executor *opened = spw_allocate(1, sizeof *opened);
 
     if (!opened)
@@ -398,6 +438,7 @@ int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *s
     *opened = (struct spw_executor){
         .storage = storage,
         .schedule = schedule,
+        .whereabouts = whereabouts,
         .mover = storage->manager->mover,
         .device = storage->manager->device,
         .inputs = inputs,
@@ -405,7 +446,7 @@ int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *s
         .frame = frame,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .copies = spw_allocate(schedule->ops.count, sizeof *opened->copies),
+        .copies = spw_allocate(copy_count, sizeof *opened->copies),
     };
     int status = opened->copies ? spw_progress_init(&opened->progress, schedule) : -ENOMEM;
     if (!status)
@@ -414,7 +455,7 @@ int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *s
         spw_executor_close(opened);
         return status;
     }
-    for (size_t i = 0; i < schedule->ops.count; i++)
+    for (size_t i = 0; i < copy_count; i++)
         opened->copies[i].executor = opened;
     *executor = opened;
     return 0;

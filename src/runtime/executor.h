@@ -8,13 +8,15 @@
 #ifndef SPW_RUNTIME_EXECUTOR_H
 #define SPW_RUNTIME_EXECUTOR_H
 
+#include "plan/whereabouts.h"
 #include "runtime/storage.h"
 
 struct spw_executor;
 
 /* `inputs` is indexed by tensor, and read while an iteration runs. */
-int spw_executor_open(const struct spw_storage *storage, uint32_t frame, void *stream,
-                      const void *const *inputs, struct spw_executor **executor);
+int spw_executor_open(const struct spw_storage *storage, const struct spw_whereabouts *whereabouts,
+                      uint32_t frame, void *stream, const void *const *inputs,
+                      struct spw_executor **executor);
 
 /* Starts nothing more, and waits for what has started. */
 void spw_executor_close(struct spw_executor *executor);
@@ -24,17 +26,18 @@ int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64
 int spw_executor_end_step(struct spw_executor *executor, uint32_t step);
 int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_ns);
 
+/* Waits until nothing moves. That lasts until a step begins or ends, or an iteration does. */
+int spw_executor_come_to_rest(struct spw_executor *executor, uint64_t deadline_ns);
+
+/* Once it is at rest: as spw_find_latest(). */
+struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps_run,
+                                   uint32_t tensor, uint64_t offset_bytes);
+
 /*
- * Waits until nothing moves, then finds the latest version of a tensor that has a home, given
- * that `steps_run` steps of the latest iteration have ended.
+ * After `steps_run` steps: takes state home from where they left it, and outputs too if it
+ * `keeps_outputs`. Then forgets what was prefetched, so that the next iteration starts cold.
  */
-int spw_executor_find(struct spw_executor *executor, uint32_t tensor, uint32_t steps_run,
-                      uint64_t deadline_ns, struct spw_place *place);
-
-/* Between iterations: waits until all is at home, and forgets what was prefetched from there. */
-int spw_executor_rewind(struct spw_executor *executor, uint64_t deadline_ns);
-
-/* After `steps_run` steps: takes all state home from where they left it, and then rewinds. */
-int spw_executor_abandon(struct spw_executor *executor, uint32_t steps_run, uint64_t deadline_ns);
+int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
+                        uint64_t deadline_ns);
 
 #endif

@@ -106,18 +106,18 @@ static int reserve(struct spw_output *output)
     return output->place.checksums ? 0 : -ENOMEM;
 }
 
-static int copy_through_heap(struct spw_output *output, const struct spw_errand *whole)
+static int copy_through_heap(struct spw_replay *replay, spw_tensor tensor, uint64_t deadline_ns,
+                             struct spw_output *output)
 {
-    char *bounce = spw_allocate(spw_min(whole->size_bytes, BOUNCE_BYTES), 1);
+    char *bounce = spw_allocate(spw_min(output->size_bytes, BOUNCE_BYTES), 1);
     int status = bounce ? 0 : -ENOMEM;
 
-    for (uint64_t offset = 0; !status && offset < whole->size_bytes; offset += BOUNCE_BYTES) {
-        struct spw_errand errand = *whole;
+    for (uint64_t offset = 0; !status && offset < output->size_bytes; offset += BOUNCE_BYTES) {
+        struct spw_errand errand = {output->name, spw_endpoint_at(output->place, offset),
+                                    spw_min(BOUNCE_BYTES, output->size_bytes - offset),
+                                    .deadline_ns = deadline_ns};
 
-        errand.size_bytes = spw_min(BOUNCE_BYTES, whole->size_bytes - offset);
-        errand.place = spw_endpoint_at(whole->place, offset);
-        status = spw_porter_read(output->manager->porter, &errand, bounce);
-        errand.place = spw_endpoint_at(output->place, offset);
+        status = spw_replay_read(replay, tensor, offset, bounce, errand.size_bytes, deadline_ns);
         if (!status)
             status = spw_porter_write(output->manager->porter, &errand, bounce);
     }
@@ -128,20 +128,22 @@ static int copy_through_heap(struct spw_output *output, const struct spw_errand 
 static int hold_copy(struct spw_replay *replay, spw_tensor tensor, uint64_t timeout_ns,
                      struct spw_output *output)
 {
-    struct spw_errand errand;
-    int status = spw_replay_find_output(replay, tensor, spw_deadline(timeout_ns), &errand);
+    const struct spw_graph_tensor *source;
+    uint64_t deadline_ns = spw_deadline(timeout_ns);
+    int status = spw_replay_find_output(replay, tensor, &source);
 
     output->place.tier = SPW_TIER_HOST;
     if (!status)
-        status = describe_as(output, errand.tensor, errand.size_bytes);
+        status = describe_as(output, source->name, source->size_bytes);
     if (status || !output->size_bytes)
         return status;
     status = reserve(output);
     if (status)
         return status;
     return output->place.tier == SPW_TIER_HOST
-               ? spw_porter_read(output->manager->porter, &errand, output->place.memory)
-               : copy_through_heap(output, &errand);
+               ? spw_replay_read(replay, tensor, 0, output->place.memory, output->size_bytes,
+                                 deadline_ns)
+               : copy_through_heap(replay, tensor, deadline_ns, output);
 }
 
 static void destroy(struct spw_output *output, struct spw_lane lane)

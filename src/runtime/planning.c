@@ -69,8 +69,7 @@ static int make_schedule(struct spw_program *program, const struct spw_settings 
     struct spw_shortage now, ever;
     bool is_crowded = false;
 
-    machine.frame_count = program->frame_count;
-    machine.layout = (enum spw_layout_algorithm)settings->program_layout;
+    spw_model_wishes(settings, &machine);
     for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
         budgets[tier] = find_budget(program->manager, settings, tier);
         machine.budget_bytes[tier] = budgets[tier].now_bytes;
@@ -107,8 +106,8 @@ static int write_cues(struct spw_program *program)
         program->cues[i] = (struct spw_cue){
             &graph->uses.items[step->first_use], &schedule->bindings[step->first_use],
             (uint32_t)spw_min(step->use_count, MOST_SCANNED_USES),
-            .is_plain = !op->dependency_count && !op->successor_count && !program->zeroes &&
-                        !program->checks};
+            .is_plain = !op->dependency_count && !op->successor_count &&
+                        (i || !schedule->primes.count) && !program->zeroes && !program->checks};
     }
     return program->cues ? 0 : -ENOMEM;
 }
@@ -119,6 +118,8 @@ static int take_plan(struct spw_program *program, const struct spw_settings *set
 
     if (!status)
         status = write_cues(program);
+    if (!status)
+        status = spw_whereabouts_init(&program->whereabouts, &program->schedule);
     if (!status)
         status = spw_storage_reserve(&program->storage, program->manager, &program->schedule,
                                      program->frame_count);

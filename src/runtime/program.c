@@ -97,6 +97,7 @@ void spw_program_drop_plan(struct spw_program *program)
     program->frames_taken = NULL;
     spw_filling_free(&program->consts);
     spw_storage_release(&program->storage);
+    spw_whereabouts_free(&program->whereabouts);
     spw_schedule_free(&program->schedule);
     spw_manager_close(program->manager);
     program->manager = NULL;

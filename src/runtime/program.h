@@ -3,6 +3,7 @@
 #define SPW_RUNTIME_PROGRAM_H
 
 #include "learn/learner.h"
+#include "plan/whereabouts.h"
 #include "runtime/filling.h"
 #include "runtime/storage.h"
 
@@ -24,6 +25,7 @@ struct spw_program {
     struct spw_learner *learner; /* if it learns; the rest is for one that is planned */
 
     struct spw_schedule schedule;
+    struct spw_whereabouts whereabouts;
     struct spw_storage storage;
     struct spw_cue *cues; /* by step, and then one that is not plain */
     uint32_t frame_count;

@@ -49,18 +49,17 @@ int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay
     enum spw_tier tier =
         manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
     opened->lane = spw_lane_of(tier == SPW_TIER_DEVICE ? manager->device : NULL, stream);
-    for (enum spw_segment i = 0; program->storage.reservations[tier].size_bytes && i < SPW_SEGMENTS;
-         i++)
-        opened->segments[i] = spw_storage_locate(&program->storage, opened->index, SPW_NONE,
-                                                 (struct spw_place){tier, i, 0})
-                                  .memory;
+    for (enum spw_segment i = 0; i < SPW_SEGMENT_LENT; i++)
+        opened->segments[i] =
+            (uintptr_t)program->storage.reservations[tier].start.memory +
+            spw_schedule_address(&program->schedule, opened->index, (struct spw_place){tier, i, 0});
     opened->steps_run = (uint32_t)program->graph.steps.count;
     status = list_inputs(opened);
     if (!status)
         status = spw_filling_init(&opened->state, &program->graph, SPW_STATE);
     if (!status)
-        status = spw_executor_open(&program->storage, opened->index, stream, opened->inputs,
-                                   &opened->executor);
+        status = spw_executor_open(&program->storage, &program->whereabouts, opened->index, stream,
+                                   opened->inputs, &opened->executor);
     if (status)
         spw_replay_close(opened);
     else
@@ -171,7 +170,7 @@ int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns)
 int spw_replay_abandon(struct spw_replay *replay, uint64_t timeout_ns)
 {
     int status =
-        spw_executor_abandon(replay->executor, replay->steps_run, spw_deadline(timeout_ns));
+        spw_executor_rewind(replay->executor, replay->steps_run, false, spw_deadline(timeout_ns));
 
     if (!status)
         finish(replay, false);

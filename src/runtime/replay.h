@@ -11,7 +11,7 @@ struct spw_replay {
     uint32_t index; /* among the program's frames */
     struct spw_lane lane;
     struct spw_executor *executor;
-    char *segments[SPW_SEGMENTS]; /* where they start in the tier that steps compute from */
+    uintptr_t segments[SPW_SEGMENTS]; /* where they start in the tier that steps compute from */
     struct spw_filling state;
     const void **inputs;               /* by tensor; NULL until it is set for an iteration */
     SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
@@ -52,7 +52,7 @@ static inline int spw_replay_end_step(struct spw_replay *replay)
 
 static inline char *spw_replay_memory(const struct spw_replay *replay, struct spw_place place)
 {
-    return replay->segments[place.segment] + place.offset;
+    return (char *)(replay->segments[place.segment] + place.offset);
 }
 
 static inline void *spw_replay_data(const struct spw_replay *replay, spw_tensor tensor)

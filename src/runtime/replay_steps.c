@@ -109,13 +109,16 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
         return false;
 
     struct spw_place place = use == SPW_NONE ? schedule->slots[index] : schedule->bindings[use];
-    struct spw_place segment = {place.tier, place.segment, 0};
+    bool is_lent = place.segment == SPW_SEGMENT_LENT;
+    struct spw_place room = {place.tier, place.segment, is_lent ? place.offset : 0};
     *extent = (struct spw_extent){.name = tensor->name,
                                   .tensor = index,
                                   .start = (uintptr_t)spw_replay_memory(replay, place),
                                   .size_bytes = tensor->size_bytes,
-                                  .room_start = (uintptr_t)spw_replay_memory(replay, segment),
-                                  .room_bytes = schedule->segment_bytes[place.tier][place.segment],
+                                  .room_start = (uintptr_t)spw_replay_memory(replay, room),
+                                  .room_bytes =
+                                      is_lent ? tensor->size_bytes
+                                              : schedule->segment_bytes[place.tier][place.segment],
                                   .is_untimely = !is_timely};
     return true;
 }

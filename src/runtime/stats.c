@@ -50,7 +50,7 @@ int spw_program_stats(spw_program *program, spw_stats **stats)
     spw_stats_add_number(snapshot, "program", "tensors", graph->tensors.count);
     spw_stats_add_number(snapshot, "program", "steps", graph->steps.count);
     spw_stats_add_number(snapshot, "program", "largest_step_bytes",
-                         spw_largest_step(graph, SPW_SECTOR_BYTES, false).size_bytes);
+                         spw_largest_step(graph, SPW_SECTOR_BYTES, NULL).size_bytes);
     spw_stats_add_number(snapshot, "iteration", "ideal_ns", graph->total_ns);
     if (program->manager)
         add_plan_stats(snapshot, program, predicted_ns);

@@ -8,8 +8,8 @@
 static void count_checksums(struct spw_storage *storage, uint32_t index, struct spw_place place)
 {
     const struct spw_graph_tensor *tensor = &storage->schedule->graph->tensors.items[index];
-    uint64_t *count = place.segment == SPW_SEGMENT_SHARED ? &storage->shared_checksum_count
-                                                          : &storage->frame_checksum_count;
+    uint64_t *count = tensor->kind == SPW_CONST ? &storage->shared_checksum_count
+                                                : &storage->frame_checksum_count;
 
     if (place.tier != SPW_TIER_DISK || storage->first_checksums[index] != NO_CHECKSUMS)
         return;
@@ -27,7 +27,8 @@ static int allocate_checksums(struct spw_storage *storage, uint32_t frame_count)
         return -ENOMEM;
     for (uint32_t i = 0; i < tensor_count; i++) {
         storage->first_checksums[i] = NO_CHECKSUMS;
-        count_checksums(storage, i, schedule->homes[i]);
+        for (uint32_t home = schedule->first_homes[i]; home < schedule->first_homes[i + 1]; home++)
+            count_checksums(storage, i, schedule->homes.items[home].place);
     }
     for (size_t i = 0; i < schedule->ops.count; i++)
         if (spw_op_is_copy(&schedule->ops.items[i]))
@@ -67,19 +68,22 @@ void spw_storage_release(struct spw_storage *storage)
 }
 
 struct spw_endpoint spw_storage_locate(const struct spw_storage *storage, uint32_t frame,
-                                       uint32_t tensor, struct spw_place place)
+                                       uint32_t tensor, struct spw_piece piece)
 {
-    uint64_t offset = place.offset, first_checksum = 0;
+    enum spw_tier tier = piece.place.tier;
 
-    if (place.segment != SPW_SEGMENT_SHARED) {
-        offset += spw_schedule_tier_bytes(storage->schedule, place.tier, frame);
-        first_checksum = storage->shared_checksum_count + frame * storage->frame_checksum_count;
-    }
-    if (place.segment == SPW_SEGMENT_OUTPUT)
-        offset += storage->schedule->segment_bytes[place.tier][SPW_SEGMENT_FRAME];
+    if (piece.place.segment == SPW_SEGMENT_LENT && tier != SPW_TIER_DISK)
+        return (struct spw_endpoint){.tier = tier, .memory = (char *)(uintptr_t)piece.place.offset};
 
-    struct spw_endpoint endpoint = spw_endpoint_at(storage->reservations[place.tier].start, offset);
-    if (place.tier == SPW_TIER_DISK && storage->checksums)
-        endpoint.checksums = &storage->checksums[first_checksum + storage->first_checksums[tensor]];
+    struct spw_endpoint endpoint =
+        spw_endpoint_at(storage->reservations[tier].start,
+                        spw_schedule_address(storage->schedule, frame, piece.place));
+    if (tier != SPW_TIER_DISK || !storage->checksums)
+        return endpoint;
+
+    uint64_t first = storage->first_checksums[tensor] + piece.offset_bytes / SPW_BLOCK_BYTES;
+    if (storage->schedule->graph->tensors.items[tensor].kind != SPW_CONST)
+        first += storage->shared_checksum_count + frame * storage->frame_checksum_count;
+    endpoint.checksums = &storage->checksums[first];
     return endpoint;
 }

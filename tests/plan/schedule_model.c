@@ -1,5 +1,6 @@
 #include "plan/schedule_model.h"
 
+#include "plan/whereabouts.h"
 #include "support/test.h"
 
 enum { CELL_BYTES = SPW_MIN_ALIGNMENT, ITERATIONS = 3, GARBAGE = 0 };
@@ -15,8 +16,10 @@ struct model {
     const struct spw_schedule *schedule;
     const struct spw_graph *graph;
     uint64_t *cells[SPW_TIERS][SPW_SEGMENTS];
-    uint64_t *versions, *stored_versions; /* by tensor */
+    uint64_t *versions; /* by tensor */
     struct op_state *ops;
+    struct spw_whereabouts whereabouts;
+    struct spw_progress progress;
     uint64_t steps_finished;
     const char *fault;
 };
@@ -32,35 +35,42 @@ static uint64_t cell_value(uint32_t tensor, uint64_t version, uint64_t cell)
     return version == GARBAGE ? 0 : version << 40 | (uint64_t)tensor << 20 | cell;
 }
 
-static uint64_t *cells_at(struct model *model, uint32_t tensor, struct spw_place place,
+static uint64_t *cells_at(struct model *model, uint32_t tensor, struct spw_piece piece,
                           uint64_t *count)
 {
     const struct spw_graph_tensor *declared = &model->graph->tensors.items[tensor];
     uint64_t alignment = spw_max(declared->alignment_bytes, CELL_BYTES);
+    struct spw_place place = piece.place;
 
+    assert_int_equal(piece.offset_bytes % SPW_BLOCK_BYTES, 0);
     assert_int_equal(place.offset % (place.tier == SPW_TIER_DISK ? 4096 : alignment), 0);
-    assert_true(place.offset + declared->size_bytes <=
+    assert_true(place.offset + piece.size_bytes <=
                 model->schedule->segment_bytes[place.tier][place.segment]);
-    *count = spw_divide_up(declared->size_bytes, CELL_BYTES);
+    *count = spw_divide_up(piece.size_bytes, CELL_BYTES);
     return &model->cells[place.tier][place.segment][place.offset / CELL_BYTES];
 }
 
-static void put(struct model *model, uint32_t tensor, struct spw_place place, uint64_t version)
+static void put(struct model *model, uint32_t tensor, struct spw_piece piece, uint64_t version)
 {
-    uint64_t count, *cells = cells_at(model, tensor, place, &count);
+    uint64_t count, *cells = cells_at(model, tensor, piece, &count);
 
     for (uint64_t i = 0; i < count; i++)
-        cells[i] = cell_value(tensor, version, i);
+        cells[i] = cell_value(tensor, version, piece.offset_bytes / CELL_BYTES + i);
 }
 
-static uint64_t version_at(struct model *model, uint32_t tensor, struct spw_place place)
+static uint64_t version_at(struct model *model, uint32_t tensor, struct spw_piece piece)
 {
-    uint64_t count, *cells = cells_at(model, tensor, place, &count), version = cells[0] >> 40;
+    uint64_t count, *cells = cells_at(model, tensor, piece, &count), version = cells[0] >> 40;
 
     for (uint64_t i = 0; i < count; i++)
-        if (cells[i] != cell_value(tensor, version, i))
+        if (cells[i] != cell_value(tensor, version, piece.offset_bytes / CELL_BYTES + i))
             return GARBAGE;
     return version;
+}
+
+static struct spw_piece side_of(const struct spw_op *op, struct spw_place place)
+{
+    return (struct spw_piece){op->offset_bytes, op->size_bytes, place};
 }
 
 /* The caller supplies each iteration's inputs as a version that no step could have made. */
@@ -71,21 +81,18 @@ static uint64_t input_version(uint64_t iteration)
 
 static void advance_copy(struct model *model, const struct spw_op *op, struct op_state *state)
 {
-    uint64_t version = op->from.tier == SPW_TIER_CALLER ? input_version(state->finished)
-                                                        : version_at(model, op->tensor, op->from);
+    uint64_t version = op->from.tier == SPW_TIER_CALLER
+                           ? input_version(state->finished)
+                           : version_at(model, op->tensor, side_of(op, op->from));
 
     require(model, version != GARBAGE, "a copy read garbage");
     if (state->running) {
         require(model, version == state->carried_version, "a copy's source changed under it");
-        put(model, op->tensor, op->to, version);
+        put(model, op->tensor, side_of(op, op->to), version);
         return;
     }
     state->carried_version = version;
-    put(model, op->tensor, op->to, GARBAGE);
-    if (op->from.tier < op->to.tier) {
-        require(model, version != model->stored_versions[op->tensor], "a clean tensor was stored");
-        model->stored_versions[op->tensor] = version;
-    }
+    put(model, op->tensor, side_of(op, op->to), GARBAGE);
 }
 
 static void advance_step(struct model *model, const struct spw_op *op, const struct op_state *state)
@@ -95,7 +102,8 @@ static void advance_step(struct model *model, const struct spw_op *op, const str
     for (int writing = 0; writing < 2; writing++) {
         for (uint32_t i = step->first_use; i < step->first_use + step->use_count; i++) {
             struct spw_use use = model->graph->uses.items[i];
-            struct spw_place place = model->schedule->bindings[i];
+            struct spw_piece place = {0, model->graph->tensors.items[use.tensor].size_bytes,
+                                      model->schedule->bindings[i]};
             uint64_t *version = &model->versions[use.tensor];
 
             if (model->graph->tensors.items[use.tensor].kind == SPW_INPUT)
@@ -155,23 +163,57 @@ static bool advance_any(struct model *model, uint64_t *seed, uint64_t salt)
     return false;
 }
 
-static void run(struct model *model, uint64_t seed)
+static void start_cold(struct model *model)
+{
+    const struct spw_schedule *schedule = model->schedule;
+
+    for (uint32_t i = 0; i < model->graph->tensors.count; i++) {
+        model->versions[i] = 1;
+        for (uint32_t home = schedule->first_homes[i]; home < schedule->first_homes[i + 1]; home++)
+            put(model, i, schedule->homes.items[home], 1);
+    }
+    for (size_t i = 0; i < schedule->primes.count; i++) {
+        const struct spw_op *prime = &schedule->primes.items[i];
+
+        put(model, prime->tensor, side_of(prime, prime->to),
+            version_at(model, prime->tensor, side_of(prime, prime->from)));
+    }
+}
+
+/* At any moment when no copy is moving, each tensor that has a home must be found whole. */
+static void find_tensors(struct model *model)
 {
     const struct spw_graph *graph = model->graph;
-    const struct spw_place *homes = model->schedule->homes;
+    struct spw_progress *progress = &model->progress;
+    uint64_t steps = model->steps_finished;
 
-    for (uint32_t i = 0; i < graph->tensors.count; i++) {
-        model->versions[i] = model->stored_versions[i] = 1;
-        if (spw_graph_has_home(graph, i))
-            put(model, i, homes[i], 1);
+    for (size_t i = 0; i < model->schedule->ops.count; i++) {
+        if (model->ops[i].running)
+            return;
+        progress->ops[i].finished = model->ops[i].finished;
     }
+    progress->begun = spw_divide_up(steps, graph->steps.count);
+    steps -= spw_excess(progress->begun, 1) * graph->steps.count;
+    for (uint32_t i = 0; i < graph->tensors.count; i++) {
+        for (uint64_t at = 0;
+             spw_graph_has_home(graph, i) && at < graph->tensors.items[i].size_bytes;) {
+            struct spw_piece piece = spw_find_latest(&model->whereabouts, progress, steps, i, at);
+
+            require(model, version_at(model, i, piece) == model->versions[i], "a tensor was lost");
+            at += piece.size_bytes;
+        }
+    }
+}
+
+static void run(struct model *model, uint64_t seed)
+{
+    start_cold(model);
     for (uint64_t salt = seed; !model->fault && advance_any(model, &seed, salt);)
-        continue;
-    require(model, model->steps_finished == ITERATIONS * graph->steps.count, "it deadlocked");
-    for (uint32_t i = 0; i < graph->tensors.count; i++)
-        if (spw_graph_has_home(graph, i))
-            require(model, version_at(model, i, homes[i]) == model->versions[i],
-                    "a tensor did not end up at home");
+        if (!random_below(&seed, 8))
+            find_tensors(model);
+    require(model, model->steps_finished == ITERATIONS * model->graph->steps.count,
+            "it deadlocked");
+    find_tensors(model);
 }
 
 const char *run_on_model(const struct spw_schedule *schedule, uint64_t seed)
@@ -180,7 +222,6 @@ const char *run_on_model(const struct spw_schedule *schedule, uint64_t seed)
         .schedule = schedule,
         .graph = schedule->graph,
         .versions = spw_allocate(schedule->graph->tensors.count, sizeof(uint64_t)),
-        .stored_versions = spw_allocate(schedule->graph->tensors.count, sizeof(uint64_t)),
         .ops = spw_allocate(schedule->ops.count, sizeof(struct op_state)),
     };
 
@@ -188,12 +229,15 @@ const char *run_on_model(const struct spw_schedule *schedule, uint64_t seed)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
             model.cells[tier][segment] =
                 spw_allocate(schedule->segment_bytes[tier][segment] / CELL_BYTES, sizeof(uint64_t));
+    assert_ok(spw_whereabouts_init(&model.whereabouts, schedule));
+    assert_ok(spw_progress_init(&model.progress, schedule));
     run(&model, seed);
     for (int tier = 0; tier < SPW_TIERS; tier++)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
             free(model.cells[tier][segment]);
     free(model.versions);
-    free(model.stored_versions);
+    spw_whereabouts_free(&model.whereabouts);
+    spw_progress_free(&model.progress);
     free(model.ops);
     return model.fault;
 }

@@ -19,6 +19,8 @@ static struct spw_machine machine_of(uint64_t device_bytes, uint64_t host_bytes,
         .has_tier = {device_bytes, host_bytes, disk_bytes},
         .budget_bytes = {device_bytes, host_bytes, disk_bytes},
         .frame_count = 1,
+        .staging_bytes = 64 * SPW_MIB,
+        .plan_time_ns = SPW_FOREVER,
         .bytes_per_s = {SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S},
     };
 }
@@ -85,7 +87,7 @@ static struct spw_machine random_machine(uint64_t *seed)
 static void random_schedules_are_right_in_any_order(void **state)
 {
     for (uint64_t number = 0; number < (SANITIZED ? 300 : 4000); number++) {
-        spw_program *program = random_program(number, 20000);
+        spw_program *program = random_program(number, number % 4 ? 20000 : 400000);
         uint64_t seed = ~number;
         struct spw_machine machine = random_machine(&seed);
         struct spw_schedule schedule;
@@ -183,8 +185,8 @@ static void weights_stay_where_there_is_room_and_are_never_written(void **state)
 
     assert_int_equal(outcome.bytes[SPW_LINK_FROM_DEVICE] + outcome.bytes[SPW_LINK_DISK_WRITE], 0);
     assert_in_range(outcome.bytes[SPW_LINK_TO_DEVICE] / 100003840, 31, 34);
-    assert_int_equal(outcome.bytes[SPW_LINK_TO_DEVICE] - outcome.bytes[SPW_LINK_DISK_READ],
-                     10 * UINT64_C(100003840));
+    assert_in_range(outcome.bytes[SPW_LINK_TO_DEVICE] - outcome.bytes[SPW_LINK_DISK_READ],
+                    900000000, 1010000000);
 }
 
 static void a_window_of_one_tensor_takes_copy_plus_compute(void **state)

@@ -1,0 +1,145 @@
+#include "plan/shelf.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "spillway.h"
+
+/* A berth grows into later-vacant neighbours until it holds this share, or berths would dwindle. */
+enum { MOST_BERTHS_WANTED = 4 };
+
+static bool is_crumb(const struct spw_berth *berth)
+{
+    return berth->size_bytes < SPW_BLOCK_BYTES;
+}
+
+static void list(struct spw_shelf *shelf, struct spw_berth *berth)
+{
+    berth->is_free = true;
+    if (is_crumb(berth))
+        spw_tree_insert(&shelf->crumbs, &berth->node, berth->size_bytes, berth->offset);
+    else
+        spw_tree_insert(&shelf->free, &berth->node, berth->vacant_ns, berth->offset);
+}
+
+static void unlist(struct spw_shelf *shelf, struct spw_berth *berth)
+{
+    berth->is_free = false;
+    spw_tree_remove(is_crumb(berth) ? &shelf->crumbs : &shelf->free, &berth->node);
+}
+
+int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight)
+{
+    *shelf = (struct spw_shelf){.lowest = spw_allocate(1, sizeof *shelf->lowest)};
+    if (!shelf->lowest)
+        return -ENOMEM;
+    shelf->lowest->size_bytes = size_bytes;
+    shelf->lowest->vacant_ns = is_tight ? UINT64_MAX : 0;
+    list(shelf, shelf->lowest);
+    return 0;
+}
+
+void spw_shelf_free(struct spw_shelf *shelf)
+{
+    for (struct spw_berth *berth = shelf->lowest, *above; berth; berth = above) {
+        above = berth->above;
+        free(berth);
+    }
+}
+
+/* Moves up to `most_bytes` of a free neighbour into a berth that is not listed. */
+static void absorb(struct spw_shelf *shelf, struct spw_berth *berth, struct spw_berth *neighbour,
+                   uint64_t most_bytes)
+{
+    uint64_t size_bytes = spw_min(most_bytes, neighbour->size_bytes);
+    bool is_above = neighbour == berth->above;
+
+    unlist(shelf, neighbour);
+    berth->vacant_ns = spw_max(berth->vacant_ns, neighbour->vacant_ns);
+    berth->size_bytes += size_bytes;
+    neighbour->size_bytes -= size_bytes;
+    if (is_above)
+        neighbour->offset += size_bytes;
+    else
+        berth->offset -= size_bytes;
+    if (neighbour->size_bytes) {
+        list(shelf, neighbour);
+        return;
+    }
+    if (neighbour->above)
+        neighbour->above->below = neighbour->below;
+    *(neighbour->below ? &neighbour->below->above : &shelf->lowest) = neighbour->above;
+    free(neighbour);
+}
+
+static struct spw_berth *earlier_free_neighbour(const struct spw_berth *berth)
+{
+    struct spw_berth *below = berth->below && berth->below->is_free ? berth->below : NULL;
+    struct spw_berth *above = berth->above && berth->above->is_free ? berth->above : NULL;
+
+    return below && (!above || below->vacant_ns < above->vacant_ns) ? below : above;
+}
+
+static struct spw_berth *find_seed(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted_ns)
+{
+    struct spw_node *node = spw_tree_ceiling(&shelf->crumbs, size_bytes);
+
+    if (!node)
+        node = spw_tree_floor(&shelf->free, wanted_ns);
+    if (!node)
+        node = spw_tree_first(&shelf->free);
+    return node ? SPW_CONTAINER(node, struct spw_berth, node) : NULL;
+}
+
+static int cut_down(struct spw_shelf *shelf, struct spw_berth *berth, uint64_t size_bytes)
+{
+    if (berth->size_bytes == size_bytes)
+        return 0;
+    struct spw_berth *rest = spw_allocate(1, sizeof *rest);
+    if (!rest)
+        return -ENOMEM;
+
+    *rest = *berth;
+    rest->below = berth;
+    rest->offset += size_bytes;
+    rest->size_bytes -= size_bytes;
+    if (rest->above)
+        rest->above->below = rest;
+    berth->above = rest;
+    berth->size_bytes = size_bytes;
+    list(shelf, rest);
+    return 0;
+}
+
+int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted_ns,
+                   struct spw_berth **berth)
+{
+    struct spw_berth *taken = *berth = find_seed(shelf, size_bytes, wanted_ns), *neighbour;
+
+    if (!taken)
+        return 0;
+    unlist(shelf, taken);
+    while (taken->size_bytes < size_bytes && (neighbour = earlier_free_neighbour(taken)) &&
+           (neighbour->vacant_ns <= spw_max(taken->vacant_ns, wanted_ns) ||
+            taken->size_bytes < size_bytes / MOST_BERTHS_WANTED))
+        absorb(shelf, taken, neighbour, size_bytes - taken->size_bytes);
+    if (taken->size_bytes < size_bytes)
+        size_bytes = spw_round_down(taken->size_bytes, SPW_BLOCK_BYTES);
+    shelf->height_bytes = spw_max(shelf->height_bytes, taken->offset + size_bytes);
+
+    int status = cut_down(shelf, taken, size_bytes);
+    if (taken->vacant_ns == UINT64_MAX)
+        taken->vacant_ns = 0;
+    return status;
+}
+
+void spw_shelf_give(struct spw_shelf *shelf, struct spw_berth *berth, uint64_t vacant_ns)
+{
+    berth->vacant_ns = vacant_ns;
+    while (berth->below && berth->below->is_free && is_crumb(berth->below))
+        absorb(shelf, berth, berth->below, UINT64_MAX);
+    while (berth->above && berth->above->is_free && is_crumb(berth->above))
+        absorb(shelf, berth, berth->above, UINT64_MAX);
+    list(shelf, berth);
+}
