@@ -35,21 +35,23 @@ static void model_link(const struct spw_settings *settings, struct spw_chunking 
         machine->tail_bytes[link] = chunking.chunk_bytes * chunking.depth / 2;
 }
 
+static bool is_half_duplex(const struct spw_settings *settings)
+{
+    if (settings->disk_duplex != SPW_DUPLEX_AUTO)
+        return settings->disk_duplex == SPW_DUPLEX_HALF;
+    return settings->disk_read_bandwidth == SPW_AUTO || settings->disk_write_bandwidth == SPW_AUTO;
+}
+
 struct spw_machine spw_model_links(const struct spw_settings *settings,
                                    struct spw_chunking chunking,
                                    const uint64_t known_bytes_per_s[SPW_LINKS])
 {
-    struct spw_machine machine = {.frame_count = 1};
-    bool is_described =
-        settings->disk_read_bandwidth != SPW_AUTO && settings->disk_write_bandwidth != SPW_AUTO;
+    struct spw_machine machine = {.frame_count = 1, .is_half_duplex = is_half_duplex(settings)};
 
     for (enum spw_link link = 0; link < SPW_LINKS; link++)
         model_link(settings, chunking, link,
                    known_bytes_per_s[link] ? known_bytes_per_s[link] : typical_bytes_per_s[link],
                    &machine);
-    machine.is_half_duplex = settings->disk_duplex == SPW_DUPLEX_AUTO
-                                 ? !is_described
-                                 : settings->disk_duplex == SPW_DUPLEX_HALF;
     return machine;
 }
 
@@ -69,9 +71,12 @@ struct spw_machine spw_manager_model(struct spw_manager *manager)
 
     spw_mover_usage(manager->mover, usage);
     for (int link = 0; link < SPW_LINKS; link++) {
-        if (usage[link].bytes >= LEAST_MEASURED_BYTES && usage[link].busy_ns)
-            known_bytes_per_s[link] =
-                (uint64_t)(1e9 * (double)usage[link].bytes / (double)usage[link].busy_ns);
+        /* A half-duplex model makes reads and writes take turns: their speeds must not, too. */
+        uint64_t time_ns =
+            is_half_duplex(&manager->settings) ? usage[link].share_ns : usage[link].busy_ns;
+
+        if (usage[link].bytes >= LEAST_MEASURED_BYTES && time_ns)
+            known_bytes_per_s[link] = (uint64_t)(1e9 * (double)usage[link].bytes / (double)time_ns);
         else if (!has_gpu && link <= SPW_LINK_FROM_DEVICE)
             known_bytes_per_s[link] = typical_copy_thread_bytes_per_s;
     }

@@ -35,7 +35,6 @@ struct lane {
 struct meter {
     struct spw_link_usage usage;
     unsigned legs;
-    uint64_t updated_ns;
 };
 
 struct spw_mover {
@@ -44,6 +43,7 @@ struct spw_mover {
     pthread_mutex_t lock;
     struct lane lanes[SPW_LINKS];
     struct meter meters[SPW_LINKS];
+    uint64_t metered_ns; /* up to when */
     uint64_t latest_turn;
 };
 
@@ -58,15 +58,26 @@ struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_b
     return start;
 }
 
-static struct meter *update_meter(struct spw_mover *mover, enum spw_link link)
+static bool is_disk_link(enum spw_link link)
 {
-    struct meter *meter = &mover->meters[link];
-    uint64_t now_ns = spw_now_ns();
+    return link == SPW_LINK_DISK_READ || link == SPW_LINK_DISK_WRITE;
+}
 
-    if (meter->legs)
-        meter->usage.busy_ns += now_ns - meter->updated_ns;
-    meter->updated_ns = now_ns;
-    return meter;
+/* Charges the time since the last call to the links that were busy. */
+static void update_meters(struct spw_mover *mover)
+{
+    struct meter *meters = mover->meters;
+    uint64_t now_ns = spw_now_ns(), elapsed_ns = now_ns - mover->metered_ns;
+    bool is_contended = meters[SPW_LINK_DISK_READ].legs && meters[SPW_LINK_DISK_WRITE].legs;
+
+    for (enum spw_link link = 0; link < SPW_LINKS; link++) {
+        if (!meters[link].legs)
+            continue;
+        meters[link].usage.busy_ns += elapsed_ns;
+        meters[link].usage.share_ns +=
+            is_contended && is_disk_link(link) ? elapsed_ns / 2 : elapsed_ns;
+    }
+    mover->metered_ns = now_ns;
 }
 
 static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes);
@@ -96,8 +107,9 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
     struct spw_mover *mover = chunk->mover;
 
     chunk->link = spw_route_link(from.tier, to.tier);
-    update_meter(mover, chunk->link)->legs++;
-    if (chunk->link == SPW_LINK_DISK_READ || chunk->link == SPW_LINK_DISK_WRITE) {
+    update_meters(mover);
+    mover->meters[chunk->link].legs++;
+    if (is_disk_link(chunk->link)) {
         bool writes = chunk->link == SPW_LINK_DISK_WRITE;
         const struct spw_endpoint *disk = writes ? &to : &from;
 
@@ -139,6 +151,8 @@ static void issue_chunks(struct lane *lane)
         struct spw_transfer *transfer =
             SPW_CONTAINER(spw_tree_first(&lane->waiting), struct spw_transfer, node);
 
+        if (!transfer->issued_bytes)
+            transfer->started_ns = spw_now_ns();
         chunk->transfer = transfer;
         chunk->offset = transfer->issued_bytes;
         chunk->size_bytes = spw_min(lane->chunk_bytes, transfer->size_bytes - chunk->offset);
@@ -171,10 +185,11 @@ static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
 {
     struct spw_mover *mover = chunk->mover;
     struct spw_transfer *transfer = chunk->transfer;
+    struct meter *meter = &mover->meters[chunk->link];
     bool finished = false;
 
     pthread_mutex_lock(&mover->lock);
-    struct meter *meter = update_meter(mover, chunk->link);
+    update_meters(mover);
     meter->legs--;
     meter->usage.bytes += status ? 0 : chunk->size_bytes;
     meter->usage.errors += status != 0;
@@ -219,8 +234,9 @@ uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted)
 void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS])
 {
     pthread_mutex_lock(&mover->lock);
+    update_meters(mover);
     for (enum spw_link link = 0; link < SPW_LINKS; link++)
-        usage[link] = update_meter(mover, link)->usage;
+        usage[link] = mover->meters[link].usage;
     pthread_mutex_unlock(&mover->lock);
 }
 
@@ -230,7 +246,7 @@ int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transf
     int status = transfer->status;
     bool writes = transfer->failed_link == SPW_LINK_DISK_WRITE;
 
-    if (!writes && transfer->failed_link != SPW_LINK_DISK_READ) {
+    if (!is_disk_link(transfer->failed_link)) {
         spw_device_status(mover->device);
         return spw_fail(status, "cannot copy '%s': %s", tensor, spw_last_error());
     }

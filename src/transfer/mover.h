@@ -34,6 +34,7 @@ struct spw_transfer {
     /* Nothing touches either side any more. A source is never changed, even by a failure. */
     void (*done)(struct spw_transfer *transfer);
 
+    uint64_t started_ns; /* when its first chunk was issued */
     int status;
     enum spw_link failed_link;
     uint64_t failed_offset;
@@ -76,7 +77,8 @@ int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transf
 
 struct spw_link_usage {
     uint64_t bytes;
-    uint64_t busy_ns; /* with at least one chunk on the link */
+    uint64_t busy_ns;  /* with at least one chunk on the link */
+    uint64_t share_ns; /* the same, but a disk that reads and writes at once gives each half */
     uint64_t errors;
 };
 

@@ -2,6 +2,7 @@
 #include <semaphore.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 #include "manager/manager.h"
 #include "run/pattern.h"
 #include "support/faulty_disk.h"
@@ -150,6 +151,46 @@ static void an_earlier_turn_overtakes_between_chunks(void **state)
     assert_true(urgent.rank < late.rank);
 }
 
+static void a_transfer_starts_when_its_first_chunk_is_issued(void **state)
+{
+    struct watched_transfer first, second;
+    uint64_t before_ns = spw_now_ns();
+
+    disk_stall(true);
+    start(&first, SPW_TIER_HOST, SPW_TIER_DISK, 0, SPW_MIB, 0);
+    start(&second, SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB, SPW_MIB, 1);
+    uint64_t submitted_ns = spw_now_ns();
+    disk_stall(false);
+    assert_int_equal(finish(&first) | finish(&second), 0);
+    assert_in_range(first.transfer.started_ns, before_ns, submitted_ns);
+    assert_in_range(second.transfer.started_ns, submitted_ns, spw_now_ns());
+}
+
+static void reads_and_writes_share_the_time_that_they_overlap(void **state)
+{
+    struct spw_link_usage before[SPW_LINKS], after[SPW_LINKS];
+    struct watched_transfer up, down;
+
+    move(SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB);
+    disk_stall(true);
+    start(&up, SPW_TIER_DISK, SPW_TIER_HOST, 0, SPW_MIB, 0);
+    start(&down, SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB, SPW_MIB, 0);
+    spw_mover_usage(manager->mover, before);
+    for (uint64_t until_ns = spw_now_ns() + 1000; spw_now_ns() < until_ns;)
+        continue;
+    spw_mover_usage(manager->mover, after);
+    disk_stall(false);
+    assert_int_equal(finish(&up) | finish(&down), 0);
+
+    assert_true(before[SPW_LINK_DISK_WRITE].share_ns > before[SPW_LINK_DISK_WRITE].busy_ns / 2);
+    for (int link = SPW_LINK_DISK_READ; link <= SPW_LINK_DISK_WRITE; link++) {
+        uint64_t busy_ns = after[link].busy_ns - before[link].busy_ns;
+
+        assert_true(busy_ns > 0);
+        assert_int_equal(after[link].share_ns - before[link].share_ns, busy_ns / 2);
+    }
+}
+
 static void a_bad_block_never_reaches_the_device(void **state)
 {
     const uint64_t bad = 5 * SPW_BLOCK_BYTES;
@@ -191,6 +232,8 @@ int main(void)
         MOVER_TEST(both_directions_run_at_once),
         MOVER_TEST(a_stalled_disk_does_not_hold_up_the_device),
         MOVER_TEST(an_earlier_turn_overtakes_between_chunks),
+        MOVER_TEST(a_transfer_starts_when_its_first_chunk_is_issued),
+        MOVER_TEST(reads_and_writes_share_the_time_that_they_overlap),
         MOVER_TEST(a_bad_block_never_reaches_the_device),
         cmocka_unit_test(staging_takes_a_modest_part_of_any_host),
     };
