@@ -427,6 +427,15 @@ struct spw_event {
 
 typedef void spw_observer(void *context, const struct spw_event *event);
 
+/*
+ * Between iterations: has `observe` told what the frame does by its plan from now on, or with NULL
+ * nobody. Times are CLOCK_MONOTONIC's, and places are told again whenever the frame starts cold.
+ * Calls come one at a time, on any thread, and must be brief and not call Spillway. An earlier
+ * observer is first told of all steps that were launched, which this waits for, as closing does.
+ * Not for a program that learns.
+ */
+int spw_frame_observe(spw_frame *frame, spw_observer *observe, void *context);
+
 /* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
 
 /* For spw_layout_verify(), in place of an offset. */

@@ -43,6 +43,10 @@ struct spw_driver {
     int (*order_after)(void *event, void *stream);
     int (*has_happened)(void *event, bool *happened);
     int (*sleep_until)(void *event);
+
+    /* Only such events can be timed, once both have happened. */
+    int (*create_timed_event)(void **event);
+    int (*time_between)(void *earlier, void *later, uint64_t *time_ns);
 };
 
 struct spw_backend {

@@ -249,14 +249,23 @@ static void quiesce(void *stream)
     succeeded(cudaStreamSynchronize(stream));
 }
 
-static int create_event(void **event)
+static int create_sleeping_event(unsigned flags, void **event)
 {
     cudaEvent_t created;
-    int status =
-        CALL(cudaEventCreateWithFlags, &created, cudaEventDisableTiming | cudaEventBlockingSync);
+    int status = CALL(cudaEventCreateWithFlags, &created, flags | cudaEventBlockingSync);
 
     *event = status ? NULL : created;
     return status;
+}
+
+static int create_event(void **event)
+{
+    return create_sleeping_event(cudaEventDisableTiming, event);
+}
+
+static int create_timed_event(void **event)
+{
+    return create_sleeping_event(cudaEventDefault, event);
 }
 
 static void destroy_event(void *event)
@@ -284,6 +293,16 @@ static int sleep_until(void *event)
     return CALL(cudaEventSynchronize, event);
 }
 
+static int time_between(void *earlier, void *later, uint64_t *time_ns)
+{
+    float time_ms;
+    int status = CALL(cudaEventElapsedTime, &time_ms, earlier, later);
+
+    if (!status)
+        *time_ns = time_ms > 0 ? (uint64_t)((double)time_ms * 1e6) : 0;
+    return status;
+}
+
 static const struct spw_driver driver = {
     .enter = enter,
     .leave = leave,
@@ -303,6 +322,8 @@ static const struct spw_driver driver = {
     .order_after = order_after,
     .has_happened = has_happened,
     .sleep_until = sleep_until,
+    .create_timed_event = create_timed_event,
+    .time_between = time_between,
 };
 
 const struct spw_backend spw_cuda_backend = {

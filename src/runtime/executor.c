@@ -20,6 +20,7 @@ struct spw_executor {
     struct spw_device *device;
     struct spw_follower *follower;
     const void *const *inputs;
+    struct spw_commentary *commentary;
     void *stream;
     uint32_t frame;
     uint64_t awaited_ticket; /* the latest that the stream was told to wait for */
@@ -30,6 +31,7 @@ struct spw_executor {
     struct copy *copies;   /* by op, and then by prime */
     size_t unprimed_count; /* no op starts until this is 0 */
     uint64_t first_turn;   /* of the current iteration */
+    uint64_t first_number; /* of the iteration that started cold */
     uint64_t done_ticket;
     size_t in_flight;
     struct spw_queue failures;
@@ -157,7 +159,12 @@ static void copy_done(struct spw_transfer *transfer)
         executor->unprimed_count--;
         start_ready_copies(executor);
     } else {
-        finish_op(executor, (uint32_t)(copy - executor->copies));
+        uint32_t index = (uint32_t)(copy - executor->copies);
+
+        spw_comment_on_copy(executor->commentary, executor->schedule, op_of(copy),
+                            executor->first_number + executor->progress.ops[index].finished,
+                            transfer->started_ns);
+        finish_op(executor, index);
     }
     pthread_cond_signal(&executor->changed);
     pthread_mutex_unlock(&executor->lock);
@@ -211,14 +218,19 @@ static void forget_unfinished_rewind(struct spw_executor *executor)
     executor->rescued_bytes = 0;
 }
 
-void spw_executor_begin_iteration(struct spw_executor *executor)
+bool spw_executor_is_cold(const struct spw_executor *executor)
+{
+    return !executor->progress.begun;
+}
+
+void spw_executor_begin_iteration(struct spw_executor *executor, uint64_t number)
 {
     const struct spw_schedule *schedule = executor->schedule;
     bool has_copies = schedule->ops.count + schedule->primes.count > schedule->graph->steps.count;
 
     pthread_mutex_lock(&executor->lock);
     forget_unfinished_rewind(executor);
-    executor->progress.begun++;
+    executor->first_number = number - executor->progress.begun++;
     if (has_copies) {
         executor->first_turn =
             spw_mover_take_turn(executor->mover, executor->first_turn + schedule->ops.count);
@@ -427,7 +439,7 @@ int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool 
 
 int spw_executor_open(const struct spw_storage *storage, const struct spw_whereabouts *whereabouts,
                       uint32_t frame, void *stream, const void *const *inputs,
-                      struct spw_executor **executor)
+                      struct spw_commentary *commentary, struct spw_executor **executor)
 {
     const struct spw_schedule *schedule = storage->schedule;
     size_t copy_count = schedule->ops.count + schedule->primes.count;
@@ -442,6 +454,7 @@ int spw_executor_open(const struct spw_storage *storage, const struct spw_wherea
         .mover = storage->manager->mover,
         .device = storage->manager->device,
         .inputs = inputs,
+        .commentary = commentary,
         .stream = stream,
         .frame = frame,
         .lock = PTHREAD_MUTEX_INITIALIZER,

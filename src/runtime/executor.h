@@ -9,6 +9,7 @@
 #define SPW_RUNTIME_EXECUTOR_H
 
 #include "plan/whereabouts.h"
+#include "runtime/commentary.h"
 #include "runtime/storage.h"
 
 struct spw_executor;
@@ -16,12 +17,16 @@ struct spw_executor;
 /* `inputs` is indexed by tensor, and read while an iteration runs. */
 int spw_executor_open(const struct spw_storage *storage, const struct spw_whereabouts *whereabouts,
                       uint32_t frame, void *stream, const void *const *inputs,
-                      struct spw_executor **executor);
+                      struct spw_commentary *commentary, struct spw_executor **executor);
 
 /* Starts nothing more, and waits for what has started. */
 void spw_executor_close(struct spw_executor *executor);
 
-void spw_executor_begin_iteration(struct spw_executor *executor);
+/* Whether the next iteration starts with every tensor at home. */
+bool spw_executor_is_cold(const struct spw_executor *executor);
+
+/* Events give the iteration this number. */
+void spw_executor_begin_iteration(struct spw_executor *executor, uint64_t number);
 int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64_t timeout_ns);
 int spw_executor_end_step(struct spw_executor *executor, uint32_t step);
 int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_ns);

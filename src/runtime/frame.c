@@ -79,6 +79,13 @@ int spw_frame_set_input(spw_frame *frame, spw_tensor tensor, const void *data)
     return status ? status : spw_replay_set_input(frame->replay, tensor, data);
 }
 
+int spw_frame_observe(spw_frame *frame, spw_observer *observe, void *context)
+{
+    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
+
+    return status ? status : spw_replay_observe(frame->replay, observe, context);
+}
+
 int spw_frame_begin(spw_frame *frame)
 {
     int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_ITERATIONS, __func__);

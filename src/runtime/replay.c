@@ -54,12 +54,13 @@ int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay
             (uintptr_t)program->storage.reservations[tier].start.memory +
             spw_schedule_address(&program->schedule, opened->index, (struct spw_place){tier, i, 0});
     opened->steps_run = (uint32_t)program->graph.steps.count;
+    spw_commentary_init(&opened->commentary, manager->staging.size_bytes);
     status = list_inputs(opened);
     if (!status)
         status = spw_filling_init(&opened->state, &program->graph, SPW_STATE);
     if (!status)
         status = spw_executor_open(&program->storage, &program->whereabouts, opened->index, stream,
-                                   opened->inputs, &opened->executor);
+                                   opened->inputs, &opened->commentary, &opened->executor);
     if (status)
         spw_replay_close(opened);
     else
@@ -74,6 +75,9 @@ void spw_replay_close(struct spw_replay *replay)
 
     struct spw_program *program = replay->program;
     spw_executor_close(replay->executor);
+    if (replay->stopwatch)
+        spw_stopwatch_collect(replay->stopwatch);
+    spw_stopwatch_close(replay->stopwatch);
     /* A write that timed out must not land in the next frame. */
     spw_porter_drain(program->manager->porter);
     pthread_mutex_lock(&program->lock);
@@ -99,6 +103,33 @@ int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const voi
     if (!data && input->size_bytes)
         return spw_fail(-EINVAL, "the input '%s' was given NULL", input->name);
     replay->inputs[index] = data;
+    return 0;
+}
+
+/* A lap's label counts steps from the frame's first. */
+static void step_timed(void *context, uint64_t label, uint64_t start_ns, uint64_t end_ns)
+{
+    struct spw_replay *replay = context;
+    size_t step_count = replay->program->graph.steps.count;
+
+    spw_comment_on_step(&replay->commentary, &replay->program->schedule,
+                        (uint32_t)(label % step_count), label / step_count,
+                        (struct spw_span){start_ns, end_ns});
+}
+
+int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *context)
+{
+    int status = 0;
+
+    if (replay->stopwatch)
+        spw_stopwatch_drain(replay->stopwatch,
+                            SPW_FOREVER); /* a failed device has no more to tell */
+    else if (observe)
+        status = spw_stopwatch_open(replay->lane, step_timed, replay, &replay->stopwatch);
+    if (status)
+        return status;
+    spw_commentary_address(&replay->commentary, observe, context);
+    replay->is_timed = replay->has_new_observer = observe;
     return 0;
 }
 
@@ -139,7 +170,10 @@ int spw_replay_begin(struct spw_replay *replay)
 
     replay->steps_run = 0;
     replay->has_begun = replay->is_running = true;
-    spw_executor_begin_iteration(replay->executor);
+    if (replay->has_new_observer || spw_executor_is_cold(replay->executor))
+        spw_comment_on_places(&replay->commentary, &replay->program->schedule, replay->iterations);
+    replay->has_new_observer = false;
+    spw_executor_begin_iteration(replay->executor, replay->iterations++);
     return 0;
 }
 
@@ -150,6 +184,8 @@ static void finish(struct spw_replay *replay, bool has_outputs)
     replay->steps_run = (uint32_t)replay->program->graph.steps.count;
     replay->is_running = false;
     replay->has_outputs = has_outputs;
+    if (replay->is_timed)
+        spw_stopwatch_collect(replay->stopwatch);
 }
 
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns)

@@ -2,6 +2,7 @@
 #ifndef SPW_RUNTIME_REPLAY_H
 #define SPW_RUNTIME_REPLAY_H
 
+#include "device/stopwatch.h"
 #include "plan/extents.h"
 #include "runtime/executor.h"
 #include "runtime/program.h"
@@ -19,14 +20,21 @@ struct spw_replay {
     spw_tensor first_handle;
     const struct spw_cue *cues; /* the program's */
     uint32_t steps_run;         /* of the latest iteration */
+    bool is_timed;
     bool has_begun, is_running;
     bool has_outputs; /* of an iteration that has ended */
+
+    uint64_t iterations;             /* that have begun */
+    struct spw_stopwatch *stopwatch; /* NULL until steps are timed */
+    struct spw_commentary commentary;
+    bool has_new_observer;
 };
 
 int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay);
 void spw_replay_close(struct spw_replay *replay);
 
 int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const void *data);
+int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *context);
 int spw_replay_begin(struct spw_replay *replay);
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
 
@@ -35,16 +43,21 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns);
 int spw_replay_end_any_step(struct spw_replay *replay);
 void *spw_replay_find_any_data(const struct spw_replay *replay, spw_tensor tensor);
 
+static inline bool spw_replay_is_plain(const struct spw_replay *replay)
+{
+    return replay->cues[replay->steps_run].is_plain & !replay->is_timed;
+}
+
 static inline int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
 {
-    if (SPW_LIKELY(replay->cues[replay->steps_run].is_plain))
+    if (SPW_LIKELY(spw_replay_is_plain(replay)))
         return 0;
     return spw_replay_begin_any_step(replay, timeout_ns);
 }
 
 static inline int spw_replay_end_step(struct spw_replay *replay)
 {
-    if (SPW_UNLIKELY(!replay->cues[replay->steps_run].is_plain))
+    if (SPW_UNLIKELY(!spw_replay_is_plain(replay)))
         return spw_replay_end_any_step(replay);
     replay->steps_run++;
     return 0;

@@ -1,6 +1,8 @@
 /* The steps of a replay, and where their tensors are. */
 #include "runtime/replay.h"
 
+#include "base/thread.h"
+
 static const struct spw_graph_step *current_step(const struct spw_replay *replay)
 {
     return &replay->program->graph.steps.items[replay->steps_run];
@@ -41,19 +43,31 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
     if (replay->steps_run == replay->program->graph.steps.count)
         return spw_fail(-EINVAL, "all %u steps have run; end the iteration", replay->steps_run);
 
-    int status = spw_executor_await_step(replay->executor, replay->steps_run, timeout_ns);
+    /* An observer misses no step, so there the caller may run only so far ahead of the stream. */
+    int status = replay->commentary.is_heard
+                     ? spw_stopwatch_wait_for_room(replay->stopwatch, spw_deadline(timeout_ns))
+                     : 0;
+    if (!status)
+        status = spw_executor_await_step(replay->executor, replay->steps_run, timeout_ns);
     if (!status && replay->program->zeroes)
         status = fill_tensors(replay, is_born_in, 0);
     if (status)
         return spw_fail(status, "step %u '%s': %s", replay->steps_run, current_step(replay)->name,
                         spw_last_error());
+    if (replay->is_timed)
+        spw_stopwatch_start(replay->stopwatch);
     return 0;
 }
 
 int spw_replay_end_any_step(struct spw_replay *replay)
 {
-    int status = replay->program->checks ? fill_tensors(replay, dies_in, SPW_POISON) : 0;
+    size_t step_count = replay->program->graph.steps.count;
 
+    if (replay->is_timed)
+        spw_stopwatch_stop(replay->stopwatch,
+                           (replay->iterations - 1) * step_count + replay->steps_run);
+
+    int status = replay->program->checks ? fill_tensors(replay, dies_in, SPW_POISON) : 0;
     if (!status)
         status = spw_executor_end_step(replay->executor, replay->steps_run);
     replay->steps_run += !status;

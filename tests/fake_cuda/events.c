@@ -4,7 +4,8 @@
 enum { MAX_EVENTS = 1 << 15 };
 
 static struct CUevent_st {
-    bool open, sleeps, captured;
+    bool open, sleeps, is_timed, captured;
+    uint64_t reached_ns;
     int device;
     struct fake_position position; /* has no stream until the event is recorded */
 } events[MAX_EVENTS];
@@ -26,8 +27,10 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
     do
         *event = &events[next_event++ % MAX_EVENTS];
     while ((*event)->open);
-    **event = (struct CUevent_st){
-        .open = true, .sleeps = flags & cudaEventBlockingSync, .device = fake_current_device};
+    **event = (struct CUevent_st){.open = true,
+                                  .sleeps = flags & cudaEventBlockingSync,
+                                  .is_timed = !(flags & cudaEventDisableTiming),
+                                  .device = fake_current_device};
     fake.counts.events++;
     return fake_end(cudaSuccess);
 }
@@ -51,7 +54,7 @@ static cudaError_t record(cudaEvent_t event, cudaStream_t stream)
         return error;
     if (!is_open(event) || event->device != stream->device)
         return cudaErrorInvalidResourceHandle;
-    error = fake_enqueue(stream, (struct fake_work){0});
+    error = fake_enqueue(stream, (struct fake_work){.reached_ns = &event->reached_ns});
     if (error)
         return error;
     event->position = fake_tail(stream);
@@ -84,6 +87,28 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
     if (!error)
         error = observe(event);
     return fake_end(error || fake_has_passed(event->position) ? error : cudaErrorNotReady);
+}
+
+static cudaError_t check_timed(cudaEvent_t event)
+{
+    if (!is_open(event) || !event->is_timed || !event->position.stream)
+        return cudaErrorInvalidResourceHandle;
+
+    cudaError_t error = observe(event);
+    return error || fake_has_passed(event->position) ? error : cudaErrorNotReady;
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
+{
+    cudaError_t error = fake_begin(__func__);
+
+    if (!error)
+        error = check_timed(start);
+    if (!error)
+        error = check_timed(end);
+    if (!error)
+        *ms = (float)(int64_t)(end->reached_ns - start->reached_ns) / 1e6f;
+    return fake_end(error);
 }
 
 static cudaError_t synchronize(cudaEvent_t event)

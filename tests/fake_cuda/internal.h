@@ -48,6 +48,7 @@ struct fake_work {
     void (*kernel)(void *);
     void *argument;
     struct fake_copy copy;
+    uint64_t *reached_ns; /* unless NULL, gets the time at which the stream came to it */
 };
 
 struct fake_capture {

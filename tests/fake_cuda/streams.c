@@ -88,6 +88,8 @@ static void *run(void *argument)
         dawdle(stream);
         if (!fake.fatal_error)
             perform(work);
+        if (work->reached_ns)
+            *work->reached_ns = spw_now_ns();
         stream->finished_count++;
         pthread_cond_broadcast(&stream->finished);
     }
