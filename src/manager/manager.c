@@ -66,27 +66,38 @@ static bool wants_disk(const struct spw_settings *settings)
                                            : settings->disk_size != 0;
 }
 
-/* Settles the host's size and the staging within it, before anything is mapped. */
-static int size_host(struct spw_manager *manager)
+int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bool has_device,
+                    bool has_disk, struct spw_chunking *chunking)
 {
-    const struct spw_settings *settings = &manager->settings;
-    bool has_device = manager->tiers[SPW_TIER_DEVICE].size_bytes, has_disk = wants_disk(settings);
-    uint64_t size_bytes = settings->host_size, least_bytes = has_device ? 0 : SPW_SECTOR_BYTES;
+    uint64_t least_bytes = has_device ? 0 : SPW_SECTOR_BYTES;
 
-    if (size_bytes == SPW_AUTO)
-        size_bytes =
-            spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
-    manager->chunking =
+    *chunking =
         (struct spw_chunking){settings->disk_chunk_size, (unsigned)settings->disk_queue_depth};
     if (has_device && has_disk) {
-        manager->chunking = spw_fit_staging(manager->chunking, size_bytes);
-        least_bytes = spw_staging_bytes(manager->chunking);
+        *chunking = spw_fit_staging(*chunking, size_bytes);
+        least_bytes = spw_staging_bytes(*chunking);
     }
     if (size_bytes < least_bytes)
         return spw_fail(-EINVAL, "host.size is %s, but it must be at least %s, because %s",
                         SPW_SIZE(size_bytes), SPW_SIZE(least_bytes),
                         has_device ? "copies between disk and device pass through it"
                                    : "steps compute from it when there is no device");
+    return 0;
+}
+
+/* Settles the host's size and the staging within it, before anything is mapped. */
+static int size_host(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    uint64_t size_bytes = settings->host_size;
+
+    if (size_bytes == SPW_AUTO)
+        size_bytes =
+            spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
+    int status = spw_divide_host(settings, size_bytes, manager->tiers[SPW_TIER_DEVICE].size_bytes,
+                                 wants_disk(settings), &manager->chunking);
+    if (status)
+        return status;
     manager->tiers[SPW_TIER_HOST] =
         (struct spw_tier_owner){.tier = SPW_TIER_HOST,
                                 .size_bytes = spw_round_down(size_bytes, SPW_SECTOR_BYTES),

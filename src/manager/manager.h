@@ -35,6 +35,10 @@ int spw_manager_check_process(const struct spw_manager *manager);
 struct spw_settings spw_manager_settings(const struct spw_manager *manager,
                                          const spw_options *options);
 
+/* Chooses chunks whose staging fits a host of this size. Fails if the host is too small. */
+int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bool has_device,
+                    bool has_disk, struct spw_chunking *chunking);
+
 /* A machine with links only: as configured, else as known, else typical. 0 is unknown. */
 struct spw_machine spw_model_links(const struct spw_settings *settings,
                                    struct spw_chunking chunking,

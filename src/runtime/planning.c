@@ -1,96 +1,51 @@
 /* Planning a program within a manager's budgets. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/units.h"
-#include "plan/planner.h"
+#include "runtime/budget.h"
 #include "runtime/program.h"
 
 enum { MOST_SCANNED_USES = 8 };
 
-struct budget {
-    uint64_t asked_bytes;     /* program.TIER_size */
-    uint64_t set_aside_bytes; /* of the tier: staging and, unless a size is asked, headroom */
-    uint64_t now_bytes;
-    uint64_t ever_bytes; /* were there no other program or pool */
-};
-
-static struct budget find_budget(struct spw_manager *manager, const struct spw_settings *settings,
-                                 enum spw_tier tier)
+/* What other programs and pools leave of a budget. */
+static uint64_t free_bytes(struct spw_tier_owner *owner, const struct spw_budget *budget)
 {
-    const uint64_t asked[] = {settings->program_device_size, settings->program_host_size,
-                              settings->program_disk_size};
-    const uint64_t headroom[] = {manager->settings.device_headroom, manager->settings.host_headroom,
-                                 0};
-    struct spw_tier_owner *owner = &manager->tiers[tier];
-    uint64_t headroom_bytes = asked[tier] == SPW_AUTO ? headroom[tier] : 0;
-    uint64_t unit = tier == SPW_TIER_DEVICE ? 1 : SPW_SECTOR_BYTES;
-    struct budget budget = {.asked_bytes = asked[tier]};
-
     spw_tier_reclaim(owner, NULL);
-    headroom_bytes = spw_round_up(headroom_bytes, unit);
-    budget.set_aside_bytes = headroom_bytes + owner->staging_bytes;
-    budget.ever_bytes = spw_round_down(
-        spw_min(asked[tier], spw_excess(owner->size_bytes, budget.set_aside_bytes)), unit);
-    budget.now_bytes = spw_min(budget.ever_bytes,
-                               spw_excess(spw_tier_usage(owner).available_bytes, headroom_bytes));
-    return budget;
-}
-
-/* Adds the remedy to the planner's account of what does not fit. */
-static int refuse_for_good(const struct spw_manager *manager, const struct budget *budgets,
-                           struct spw_shortage shortage)
-{
-    const struct budget *budget = &budgets[shortage.tier];
-    const char *tier = spw_tier_names[shortage.tier];
-    uint64_t has_bytes = manager->tiers[shortage.tier].size_bytes;
-    uint64_t needs_bytes = shortage.needed_bytes + budget->set_aside_bytes;
-    char key[32], also[64] = "";
-
-    snprintf(key, sizeof key, "%s.size", tier);
-    if (budget->asked_bytes < shortage.needed_bytes) {
-        if (has_bytes < needs_bytes)
-            snprintf(also, sizeof also, ", with a %s.size of %" PRIu64, tier, needs_bytes);
-        snprintf(key, sizeof key, "program.%s_size", tier);
-        has_bytes = budget->asked_bytes;
-        needs_bytes = shortage.needed_bytes;
-    }
-    return spw_fail(-E2BIG,
-                    "%s is %s, which is too small: %s; the smallest %s that would do is %" PRIu64
-                    " bytes (%s)%s",
-                    key, SPW_SIZE(has_bytes), spw_last_error(), key, needs_bytes,
-                    SPW_SIZE(needs_bytes), also);
+    return spw_min(budget->ever_bytes,
+                   spw_excess(spw_tier_usage(owner).available_bytes, budget->headroom_bytes));
 }
 
 static int make_schedule(struct spw_program *program, const struct spw_settings *settings)
 {
     struct spw_machine machine = spw_manager_model(program->manager);
-    struct budget budgets[SPW_TIERS];
+    struct spw_budget budgets[SPW_TIERS];
+    uint64_t now_bytes[SPW_TIERS];
     struct spw_shortage now, ever;
     bool is_crowded = false;
 
     spw_model_wishes(settings, &machine);
     for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
-        budgets[tier] = find_budget(program->manager, settings, tier);
-        machine.budget_bytes[tier] = budgets[tier].now_bytes;
-        is_crowded |= budgets[tier].now_bytes < budgets[tier].ever_bytes;
+        struct spw_tier_owner *owner = &program->manager->tiers[tier];
+
+        budgets[tier] = spw_find_budget(&program->manager->settings, settings, tier,
+                                        owner->size_bytes, owner->staging_bytes);
+        machine.budget_bytes[tier] = now_bytes[tier] = free_bytes(owner, &budgets[tier]);
+        is_crowded |= now_bytes[tier] < budgets[tier].ever_bytes;
     }
     int status = spw_plan(&program->graph, &machine, &program->schedule, &now);
     if (status != -E2BIG)
         return status;
     if (!is_crowded)
-        return refuse_for_good(program->manager, budgets, now);
+        return spw_refuse_for_good(budgets, now);
 
     for (int tier = 0; tier < SPW_TIERS; tier++)
         machine.budget_bytes[tier] = budgets[tier].ever_bytes;
     status = spw_plan(&program->graph, &machine, &program->schedule, &ever);
     if (status)
-        return status == -E2BIG ? refuse_for_good(program->manager, budgets, ever) : status;
+        return status == -E2BIG ? spw_refuse_for_good(budgets, ever) : status;
     return spw_fail(-EAGAIN,
                     "the program needs %s of the %s tier, where other programs and pools leave %s; "
                     "it would fit without them",
                     SPW_SIZE(now.needed_bytes), spw_tier_names[now.tier],
-                    SPW_SIZE(budgets[now.tier].now_bytes));
+                    SPW_SIZE(now_bytes[now.tier]));
 }
 
 static int write_cues(struct spw_program *program)
