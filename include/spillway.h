@@ -436,6 +436,22 @@ typedef void spw_observer(void *context, const struct spw_event *event);
  */
 int spw_frame_observe(spw_frame *frame, spw_observer *observe, void *context);
 
+struct spw_simulation {
+    uint64_t struct_size;
+    uint64_t iterations;   /* 4 by default; the time is taken from at least that many */
+    spw_observer *observe; /* unless NULL, is told the events, on the caller's thread */
+    void *context;
+};
+
+/*
+ * Plans a declared program for the machine that `options` describe, and times it there. It opens
+ * and reserves nothing, and leaves the program as it is. A size left on auto has no limit, and a
+ * bandwidth is a typical one. `options` and `simulation` may be NULL. It refuses what planning
+ * would, and gives -EOVERFLOW past a million iterations or 2^25 events.
+ */
+int spw_program_simulate(const spw_program *program, const spw_options *options,
+                         const struct spw_simulation *simulation, spw_stats **stats);
+
 /* ---- Layouts: offsets for buffers whose lifetimes are known. They need no manager. ---- */
 
 /* For spw_layout_verify(), in place of an offset. */

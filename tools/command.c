@@ -24,7 +24,7 @@ static void print_menu(FILE *stream, const struct command_menu *menu)
 {
     fprintf(stream, "%s\n\n", menu->head);
     for (size_t i = 0; i < menu->count; i++)
-        fprintf(stream, "  %-9s%s\n", menu->commands[i].name, menu->commands[i].summary);
+        fprintf(stream, "  %-10s%s\n", menu->commands[i].name, menu->commands[i].summary);
     fprintf(stream, "\n%s\n", menu->foot);
 }
 

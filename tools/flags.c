@@ -6,6 +6,7 @@
 
 #include "base/decimal.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "config/table.h"
@@ -23,6 +24,19 @@ struct parser {
 static const struct flag config_flag = {
     "config", "FILE", "An INI file of options. The environment wins over it, and flags over both.",
     NULL, NULL};
+
+/* Options that are given often enough to have a shorter flag as well. */
+static const struct {
+    const char *name, *key;
+} short_forms[] = {{"policy", "program.policy"}, {"plan-time", "program.plan_time"}};
+
+static const struct spw_option *find_option(const char *name)
+{
+    for (size_t i = 0; i < SPW_COUNT(short_forms); i++)
+        if (spw_same_word(name, short_forms[i].name))
+            return spw_option_find(short_forms[i].key);
+    return spw_option_find(name);
+}
 
 struct flag_name flag_name_of(const char *key)
 {
@@ -45,7 +59,9 @@ static int refuse_flag(const struct parser *parser, const char *name)
     if (parser->takes_options) {
         spw_suggestion_consider(&suggestion, config_flag.name);
         spw_suggestion_consider(&suggestion, option.text);
-    } else if (spw_option_find(name) || spw_same_word(name, config_flag.name)) {
+        for (size_t i = 0; i < SPW_COUNT(short_forms); i++)
+            spw_suggestion_consider(&suggestion, short_forms[i].name);
+    } else if (find_option(name) || spw_same_word(name, config_flag.name)) {
         return spw_fail(-EINVAL, "this command opens no tiers, so it does not take --%s", name);
     }
     return spw_fail(-EINVAL, "unknown flag %s; did you mean --%s?", SPW_QUOTE(parser->next[-1]),
@@ -106,7 +122,7 @@ static int take_flag(struct parser *parser, const char *argument)
     if (own)
         return take_own_flag(parser, own, attached);
 
-    const struct spw_option *option = parser->takes_options ? spw_option_find(name.text) : NULL;
+    const struct spw_option *option = parser->takes_options ? find_option(name.text) : NULL;
     if (!option)
         return refuse_flag(parser, name.text);
     if (!attached && stands_alone(parser, option))
@@ -222,6 +238,10 @@ void flags_print_options_help(void)
         struct flag_name name = flag_name_of(key);
 
         option.name = name.text;
+        option.alias = NULL;
+        for (size_t form = 0; form < SPW_COUNT(short_forms); form++)
+            option.alias =
+                strcmp(key, short_forms[form].key) ? option.alias : short_forms[form].name;
         print_flag(&option);
     }
 }

@@ -38,6 +38,14 @@ void report_put(json_t **object, const char *key, json_t *value)
     *object = NULL;
 }
 
+void report_append(json_t **array, json_t *value)
+{
+    if (json_array_append_new(*array, value) == 0)
+        return;
+    json_decref(*array);
+    *array = NULL;
+}
+
 int report_print_object(json_t *object)
 {
     char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));

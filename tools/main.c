@@ -8,6 +8,7 @@
 
 static const struct command commands[] = {
     {"run", command_run, "Run a trace, or a built-in model, across the tiers and check every byte"},
+    {"schedule", command_schedule, "Simulate how fast a trace would run on a machine you describe"},
     {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
     {"bench", command_bench, "Measure one part of Spillway"},
     {"options", command_options, "Print the reference of all options, as Markdown"},

@@ -15,10 +15,9 @@
 #include "run/tiers.h"
 
 enum { MAX_ITERATIONS = 1000000 };
-enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_POLICY, FLAG_JSON, FLAG_COUNT };
+enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_JSON, FLAG_COUNT };
 
 static const char *const verify_names[] = {"full", "sample", NULL};
-static const char *const policy_names[] = {"overlap", NULL};
 
 struct run {
     spw_options *options;
@@ -32,11 +31,10 @@ struct run {
 
 static int read_flags(struct run *run, const struct flag *flags)
 {
-    int verify, policy;
+    int verify;
 
     if (flag_read_whole(&flags[FLAG_ITERATIONS], 1, MAX_ITERATIONS, &run->report.iterations) ||
-        flag_choose(&flags[FLAG_VERIFY], verify_names, &verify) ||
-        flag_choose(&flags[FLAG_POLICY], policy_names, &policy))
+        flag_choose(&flags[FLAG_VERIFY], verify_names, &verify))
         return -EINVAL;
     run->replay.verify = (enum verify)verify;
     run->report.verify = verify_names[verify];
@@ -153,7 +151,6 @@ int command_run(int argc, char **argv)
         [FLAG_VERIFY] = {"verify", "full|sample",
                          "Write and check every byte or, for timing, 32 in every 64 KiB.", "full",
                          NULL},
-        [FLAG_POLICY] = {"policy", "overlap", "Copies run behind compute.", "overlap", NULL},
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};

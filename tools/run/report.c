@@ -5,28 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/tiers.h"
 #include "base/units.h"
-
-uint64_t stat_number(const spw_stats *stats, const char *group, const char *name)
-{
-    char full_name[64];
-    uint64_t number = 0;
-
-    snprintf(full_name, sizeof full_name, "%s.%s", group, name);
-    spw_stats_number(stats, full_name, &number);
-    return number;
-}
-
-const char *stat_text(const spw_stats *stats, const char *group, const char *name)
-{
-    char full_name[64];
-    const char *text = "";
-
-    snprintf(full_name, sizeof full_name, "%s.%s", group, name);
-    spw_stats_text(stats, full_name, &text);
-    return text;
-}
 
 double report_busy_bytes_per_s(const struct report *report, const char *link)
 {
@@ -56,19 +35,16 @@ static void print_times(const struct report *report)
 
 static void print_links(const struct report *report)
 {
-    static const char *const labels[SPW_LINKS] = {"to device", "from device", "disk read",
-                                                  "disk write"};
-
     printf("%-11s %14s %13s %16s\n", "Link", "per iteration", "GB/s overall", "GB/s when busy");
     for (int link = 0; link < SPW_LINKS; link++) {
         uint64_t bytes = stat_number(report->program, spw_link_names[link], "iteration_bytes");
 
         if (bytes)
-            printf("%-11s %14s %13.2f %16.2f\n", labels[link], SPW_SIZE(bytes),
+            printf("%-11s %14s %13.2f %16.2f\n", link_labels[link], SPW_SIZE(bytes),
                    (double)bytes / (double)report->iteration_ns,
                    report_busy_bytes_per_s(report, spw_link_names[link]) / 1e9);
         else
-            printf("%-11s %14s %13s %16s\n", labels[link], "0 B", "-", "-");
+            printf("%-11s %14s %13s %16s\n", link_labels[link], "0 B", "-", "-");
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "spillway.h"
+#include "stat.h"
 
 struct report {
     const char *program_name;
@@ -15,10 +15,6 @@ struct report {
     spw_stats *program;
     spw_stats *before, *after; /* the manager's, around the iterations */
 };
-
-/* 0 or "" for a name that the snapshot lacks. */
-uint64_t stat_number(const spw_stats *stats, const char *group, const char *name);
-const char *stat_text(const spw_stats *stats, const char *group, const char *name);
 
 /* A link's speed during the iterations, counting only the time in which it had work. */
 double report_busy_bytes_per_s(const struct report *report, const char *link);

@@ -1,20 +1,9 @@
 #include <string.h>
 
-#include "base/tiers.h"
 #include "json.h"
 #include "run/report.h"
 
 #define FALLBACK_PREFIX "fallback."
-
-static json_t *by_group(const spw_stats *stats, const char *const *groups, int count,
-                        const char *name)
-{
-    json_t *object = json_object();
-
-    for (int i = 0; i < count; i++)
-        report_put(&object, groups[i], report_whole(stat_number(stats, groups[i], name)));
-    return object;
-}
 
 static json_t *busy_speeds(const struct report *report)
 {
@@ -70,13 +59,10 @@ int report_print_json(const struct report *report)
     report_put(&object, "ideal_s",
                report_seconds(stat_number(report->program, "iteration", "ideal_ns")));
     report_put(&object, "mismatches", report_whole(report->mismatches));
-    report_put(&object, "bytes_per_iteration",
-               by_group(report->program, spw_link_names, SPW_LINKS, "iteration_bytes"));
+    report_put(&object, "bytes_per_iteration", stat_by_link(report->program, "iteration_bytes"));
     report_put(&object, "busy_bytes_per_s", busy_speeds(report));
-    report_put(&object, "peak_bytes",
-               by_group(report->after, spw_tier_names, SPW_TIERS, "peak_bytes"));
-    report_put(&object, "size_bytes",
-               by_group(report->after, spw_tier_names, SPW_TIERS, "size_bytes"));
+    report_put(&object, "peak_bytes", stat_by_tier(report->after, "peak_bytes"));
+    report_put(&object, "size_bytes", stat_by_tier(report->after, "size_bytes"));
     put_machine(&object, report->after);
 
     return report_print_object(object);

@@ -9,7 +9,7 @@
 #include "command.h"
 #include "config/settings.h"
 #include "run/demo.h"
-#include "run/report.h"
+#include "stat.h"
 
 /* Without a device, steps compute from the host tier, so it must hold one and prefetch more. */
 static int size_host_for_steps(spw_options *options, spw_program *program)

@@ -1,0 +1,72 @@
+#include "timeline/exports.h"
+
+#include "base/error.h"
+#include "timeline/csv.h"
+
+static int write_timeline(FILE *stream, const void *recording)
+{
+    timeline_write_csv(stream, recording);
+    return 0;
+}
+
+static const struct {
+    const char *flag;
+    spw_write_contents *write;
+} formats[EXPORTS] = {{"timeline", write_timeline}};
+
+int exports_prepare(struct exports *exports)
+{
+    int status = 0;
+
+    for (int i = 0; !status && i < EXPORTS; i++)
+        if (exports->paths[i] && exports->paths[i][0])
+            status = output_prepare(&exports->outputs[i], exports->paths[i]);
+    return status;
+}
+
+int exports_check(const struct exports *exports, const char *trace_path, bool wants_json)
+{
+    for (int i = 0; i < EXPORTS; i++) {
+        const struct output *output = &exports->outputs[i];
+        const char *flag = formats[i].flag;
+
+        if (exports->paths[i] && !exports->paths[i][0])
+            return spw_fail(-EINVAL, "--%s needs the name of a file", flag);
+        if (wants_json && output->kind == OUTPUT_STANDARD)
+            return spw_fail(-EINVAL, "--json needs standard output to itself; give --%s a file",
+                            flag);
+        if (trace_path && output_overwrites(output, trace_path))
+            return spw_fail(-EINVAL, "--%s names the trace, which it would replace", flag);
+        for (int earlier = 0; earlier < i; earlier++)
+            if (outputs_collide(&exports->outputs[earlier], output))
+                return spw_fail(-EINVAL, "--%s and --%s name the same file", formats[earlier].flag,
+                                flag);
+    }
+    return 0;
+}
+
+bool exports_are_wanted(const struct exports *exports)
+{
+    bool is_wanted = false;
+
+    for (int i = 0; i < EXPORTS; i++)
+        is_wanted |= exports->paths[i] != NULL;
+    return is_wanted;
+}
+
+FILE *exports_report_stream(const struct exports *exports)
+{
+    for (int i = 0; i < EXPORTS; i++)
+        if (exports->outputs[i].kind == OUTPUT_STANDARD)
+            return stderr;
+    return stdout;
+}
+
+int exports_write(const struct exports *exports, const struct recording *recording)
+{
+    int status = 0;
+
+    for (int i = 0; !status && i < EXPORTS; i++)
+        status = output_write(&exports->outputs[i], formats[i].write, recording);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* The files that `run` and `schedule` can write of a recording. */
+#ifndef TOOLS_TIMELINE_EXPORTS_H
+#define TOOLS_TIMELINE_EXPORTS_H
+
+#include "output.h"
+#include "timeline/recording.h"
+
+enum export { EXPORT_TIMELINE, EXPORTS };
+
+struct exports {
+    const char *paths[EXPORTS]; /* NULL for those that are not wanted */
+    struct output outputs[EXPORTS];
+};
+
+/* Finds out early whether the files can be written. */
+int exports_prepare(struct exports *exports);
+
+/* Fails if they would replace each other, the trace unless that is NULL, or a JSON report. */
+int exports_check(const struct exports *exports, const char *trace_path, bool wants_json);
+
+bool exports_are_wanted(const struct exports *exports);
+
+/* Standard output, unless a file goes there. */
+FILE *exports_report_stream(const struct exports *exports);
+
+int exports_write(const struct exports *exports, const struct recording *recording);
+
+#endif
