@@ -19,6 +19,12 @@ static inline uint32_t spw_random_below(struct spw_random *random, uint32_t boun
     return (uint32_t)((spw_random_next(random) >> 32) * bound >> 32);
 }
 
+/* From 0 to just under 1. */
+static inline double spw_random_share(struct spw_random *random)
+{
+    return (double)(spw_random_next(random) >> 11) * 0x1p-53;
+}
+
 #define SPW_RANDOM_PICK(random, array) ((array)[spw_random_below(random, SPW_COUNT(array))])
 
 #endif

@@ -50,6 +50,25 @@ static uint64_t choose_part_bytes(const struct spw_brief *brief)
     return spw_round_up(part_bytes + !part_bytes, SPW_BLOCK_BYTES);
 }
 
+static uint64_t choose_small_bytes(const struct spw_brief *brief)
+{
+    const struct spw_machine *machine = brief->machine;
+    uint64_t room_bytes =
+        machine->budget_bytes[machine->compute_tier] / machine->frame_count / PARTS_IN_TIER;
+    uint64_t bytes_by_bits[64] = {0};
+    unsigned bits = 0;
+
+    for (size_t i = 0; i < brief->graph->tensors.count; i++) {
+        uint64_t size_bytes =
+            spw_align_up(brief->graph->tensors.items[i].size_bytes, SPW_SECTOR_BYTES);
+
+        bytes_by_bits[63 - __builtin_clzll(size_bytes | 1)] += size_bytes;
+    }
+    for (; bits < 62 && bytes_by_bits[bits] <= room_bytes; bits++)
+        room_bytes -= bytes_by_bits[bits];
+    return (UINT64_C(1) << bits) - SPW_SECTOR_BYTES + 1;
+}
+
 static int cut_into_parts(struct spw_brief *brief, uint32_t index)
 {
     const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[index];
@@ -89,6 +108,7 @@ int spw_brief_init(struct spw_brief *brief, const struct spw_graph *graph,
         brief->start_ns[step + 1] =
             brief->start_ns[step] + spw_max(spw_step_ns(machine, graph, step), LEAST_STEP_NS);
     brief->part_bytes = choose_part_bytes(brief);
+    brief->small_bytes = choose_small_bytes(brief);
     int status = link_uses(brief);
     for (uint32_t i = 0; !status && i < graph->tensors.count; i++) {
         brief->has_lender |= graph->tensors.items[i].lender != SPW_LENDER_NONE;

@@ -27,6 +27,7 @@ struct spw_brief {
     SPW_ARRAY(struct spw_part) parts;
     uint32_t *first_parts; /* by tensor, and then their count */
     uint64_t part_bytes;   /* no part is larger */
+    uint64_t small_bytes;  /* tensors below this size take a trifle of the compute tier together */
     bool has_lower_tier, has_lender;
 };
 
@@ -34,6 +35,11 @@ struct spw_brief {
 int spw_brief_init(struct spw_brief *brief, const struct spw_graph *graph,
                    const struct spw_machine *machine);
 void spw_brief_free(struct spw_brief *brief);
+
+static inline uint64_t spw_length_ns(const struct spw_brief *brief, uint32_t step)
+{
+    return brief->start_ns[step + 1] - brief->start_ns[step];
+}
 
 static inline const struct spw_graph_tensor *spw_tensor_of_use(const struct spw_brief *brief,
                                                                uint32_t use)

@@ -60,6 +60,7 @@ int spw_contest_enter(struct spw_contest *contest, const struct spw_seating *sea
         status = spw_simulate(&schedule, machine, &iteration_ns);
 
     uint64_t cost_ns = status ? UINT64_MAX : iteration_ns + traffic_cost_ns(&schedule, machine);
+    contest->latest_cost_ns = cost_ns;
     if (cost_ns < contest->cost_ns) {
         struct spw_schedule beaten = contest->schedule;
 

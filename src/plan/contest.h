@@ -7,11 +7,13 @@
 struct spw_contest {
     const struct spw_brief *brief;
     uint64_t deadline_ns;
+    uint64_t bound_ns; /* no iteration can be shorter */
     /* The leader. There is none while its schedule has no graph. */
     struct spw_schedule schedule;
     struct spw_seating seating;
     struct spw_stowage stowage;
     uint64_t iteration_ns, cost_ns;
+    uint64_t latest_cost_ns;                /* of the latest entry; UINT64_MAX if it did not fit */
     uint64_t least_needed_bytes[SPW_TIERS]; /* of tight drafts that only this tier stopped */
 };
 
@@ -23,7 +25,7 @@ void spw_contest_free(struct spw_contest *contest);
 int spw_contest_enter(struct spw_contest *contest, const struct spw_seating *seating,
                       struct spw_stowage stowage);
 
-/* Whether there is time for more entries. */
+/* Whether there is time for more entries, and anything to gain by them. */
 bool spw_contest_is_open(const struct spw_contest *contest);
 
 static inline bool spw_contest_has_leader(const struct spw_contest *contest)

@@ -8,6 +8,8 @@
 #include "plan/routes.h"
 #include "plan/spills.h"
 
+const struct spw_stowage spw_tight_stowage = {.spill_share = 1, .is_tight = true};
+
 static void copy_seating(const struct spw_seating *seating, struct spw_schedule *schedule)
 {
     const struct spw_graph *graph = schedule->graph;

@@ -12,6 +12,8 @@ struct spw_stowage {
     bool is_tight;
 };
 
+extern const struct spw_stowage spw_tight_stowage;
+
 /*
  * Returns 1 if it does not fit. Then, unless it is a loose stowage that found the host too small,
  * the schedule's segments say how much it needs. It must be freed whatever the result.

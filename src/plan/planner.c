@@ -6,31 +6,9 @@
 #include "base/units.h"
 #include "plan/footprint.h"
 #include "plan/recipes.h"
-
-/* Tries other divisions of the host for the leader's seating. */
-static int enter_stowages(struct spw_contest *contest)
-{
-    static const uint64_t buffer_parts[] = {8, 0, 2, 32, 128};
-    static const double spill_shares[] = {0, 0.5, 0.75, 0.9};
-    const struct spw_brief *brief = contest->brief;
-    uint64_t traffic[SPW_LINKS];
-    int status =
-        spw_contest_enter(contest, &contest->seating, (struct spw_stowage){.spill_share = 1});
-
-    spw_schedule_traffic(&contest->schedule, traffic);
-    if (brief->machine->compute_tier == SPW_TIER_HOST || !traffic[SPW_LINK_DISK_READ])
-        return status;
-    for (size_t i = 0; !status && i < SPW_COUNT(buffer_parts) && spw_contest_is_open(contest); i++)
-        status = spw_contest_enter(
-            contest, &contest->seating,
-            (struct spw_stowage){contest->stowage.spill_share,
-                                 .buffer_bytes = buffer_parts[i] * brief->part_bytes});
-    for (size_t i = 0; !status && i < SPW_COUNT(spill_shares) && spw_contest_is_open(contest); i++)
-        status = spw_contest_enter(
-            contest, &contest->seating,
-            (struct spw_stowage){spill_shares[i], .buffer_bytes = contest->stowage.buffer_bytes});
-    return status;
-}
+#include "plan/refine.h"
+#include "plan/serial.h"
+#include "plan/stowages.h"
 
 static int compete(struct spw_contest *contest, struct spw_short_lived *layout)
 {
@@ -39,14 +17,19 @@ static int compete(struct spw_contest *contest, struct spw_short_lived *layout)
     if (status || spw_contest_has_leader(contest) ||
         !(contest->brief->has_lower_tier || contest->brief->has_lender))
         return status;
-    status = spw_enter_first_fit(contest, layout);
-    if (status || !spw_contest_has_leader(contest))
+
+    bool is_serial = contest->brief->machine->policy == SPW_POLICY_SERIAL;
+    if (is_serial)
+        status = spw_enter_serial(contest, layout);
+    if (!status)
+        status = spw_enter_first_fit(contest, layout);
+    if (status || is_serial || !spw_contest_has_leader(contest))
         return status;
-    status = enter_stowages(contest);
-    contest->stowage.is_tight = false;
+
+    status = spw_enter_stowages(contest);
     if (!status)
         status = spw_enter_windows(contest, layout);
-    return status ? status : enter_stowages(contest);
+    return status ? status : spw_refine(contest, layout);
 }
 
 /* What the compute tier needs for the tensors that are bound to it, and the barest window. */

@@ -17,7 +17,7 @@ struct recipe {
     bool packs_homes;
 };
 
-static const struct spw_stowage tight_stowage = {.spill_share = 1, .is_tight = true};
+static const enum spw_statics swapping_statics[] = {SPW_ALL_STATIC, SPW_BOUND_STATIC};
 
 static int start_seating(const struct spw_brief *brief, enum spw_statics statics,
                          uint64_t granule_bytes, struct spw_short_lived *layout,
@@ -73,7 +73,7 @@ int spw_enter_resident(struct spw_contest *contest, struct spw_short_lived *layo
         if (!status)
             status = spw_settle_homes(&seating, SPW_UNLIMITED, false);
         if (!status && all_stay_put(&seating))
-            status = spw_contest_enter(contest, &seating, tight_stowage);
+            status = spw_contest_enter(contest, &seating, spw_tight_stowage);
         spw_seating_free(&seating);
     }
     return status;
@@ -130,15 +130,15 @@ int spw_enter_first_fit(struct spw_contest *contest, struct spw_short_lived *lay
                                             {.thrift = 1, .packs_homes = true}};
     int status = 0;
 
-    for (int statics = SPW_ALL_STATIC; statics >= SPW_BOUND_STATIC; statics--) {
+    for (size_t kind = 0; kind < SPW_COUNT(swapping_statics); kind++) {
         uint64_t tried_bytes = 0;
 
         for (size_t i = 0; !status && !spw_contest_has_leader(contest) && i < SPW_COUNT(recipes);
              i++) {
             struct recipe recipe = recipes[i];
 
-            recipe.statics = (enum spw_statics)statics;
-            status = follow(contest, recipe, tight_stowage, layout, &tried_bytes);
+            recipe.statics = swapping_statics[kind];
+            status = follow(contest, recipe, spw_tight_stowage, layout, &tried_bytes);
         }
     }
     return status;
@@ -149,14 +149,14 @@ int spw_enter_windows(struct spw_contest *contest, struct spw_short_lived *layou
     static const double window_steps[] = {WHOLE_TIER, 8, 4, 3, 2, 1.5, 1};
     int status = 0;
 
-    for (int statics = SPW_ALL_STATIC; statics >= SPW_BOUND_STATIC; statics--) {
+    for (size_t kind = 0; kind < SPW_COUNT(swapping_statics); kind++) {
         uint64_t tried_bytes = 0;
 
         for (size_t i = 0; !status && i < SPW_COUNT(window_steps) && spw_contest_is_open(contest);
              i++)
-            status = follow(
-                contest, (struct recipe){(enum spw_statics)statics, window_steps[i], .thrift = 0.1},
-                contest->stowage, layout, &tried_bytes);
+            status = follow(contest,
+                            (struct recipe){swapping_statics[kind], window_steps[i], .thrift = 0.1},
+                            contest->stowage, layout, &tried_bytes);
     }
     return status;
 }

@@ -290,7 +290,7 @@ static int route_step(struct router *router, uint32_t step)
     struct spw_schedule *schedule = router->schedule;
     uint32_t index = schedule->step_ops[step] = (uint32_t)schedule->ops.count;
 
-    router->now_ns += router->brief->start_ns[step + 1] - router->brief->start_ns[step];
+    router->now_ns += spw_length_ns(router->brief, step);
     router->ended_ns[step + 1] = router->now_ns;
     return SPW_ARRAY_PUSH(&schedule->ops, (struct spw_op){step, SPW_NONE, .turn = index});
 }

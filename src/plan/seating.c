@@ -53,6 +53,27 @@ void spw_seating_settle(struct spw_seating *seating, uint32_t tensor)
     seating->segment_bytes[segment] += spw_seat_bytes(seating, tensor);
 }
 
+static bool is_ever_away(const struct spw_brief *brief, const bool *is_away_after,
+                         uint32_t last_use)
+{
+    uint32_t use = brief->gaps[last_use].next;
+
+    while (use != last_use && !is_away_after[use])
+        use = brief->gaps[use].next;
+    return is_away_after[use];
+}
+
+void spw_seating_settle_stayers(struct spw_seating *seating, const bool *is_away_after)
+{
+    const struct spw_brief *brief = seating->brief;
+
+    for (uint32_t use = 0; use < brief->graph->uses.count; use++)
+        if (brief->gaps[use].next <= use && spw_use_swaps(seating, use) &&
+            !is_ever_away(brief, is_away_after, use))
+            spw_seating_settle(seating, brief->graph->uses.items[use].tensor);
+    seating->window_bytes = spw_seating_room_bytes(seating);
+}
+
 uint64_t spw_seating_settled_bytes(const struct spw_seating *seating)
 {
     const uint64_t *bytes = seating->segment_bytes;

@@ -34,6 +34,9 @@ void spw_seating_copy(struct spw_seating *to, const struct spw_seating *from);
 /* Gives a const, state or output tensor its home in the compute tier. */
 void spw_seating_settle(struct spw_seating *seating, uint32_t tensor);
 
+/* Settles each such tensor that is away after none of its uses. The window takes what is left. */
+void spw_seating_settle_stayers(struct spw_seating *seating, const bool *is_away_after);
+
 /* What all frames together take of the compute tier, without their windows. */
 uint64_t spw_seating_settled_bytes(const struct spw_seating *seating);
 

@@ -13,8 +13,10 @@ static uint64_t slot_bytes(const struct subject *subject, uint32_t index)
 {
     const struct spw_brief *brief = subject->seating->brief;
     const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[index];
-    bool is_static = spw_must_stay(brief, index) ||
-                     (subject->statics != SPW_BOUND_STATIC && tensor->residence == SPW_RESIDE_AUTO);
+    bool is_chosen = subject->statics == SPW_SMALL_STATIC ? tensor->size_bytes < brief->small_bytes
+                                                          : subject->statics != SPW_BOUND_STATIC;
+    bool is_static =
+        spw_must_stay(brief, index) || (is_chosen && tensor->residence == SPW_RESIDE_AUTO);
 
     if (!is_static || spw_kind_persists(tensor->kind) || tensor->first_step == SPW_NONE)
         return 0;

@@ -6,6 +6,7 @@
 
 enum spw_statics {
     SPW_BOUND_STATIC, /* only those that must stay put */
+    SPW_SMALL_STATIC, /* and the small ones */
     SPW_ALL_STATIC,
     SPW_EARLY_INPUTS /* all, and inputs have their slots from the first step, so they load ahead */
 };

@@ -220,7 +220,7 @@ static int walk_step(struct walk *walk)
     for (uint32_t i = step->first_use; i < end; i++)
         if (spw_use_swaps(walk->seating, i))
             seat_use(walk, i);
-    walk->now_ns += walk->brief->start_ns[walk->step + 1] - walk->brief->start_ns[walk->step];
+    walk->now_ns += spw_length_ns(walk->brief, walk->step);
     for (uint32_t i = step->first_use; i < end; i++)
         if (spw_use_swaps(walk->seating, i))
             release_use(walk, i);

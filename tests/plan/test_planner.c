@@ -80,6 +80,9 @@ static struct spw_machine random_machine(uint64_t *seed)
     }
     for (int link = 0; link < SPW_LINKS; link++)
         machine.bytes_per_s[link] = UINT64_C(1) << (20 + random_below(seed, 16));
+    machine.plan_time_ns = random_below(seed, 8) ? 0 : SPW_FOREVER;
+    machine.is_half_duplex = random_below(seed, 2);
+    machine.policy = random_below(seed, 5) ? SPW_POLICY_OVERLAP : SPW_POLICY_SERIAL;
     machine.frame_count = random_below(seed, 4) ? 1 : 3;
     return machine;
 }
