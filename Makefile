@@ -1,12 +1,14 @@
-# make               the library and the command, in build/
-# make setup         install the packages that are missing (Debian and Ubuntu)
-# make demo          run the built-in model across all three tiers
-# make test          run the tests; SANITIZE=address,undefined or SANITIZE=thread under a sanitizer
-# make lint          clang-format, clang-tidy, ruff and mypy
-# make bench         stream weights from disk, beside fio
-# make bench-layout  solve layout problems, beside the solvers of omnimalloc
-# make bench-pool    allocate blocks and replay steps, beside mimalloc, jemalloc and glibc
-# make gpu-kit       a folder that tests and measures a GPU machine with one command
+# make                 the library and the command, in build/
+# make setup           install the packages that are missing (Debian and Ubuntu)
+# make demo            run the built-in model across all three tiers
+# make test            run the tests; SANITIZE=address,undefined or thread under a sanitizer
+# make lint            clang-format, clang-tidy, ruff and mypy
+# make bench           stream weights from disk, beside fio
+# make bench-layout    solve layout problems, beside the solvers of omnimalloc
+# make bench-pool      allocate blocks and replay steps, beside mimalloc, jemalloc and glibc
+# make bench-schedule  simulate schedules, beside G10 and the bounds
+# make bench-overlap   run with copies behind the steps, beside the serial policy
+# make gpu-kit         a folder that tests and measures a GPU machine with one command
 #
 # CUDA=0 builds without the toolkit, CUDA_HOME says where it is, WERROR=1 makes warnings errors.
 

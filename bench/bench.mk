@@ -1,9 +1,14 @@
-.PHONY: bench bench-layout bench-pool gpu-kit
+.PHONY: bench bench-layout bench-pool bench-schedule bench-overlap gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
 	@tools/setup.sh fio python3
 	bench/stream.py --spillway $< $(BENCH_FLAGS)
+
+# These take arguments for bench/schedule.py and bench/overlap.py in BENCH_FLAGS.
+bench-schedule bench-overlap: bench-%: $(BUILD)/spillway
+	@tools/setup.sh python3
+	bench/$*.py --spillway $< $(BENCH_FLAGS)
 
 PEER_ENV := build/peer-env
 $(PEER_ENV)/ready:

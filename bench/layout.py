@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from common import print_table
 from layout_trials import Bench, Entry, Trial
 
 CAPACITY = 1048576
@@ -29,12 +30,6 @@ CPUS = len(os.sched_getaffinity(0))
 SEARCH_THREADS = {1, max(CPUS, 3)}
 
 Buffers = Iterator[tuple[int, int, int]]
-
-
-def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
-    print(f"\n## {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def seconds(cpu_s: float) -> str:

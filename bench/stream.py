@@ -6,16 +6,16 @@ over the rounds, of its speed divided by that of the best fio setting in the sam
 """
 
 import argparse
-import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from common import run_json
 
 MIB = 1 << 20
 STREAMED_BYTES = 2048 * MIB
@@ -28,17 +28,10 @@ ENVIRONMENT = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 Contender = Callable[[], float]
 
 
-def run_json(command: list[str]) -> Any:
-    result = subprocess.run(command, capture_output=True, text=True, check=False, env=ENVIRONMENT)
-    if result.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
-    return json.loads(result.stdout)
-
-
 def fio(file: Path, *arguments: str) -> Any:
     common = ["--name=peer", f"--filename={file}", f"--size={STREAMED_BYTES}", "--direct=1"]
     engine = ["--ioengine=io_uring", "--fixedbufs", "--registerfiles", "--output-format=json"]
-    return run_json(["fio", *common, *engine, *arguments])["jobs"][0]
+    return run_json(["fio", *common, *engine, *arguments], ENVIRONMENT)["jobs"][0]
 
 
 def fio_speed(file: Path, block_size: str, depth: int) -> float:
@@ -59,7 +52,7 @@ def write_trace(path: Path, total_bytes: int, tensor_bytes: int) -> Path:
 
 
 def spillway_speed(command: list[str]) -> float:
-    report = run_json(command)
+    report = run_json(command, ENVIRONMENT)
     if report["mismatches"] or not (report["disk_checksums"] and report["disk_direct"]):
         sys.exit(f"{' '.join(command)} was not on the checked, direct path:\n{report}")
     return float(report["bytes_per_iteration"]["disk_read"] / report["iteration_s"])
