@@ -97,6 +97,9 @@ int spw_brief_init(struct spw_brief *brief, const struct spw_graph *graph,
         .gaps = spw_allocate(graph->uses.count, sizeof *brief->gaps),
         .start_ns = spw_allocate(graph->steps.count + 1, sizeof *brief->start_ns),
         .first_parts = spw_allocate(graph->tensors.count + 1, sizeof *brief->first_parts),
+        /* Disk reads land in place when steps compute from the host. */
+        .granule_bytes =
+            machine->compute_tier == SPW_TIER_HOST ? SPW_SECTOR_BYTES : graph->alignment_bytes,
         .has_lower_tier =
             machine->has_tier[SPW_TIER_DISK] ||
             (machine->compute_tier == SPW_TIER_DEVICE && machine->has_tier[SPW_TIER_HOST]),

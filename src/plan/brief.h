@@ -25,9 +25,10 @@ struct spw_brief {
     struct spw_gap_after *gaps; /* by use */
     uint64_t *start_ns;         /* by step were there no stalls, and then the iteration's end */
     SPW_ARRAY(struct spw_part) parts;
-    uint32_t *first_parts; /* by tensor, and then their count */
-    uint64_t part_bytes;   /* no part is larger */
-    uint64_t small_bytes;  /* tensors below this size take a trifle of the compute tier together */
+    uint32_t *first_parts;  /* by tensor, and then their count */
+    uint64_t part_bytes;    /* no part is larger */
+    uint64_t small_bytes;   /* tensors below this size take a trifle of the compute tier together */
+    uint64_t granule_bytes; /* of seatings in which tensors swap */
     bool has_lower_tier, has_lender;
 };
 

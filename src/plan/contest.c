@@ -1,5 +1,7 @@
 #include "plan/contest.h"
 
+#include <stdlib.h>
+
 #include "base/thread.h"
 #include "plan/simulate.h"
 
@@ -11,6 +13,7 @@ int spw_contest_init(struct spw_contest *contest, const struct spw_brief *brief)
     *contest = (struct spw_contest){
         .brief = brief,
         .deadline_ns = spw_deadline(brief->machine->plan_time_ns),
+        .entered_ns = spw_now_ns(),
         .cost_ns = UINT64_MAX,
         .least_needed_bytes = {UINT64_MAX, UINT64_MAX, UINT64_MAX},
     };
@@ -21,6 +24,8 @@ void spw_contest_free(struct spw_contest *contest)
 {
     spw_schedule_free(&contest->schedule);
     spw_seating_free(&contest->seating);
+    for (size_t i = 0; i < SPW_STATICS; i++)
+        free(contest->layouts[i].offsets);
 }
 
 static uint64_t traffic_cost_ns(const struct spw_schedule *schedule,
@@ -73,6 +78,8 @@ int spw_contest_enter(struct spw_contest *contest, const struct spw_seating *sea
         contest->cost_ns = cost_ns;
     }
     spw_schedule_free(&schedule);
+    contest->entry_ns = spw_now_ns() - contest->entered_ns;
+    contest->entered_ns += contest->entry_ns;
     return status < 0 ? status : 0;
 }
 
@@ -80,6 +87,6 @@ bool spw_contest_is_open(const struct spw_contest *contest)
 {
     const uint32_t *cancel = contest->brief->machine->cancel;
 
-    return spw_now_ns() < contest->deadline_ns &&
+    return spw_now_ns() + contest->entry_ns < contest->deadline_ns &&
            !(cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED));
 }

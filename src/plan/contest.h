@@ -3,11 +3,13 @@
 #define SPW_PLAN_CONTEST_H
 
 #include "plan/draft.h"
+#include "plan/short_lived.h"
 
 struct spw_contest {
     const struct spw_brief *brief;
     uint64_t deadline_ns;
-    uint64_t bound_ns; /* no iteration can be shorter */
+    uint64_t entered_ns, entry_ns; /* when the latest entry was judged, and how long it took */
+    struct spw_short_lived layouts[SPW_STATICS];
     /* The leader. There is none while its schedule has no graph. */
     struct spw_schedule schedule;
     struct spw_seating seating;
@@ -25,7 +27,7 @@ void spw_contest_free(struct spw_contest *contest);
 int spw_contest_enter(struct spw_contest *contest, const struct spw_seating *seating,
                       struct spw_stowage stowage);
 
-/* Whether there is time for more entries, and anything to gain by them. */
+/* Whether there is time for more entries. */
 bool spw_contest_is_open(const struct spw_contest *contest);
 
 static inline bool spw_contest_has_leader(const struct spw_contest *contest)

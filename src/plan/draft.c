@@ -85,7 +85,7 @@ static int stow(const struct spw_seating *seating, const struct spw_moves *moves
     uint64_t left_bytes = spw_excess(
         host_bytes, spw_schedule_tier_bytes(schedule, SPW_TIER_HOST, machine->frame_count));
     struct spw_routing routing = {spw_round_down(left_bytes / frames, SPW_SECTOR_BYTES),
-                                  stowage.is_tight, stowage.buffer_bytes != 0};
+                                  stowage.is_tight, stowage.buffer_bytes != 0, stowage.spares_disk};
     if (host_is_lowest && stowage.is_tight)
         routing.shelf_bytes = SPW_UNLIMITED;
     status = spw_route(seating, moves, routing, schedule);

@@ -8,6 +8,7 @@
 struct spw_stowage {
     double spill_share;    /* of the most that short-lived parts would need at once */
     uint64_t buffer_bytes; /* for what is on its way to or from the disk; 0 to use only staging */
+    bool spares_disk;      /* what is on the disk already is the first to leave the host */
     /* Takes the least of the lowest tier, whatever its budget, and at any cost in speed. */
     bool is_tight;
 };

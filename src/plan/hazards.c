@@ -13,6 +13,7 @@
 /* A run of bytes with one history. */
 struct run {
     struct spw_node node; /* keyed by its start; it ends where the next one starts */
+    struct run *next;
     uint32_t writer;
     uint32_t reading_step;   /* steps run in order, so the latest stands for all */
     uint32_t reading_copies; /* the head of a list in `readers`, which split runs share */
@@ -71,17 +72,21 @@ static int follow(struct tracker *tracker, uint32_t visit)
     return add_dependency(tracker, visit);
 }
 
-/* Makes a run start at `offset`, and returns it. */
-static struct run *split_at(struct spw_tree *runs, uint64_t offset)
+/* Makes a run start at `offset`, which lies in `around` or else before all runs, and returns it. */
+static struct run *split_at(struct spw_tree *runs, struct run *around, uint64_t offset)
 {
-    struct run *around = run_of(spw_tree_floor(runs, offset));
     if (around && around->node.key == offset)
         return around;
 
     struct run *run = spw_allocate(1, sizeof *run);
     if (!run)
         return NULL;
-    *run = around ? *around : (struct run){{{0}, 0, 0}, SPW_NONE, SPW_NONE, SPW_NONE};
+    if (around) {
+        *run = *around;
+        around->next = run;
+    } else {
+        *run = (struct run){.next = run_of(spw_tree_first(runs)), SPW_NONE, SPW_NONE, SPW_NONE};
+    }
     spw_tree_insert(runs, &run->node, offset, 0);
     return run;
 }
@@ -120,14 +125,17 @@ static int touch(struct tracker *tracker, struct spw_place place, uint64_t size_
         return 0;
 
     struct spw_tree *runs = &tracker->runs[place.tier][place.segment];
-    struct run *first = split_at(runs, place.offset);
-    struct run *end = split_at(runs, place.offset + size_bytes);
-    int status = first && end ? 0 : -ENOMEM;
+    struct run *first = split_at(runs, run_of(spw_tree_floor(runs, place.offset)), place.offset);
+    uint64_t end = place.offset + size_bytes;
+    int status = first ? 0 : -ENOMEM;
 
-    for (struct run *run = first, *next; !status && run != end; run = next) {
-        next = run_of(spw_tree_ceiling(runs, run->node.key + 1));
+    for (struct run *run = first, *next; !status && run->node.key < end; run = next) {
+        next = run->next && run->next->node.key <= end ? run->next : split_at(runs, run, end);
+        if (!next)
+            return -ENOMEM;
         status = writes ? overwrite_run(tracker, run) : read_run(tracker, run);
         if (writes && run != first) {
+            first->next = next;
             spw_tree_remove(runs, &run->node);
             free(run);
         }
@@ -206,6 +214,14 @@ static int list_successors(struct spw_schedule *schedule)
     return 0;
 }
 
+static void free_runs(struct spw_tree *runs)
+{
+    for (struct run *run = run_of(spw_tree_first(runs)), *next; run; run = next) {
+        next = run->next;
+        free(run);
+    }
+}
+
 int spw_derive_dependencies(struct spw_schedule *schedule, bool is_serial)
 {
     struct tracker tracker = {
@@ -219,8 +235,7 @@ int spw_derive_dependencies(struct spw_schedule *schedule, bool is_serial)
 
     for (int tier = 0; tier <= SPW_TIER_CALLER; tier++)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
-            for (struct spw_node *node; (node = spw_tree_pop(&tracker.runs[tier][segment]));)
-                free(run_of(node));
+            free_runs(&tracker.runs[tier][segment]);
     free(tracker.readers.items);
     free(tracker.awaited);
     free(tracker.noted_by);

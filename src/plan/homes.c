@@ -65,28 +65,60 @@ void spw_settle_bound_homes(struct spw_seating *seating)
     }
 }
 
-int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight)
+/* Gives NULL if memory runs out. */
+static struct spw_claim *claim_compute_tier(const struct spw_seating *seating, size_t *count)
 {
     const struct spw_graph *graph = seating->brief->graph;
     struct spw_claim *claims = spw_allocate(graph->tensors.count, sizeof *claims);
-    size_t count = 0;
 
-    if (!claims)
-        return -ENOMEM;
-    for (uint32_t i = 0; i < graph->tensors.count; i++) {
+    *count = 0;
+    for (uint32_t i = 0; claims && i < graph->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
         if (is_homeless(seating, i) && tensor->residence != SPW_RESIDE_WHILE_USED)
-            claims[count++] = (struct spw_claim){merit_of(tensor), tensor->first_step, i,
-                                                 .cost_bytes = copies_of(seating->brief, tensor) *
-                                                               spw_seat_bytes(seating, i)};
+            claims[(*count)++] = (struct spw_claim){
+                merit_of(tensor), tensor->first_step, i,
+                .cost_bytes = copies_of(seating->brief, tensor) * spw_seat_bytes(seating, i)};
     }
-    grant(claims, count, room_bytes, is_tight);
-    for (size_t i = 0; i < count; i++)
+    return claims;
+}
+
+/* Frees the claims, and returns how many were granted. */
+static size_t settle_granted(struct spw_seating *seating, struct spw_claim *claims, size_t count)
+{
+    size_t granted = 0;
+
+    for (size_t i = 0; i < count; i++) {
         if (claims[i].is_granted)
             spw_seating_settle(seating, claims[i].subject);
+        granted += claims[i].is_granted;
+    }
     free(claims);
+    return granted;
+}
+
+int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight)
+{
+    size_t count;
+    struct spw_claim *claims = claim_compute_tier(seating, &count);
+
+    if (!claims)
+        return -ENOMEM;
+    grant(claims, count, room_bytes, is_tight);
+    settle_granted(seating, claims, count);
     return 0;
+}
+
+int spw_settle_giants(struct spw_seating *seating, uint64_t room_bytes)
+{
+    size_t count;
+    struct spw_claim *claims = claim_compute_tier(seating, &count);
+
+    if (!claims)
+        return -ENOMEM;
+    spw_grant_largest(claims, count, room_bytes);
+    size_t granted = settle_granted(seating, claims, count);
+    return !granted || granted == count;
 }
 
 /* Leaves the claims of the parts that could be on the host or below it, and returns how many. */

@@ -17,6 +17,12 @@ void spw_settle_bound_homes(struct spw_seating *seating);
 int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight);
 
 /*
+ * Settles all that are above some size, the least for which they fit `room_bytes`. Returns 1 if
+ * that is none of them, or all.
+ */
+int spw_settle_giants(struct spw_seating *seating, uint64_t room_bytes);
+
+/*
  * Lists all homes in the schedule, and adds those below the compute tier to its segments. The host
  * takes `host_bytes` of them. The lowest tier takes all that is left, even beyond its budget.
  */

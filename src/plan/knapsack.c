@@ -94,3 +94,17 @@ void spw_grant_tightly(struct spw_claim *claims, size_t count, uint64_t room_byt
         if (!(best & 1))
             grant(&claims[i], &room_bytes);
 }
+
+void spw_grant_largest(struct spw_claim *claims, size_t count, uint64_t room_bytes)
+{
+    size_t granted = 0;
+
+    qsort(claims, count, sizeof *claims, by_largest);
+    for (size_t i = 0; i < count && claims[i].cost_bytes <= room_bytes; i++) {
+        room_bytes -= claims[i].cost_bytes;
+        if (i + 1 == count || claims[i + 1].cost_bytes < claims[i].cost_bytes / 8 * 7)
+            granted = i + 1;
+    }
+    for (size_t i = 0; i < granted; i++)
+        claims[i].is_granted = true;
+}

@@ -14,8 +14,13 @@ struct spw_claim {
     uint64_t cost_bytes;
 };
 
-/* Both reorder the claims. The second fills the room as well as it can, whatever their merits. */
+/* All of these reorder the claims. */
 void spw_grant_by_merit(struct spw_claim *claims, size_t count, uint64_t room_bytes);
+
+/* Fills the room as well as it can, whatever their merits. */
 void spw_grant_tightly(struct spw_claim *claims, size_t count, uint64_t room_bytes);
+
+/* Grants the largest, down to the last clear drop in size before the room runs out. */
+void spw_grant_largest(struct spw_claim *claims, size_t count, uint64_t room_bytes);
 
 #endif

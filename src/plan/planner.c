@@ -1,18 +1,15 @@
 #include "plan/planner.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/units.h"
 #include "plan/footprint.h"
+#include "plan/improve.h"
 #include "plan/recipes.h"
-#include "plan/refine.h"
 #include "plan/serial.h"
-#include "plan/stowages.h"
 
-static int compete(struct spw_contest *contest, struct spw_short_lived *layout)
+static int compete(struct spw_contest *contest)
 {
-    int status = spw_enter_resident(contest, layout);
+    int status = spw_enter_resident(contest);
 
     if (status || spw_contest_has_leader(contest) ||
         !(contest->brief->has_lower_tier || contest->brief->has_lender))
@@ -20,48 +17,40 @@ static int compete(struct spw_contest *contest, struct spw_short_lived *layout)
 
     bool is_serial = contest->brief->machine->policy == SPW_POLICY_SERIAL;
     if (is_serial)
-        status = spw_enter_serial(contest, layout);
+        status = spw_enter_serial(contest);
     if (!status)
-        status = spw_enter_first_fit(contest, layout);
-    if (status || is_serial || !spw_contest_has_leader(contest))
-        return status;
-
-    status = spw_enter_stowages(contest);
-    if (!status)
-        status = spw_enter_windows(contest, layout);
-    return status ? status : spw_refine(contest, layout);
+        status = spw_enter_first_fit(contest);
+    return status || is_serial || !spw_contest_has_leader(contest) ? status : spw_improve(contest);
 }
 
 /* What the compute tier needs for the tensors that are bound to it, and the barest window. */
-static int find_swapping_bytes(const struct spw_brief *brief, struct spw_short_lived *layout,
-                               uint64_t *bound_bytes, uint64_t *size_bytes)
+static int find_swapping_bytes(struct spw_contest *contest, uint64_t *bound_bytes,
+                               uint64_t *size_bytes)
 {
     struct spw_seating seating;
-    int status = spw_seat_bound_tensors(brief, SPW_BOUND_STATIC, layout, &seating);
+    int status = spw_seat_bound_tensors(contest, SPW_BOUND_STATIC, &seating);
 
     if (status >= 0) {
         *bound_bytes = spw_seating_settled_bytes(&seating);
-        *size_bytes = *bound_bytes + brief->machine->frame_count * spw_least_window_bytes(&seating);
+        *size_bytes =
+            *bound_bytes + contest->brief->machine->frame_count * spw_least_window_bytes(&seating);
     }
     spw_seating_free(&seating);
     return status < 0 ? status : 0;
 }
 
-static int refuse(const struct spw_contest *contest, struct spw_short_lived *layout,
-                  struct spw_shortage *shortage)
+static int refuse(struct spw_contest *contest, struct spw_shortage *shortage)
 {
     const struct spw_brief *brief = contest->brief;
     const struct spw_machine *machine = brief->machine;
     enum spw_tier tier = machine->compute_tier;
-    uint64_t granule_bytes =
-        tier == SPW_TIER_HOST ? SPW_SECTOR_BYTES : brief->graph->alignment_bytes;
     uint64_t bound_bytes = 0, swapping_bytes = UINT64_MAX;
     char step[SPW_MESSAGE_BYTES];
 
-    spw_describe_step(brief->graph, spw_largest_step(brief->graph, granule_bytes, NULL), step,
-                      sizeof step);
+    spw_describe_step(brief->graph, spw_largest_step(brief->graph, brief->granule_bytes, NULL),
+                      step, sizeof step);
     if (brief->has_lower_tier || brief->has_lender) {
-        int status = find_swapping_bytes(brief, layout, &bound_bytes, &swapping_bytes);
+        int status = find_swapping_bytes(contest, &bound_bytes, &swapping_bytes);
         if (status)
             return status;
     }
@@ -86,21 +75,19 @@ int spw_plan(const struct spw_graph *graph, const struct spw_machine *machine,
 {
     struct spw_brief brief;
     struct spw_contest contest = {0};
-    struct spw_short_lived layout = {0};
     int status = spw_brief_init(&brief, graph, machine);
 
     if (!status)
         status = spw_contest_init(&contest, &brief);
     if (!status)
-        status = compete(&contest, &layout);
+        status = compete(&contest);
     if (!status && !spw_contest_has_leader(&contest))
-        status = refuse(&contest, &layout, shortage);
+        status = refuse(&contest, shortage);
     *schedule = (struct spw_schedule){0};
     if (!status) {
         *schedule = contest.schedule;
         contest.schedule = (struct spw_schedule){0};
     }
-    free(layout.offsets);
     spw_contest_free(&contest);
     spw_brief_free(&brief);
     return status;

@@ -191,12 +191,14 @@ static int shelve(struct router *router, uint32_t part, uint32_t needed, uint64_
 static void keep_or_release(struct router *router, const struct spw_move *move, uint64_t done_ns)
 {
     struct lodging *lodging = &router->lodgings[move->subject];
+    bool goes_first = lodging->is_on_disk && router->routing.spares_disk;
 
     lodging->shelved_ns = done_ns;
     if (move->next_load == SPW_NONE)
         release(router, lodging, spw_max(done_ns, lodging->on_disk_ns));
     else if (lodging->is_on_disk || router->machine->has_tier[SPW_TIER_DISK])
-        spw_tree_insert(&router->evictable, &lodging->node, move->next_load, move->subject);
+        spw_tree_insert(&router->evictable, &lodging->node,
+                        move->next_load + (goes_first ? UINT64_C(1) << 32 : 0), move->subject);
 }
 
 static struct spw_place seat_of(const struct router *router, const struct spw_move *move)

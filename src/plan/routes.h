@@ -9,6 +9,7 @@ struct spw_routing {
     bool is_tight;        /* the shelf is kept as low as it can be */
     /* What comes from or goes to the disk rests on the shelf, and does not just pass staging. */
     bool is_buffered;
+    bool spares_disk; /* what needs no write is evicted first */
 };
 
 /*

@@ -142,7 +142,7 @@ static int lay_out_runs(struct spw_seating *seating)
     return status ? status : packing.height_bytes > seating->window_bytes;
 }
 
-int spw_enter_serial(struct spw_contest *contest, struct spw_short_lived *layout)
+int spw_enter_serial(struct spw_contest *contest)
 {
     int status = 0;
 
@@ -150,7 +150,7 @@ int spw_enter_serial(struct spw_contest *contest, struct spw_short_lived *layout
          status >= 0 && !spw_contest_has_leader(contest) && tenths >= LEAST_TENTHS; tenths--) {
         struct spw_seating seating;
 
-        status = spw_seat_bound_tensors(contest->brief, SPW_BOUND_STATIC, layout, &seating);
+        status = spw_seat_bound_tensors(contest, SPW_BOUND_STATIC, &seating);
         if (!status)
             status = choose_leavers(&seating, seating.window_bytes * tenths / TENTHS);
         if (!status) {

@@ -9,9 +9,8 @@
 #define SPW_PLAN_SERIAL_H
 
 #include "plan/contest.h"
-#include "plan/short_lived.h"
 
 /* May leave the contest without a leader. */
-int spw_enter_serial(struct spw_contest *contest, struct spw_short_lived *layout);
+int spw_enter_serial(struct spw_contest *contest);
 
 #endif

@@ -6,18 +6,18 @@
 #include "base/numbers.h"
 #include "spillway.h"
 
-/* A berth grows into later-vacant neighbours until it holds this share, or berths would dwindle. */
-enum { MOST_BERTHS_WANTED = 4 };
+/*
+ * Berths would dwindle with each use, and the copies multiply. So each holds this fraction of what
+ * is asked and this much, or else half.
+ */
+enum { LEAST_FRACTION = 16 };
+#define AMPLE_BYTES (4 * SPW_MIB)
 
-static bool is_crumb(const struct spw_berth *berth)
-{
-    return berth->size_bytes < SPW_BLOCK_BYTES;
-}
-
-static void list(struct spw_shelf *shelf, struct spw_berth *berth)
+static void list(struct spw_shelf *shelf, struct spw_berth *berth, bool is_crumb)
 {
     berth->is_free = true;
-    if (is_crumb(berth))
+    berth->is_crumb = is_crumb || berth->size_bytes < SPW_BLOCK_BYTES;
+    if (berth->is_crumb)
         spw_tree_insert(&shelf->crumbs, &berth->node, berth->size_bytes, berth->offset);
     else
         spw_tree_insert(&shelf->free, &berth->node, berth->vacant_ns, berth->offset);
@@ -26,7 +26,7 @@ static void list(struct spw_shelf *shelf, struct spw_berth *berth)
 static void unlist(struct spw_shelf *shelf, struct spw_berth *berth)
 {
     berth->is_free = false;
-    spw_tree_remove(is_crumb(berth) ? &shelf->crumbs : &shelf->free, &berth->node);
+    spw_tree_remove(berth->is_crumb ? &shelf->crumbs : &shelf->free, &berth->node);
 }
 
 int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight)
@@ -36,7 +36,7 @@ int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight)
         return -ENOMEM;
     shelf->lowest->size_bytes = size_bytes;
     shelf->lowest->vacant_ns = is_tight ? UINT64_MAX : 0;
-    list(shelf, shelf->lowest);
+    list(shelf, shelf->lowest, false);
     return 0;
 }
 
@@ -64,7 +64,7 @@ static void absorb(struct spw_shelf *shelf, struct spw_berth *berth, struct spw_
     else
         berth->offset -= size_bytes;
     if (neighbour->size_bytes) {
-        list(shelf, neighbour);
+        list(shelf, neighbour, neighbour->is_crumb);
         return;
     }
     if (neighbour->above)
@@ -108,22 +108,39 @@ static int cut_down(struct spw_shelf *shelf, struct spw_berth *berth, uint64_t s
         rest->above->below = rest;
     berth->above = rest;
     berth->size_bytes = size_bytes;
-    list(shelf, rest);
+    list(shelf, rest, false);
     return 0;
+}
+
+/* Grows it into neighbours that are vacant no later, and into others as far as it must. */
+static void grow(struct spw_shelf *shelf, struct spw_berth *berth, uint64_t size_bytes,
+                 uint64_t least_bytes, uint64_t wanted_ns)
+{
+    struct spw_berth *neighbour;
+
+    while (berth->size_bytes < size_bytes && (neighbour = earlier_free_neighbour(berth)) &&
+           (neighbour->vacant_ns <= spw_max(berth->vacant_ns, wanted_ns) ||
+            berth->size_bytes < least_bytes))
+        absorb(shelf, berth, neighbour, size_bytes - berth->size_bytes);
 }
 
 int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted_ns,
                    struct spw_berth **berth)
 {
-    struct spw_berth *taken = *berth = find_seed(shelf, size_bytes, wanted_ns), *neighbour;
+    uint64_t least_bytes =
+        spw_min(size_bytes / 2, spw_max(size_bytes / LEAST_FRACTION, AMPLE_BYTES));
+    struct spw_berth *taken;
 
+    while ((taken = find_seed(shelf, size_bytes, wanted_ns))) {
+        unlist(shelf, taken);
+        grow(shelf, taken, size_bytes, least_bytes, wanted_ns);
+        if (taken->size_bytes >= least_bytes)
+            break;
+        list(shelf, taken, true);
+    }
+    *berth = taken;
     if (!taken)
         return 0;
-    unlist(shelf, taken);
-    while (taken->size_bytes < size_bytes && (neighbour = earlier_free_neighbour(taken)) &&
-           (neighbour->vacant_ns <= spw_max(taken->vacant_ns, wanted_ns) ||
-            taken->size_bytes < size_bytes / MOST_BERTHS_WANTED))
-        absorb(shelf, taken, neighbour, size_bytes - taken->size_bytes);
     if (taken->size_bytes < size_bytes)
         size_bytes = spw_round_down(taken->size_bytes, SPW_BLOCK_BYTES);
     shelf->height_bytes = spw_max(shelf->height_bytes, taken->offset + size_bytes);
@@ -137,9 +154,9 @@ int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted
 void spw_shelf_give(struct spw_shelf *shelf, struct spw_berth *berth, uint64_t vacant_ns)
 {
     berth->vacant_ns = vacant_ns;
-    while (berth->below && berth->below->is_free && is_crumb(berth->below))
+    while (berth->below && berth->below->is_free && berth->below->is_crumb)
         absorb(shelf, berth, berth->below, UINT64_MAX);
-    while (berth->above && berth->above->is_free && is_crumb(berth->above))
+    while (berth->above && berth->above->is_free && berth->above->is_crumb)
         absorb(shelf, berth, berth->above, UINT64_MAX);
-    list(shelf, berth);
+    list(shelf, berth, false);
 }

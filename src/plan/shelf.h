@@ -13,12 +13,12 @@ struct spw_berth {
     struct spw_berth *below, *above;
     struct spw_berth *next; /* the taker's */
     uint64_t offset, size_bytes, vacant_ns;
-    bool is_free;
+    bool is_free, is_crumb;
 };
 
 struct spw_shelf {
     struct spw_berth *lowest;
-    struct spw_tree free, crumbs; /* a crumb cannot hold a block */
+    struct spw_tree free, crumbs; /* a crumb was too small to be worth splitting a part for */
     uint64_t height_bytes;        /* the highest end of anything that was taken */
 };
 

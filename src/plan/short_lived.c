@@ -45,7 +45,6 @@ static int lay_out(const struct subject *subject, struct spw_short_lived *made)
     struct spw_layout_goal goal = {sizeof goal, brief->machine->layout,
                                    .work_limit = SPW_PACKING_WORK};
 
-    made->statics = subject->statics;
     made->granule_bytes = subject->seating->granule_bytes;
     if (!made->offsets)
         made->offsets = spw_allocate(list.count, sizeof *made->offsets);
@@ -58,7 +57,7 @@ int spw_settle_short_lived(struct spw_seating *seating, enum spw_statics statics
     const struct spw_brief *brief = seating->brief;
     struct subject subject = {seating, statics};
 
-    if (latest->granule_bytes != seating->granule_bytes || latest->statics != statics) {
+    if (latest->granule_bytes != seating->granule_bytes) {
         int status = lay_out(&subject, latest);
         if (status)
             return status;

@@ -8,12 +8,12 @@ enum spw_statics {
     SPW_BOUND_STATIC, /* only those that must stay put */
     SPW_SMALL_STATIC, /* and the small ones */
     SPW_ALL_STATIC,
-    SPW_EARLY_INPUTS /* all, and inputs have their slots from the first step, so they load ahead */
+    SPW_EARLY_INPUTS, /* all, with inputs from the first step on, so that they load ahead */
+    SPW_STATICS
 };
 
-/* The latest layout, and what it was made for. All zero is none; free() its offsets when done. */
+/* The latest layout for one of those choices. All zero is none; free() its offsets when done. */
 struct spw_short_lived {
-    enum spw_statics statics;
     uint64_t granule_bytes;
     uint64_t *offsets; /* by tensor */
     struct spw_packing packing;

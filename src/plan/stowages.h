@@ -8,10 +8,13 @@
 /* Whether the leader has the host between a device and a disk that it uses. */
 bool spw_stowage_matters(const struct spw_contest *contest);
 
-/* A few that span the range. The likeliest is tried even if the contest has closed. */
+/* The usual one if the lowest tier has room to spare, and else the tight one. */
+struct spw_stowage spw_first_stowage(const struct spw_brief *brief);
+
+/* A few that span the range. A tight one is always challenged, even if the contest has closed. */
 int spw_enter_stowages(struct spw_contest *contest);
 
 /* One that is near the leader's. */
-int spw_enter_varied_stowage(struct spw_contest *contest, struct spw_random *random);
+struct spw_stowage spw_vary_stowage(const struct spw_contest *contest, struct spw_random *random);
 
 #endif
