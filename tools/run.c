@@ -13,9 +13,10 @@
 #include "run/replay.h"
 #include "run/report.h"
 #include "run/tiers.h"
+#include "timeline/exports.h"
 
 enum { MAX_ITERATIONS = 1000000 };
-enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_JSON, FLAG_COUNT };
+enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_JSON, FLAG_PERFETTO, FLAG_SVG, FLAG_COUNT };
 
 static const char *const verify_names[] = {"full", "sample", NULL};
 
@@ -27,6 +28,8 @@ struct run {
     struct progress progress;
     struct replay replay;
     struct report report;
+    struct exports exports;
+    struct recording recording;
 };
 
 static int read_flags(struct run *run, const struct flag *flags)
@@ -39,19 +42,38 @@ static int read_flags(struct run *run, const struct flag *flags)
     run->replay.verify = (enum verify)verify;
     run->report.verify = verify_names[verify];
     run->wants_json = flags[FLAG_JSON].value;
+    run->exports.paths[EXPORT_PERFETTO] = flags[FLAG_PERFETTO].value;
+    run->exports.paths[EXPORT_SVG] = flags[FLAG_SVG].value;
     return 0;
 }
 
 static int read_program(struct run *run)
 {
     spw_program **program = &run->replay.program;
+    const char *path =
+        run->trace_path && !strcmp(run->trace_path, "-") ? "/dev/stdin" : run->trace_path;
+    int status = exports_check(&run->exports, path, run->wants_json);
 
-    run->report.program_name = run->trace_path ? run->trace_path : DEMO_NAME;
-    if (run->trace_path)
-        return spw_program_read_trace(strcmp(run->trace_path, "-") ? run->trace_path : "/dev/stdin",
-                                      program);
-    int status = spw_program_create(program);
+    run->report.program_name = path ? run->trace_path : DEMO_NAME;
+    if (status || path)
+        return status ? status : spw_program_read_trace(path, program);
+    status = spw_program_create(program);
     return status ? status : demo_declare(*program);
+}
+
+static int start_recording(struct run *run)
+{
+    run->recording = (struct recording){run->replay.program, run->report.program_name,
+                                        .keeps_bindings = true, .origin_ns = spw_now_ns()};
+    return spw_frame_observe(run->replay.frame, recording_observe, &run->recording);
+}
+
+static int stop_recording(struct run *run)
+{
+    uint64_t count = run->report.iterations;
+    int status = spw_frame_observe(run->replay.frame, NULL, NULL);
+
+    return status ? status : recording_finish(&run->recording, run->report.after, count > 1, count);
 }
 
 static int time_iterations(struct run *run)
@@ -75,6 +97,7 @@ static int time_iterations(struct run *run)
 static int execute(struct run *run)
 {
     struct report *report = &run->report;
+    bool records = exports_are_wanted(&run->exports);
 
     run->progress = progress_start(report->iterations);
     run->replay.progress = &run->progress;
@@ -84,10 +107,14 @@ static int execute(struct run *run)
         status = replay_open(&run->replay);
     if (!status)
         status = spw_manager_stats(run->manager, &report->before);
+    if (!status && records)
+        status = start_recording(run);
     if (!status)
         status = time_iterations(run);
     if (!status)
         status = spw_manager_stats(run->manager, &report->after);
+    if (!status && records)
+        status = stop_recording(run);
     if (!status)
         status = spw_program_stats(run->replay.program, &report->program);
     if (!status)
@@ -99,16 +126,24 @@ static int execute(struct run *run)
 
 static int run_and_report(struct run *run)
 {
-    int status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
-                            &run->replay.compute);
+    if (exports_prepare(&run->exports))
+        return command_fail(EXIT_FAILED);
+    int status = read_program(run);
+    if (status)
+        return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
+
+    status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
+                        &run->replay.compute);
     if (status)
         return command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
 
     status = execute(run);
+    if (!status)
+        status = exports_write(&run->exports, &run->recording);
     if (!status && run->wants_json)
         status = report_print_json(&run->report);
     else if (!status)
-        report_print_text(&run->report);
+        report_print_text(exports_report_stream(&run->exports), &run->report);
     if (!status && run->replay.mismatches)
         status = spw_fail(-EBADMSG, "%" PRIu64 " reads found wrong bytes; first, %s",
                           run->replay.mismatches, run->replay.first_mismatch);
@@ -123,6 +158,7 @@ static void close_run(struct run *run)
     spw_stats_destroy(run->report.before);
     spw_stats_destroy(run->report.after);
     replay_close(&run->replay);
+    recording_free(&run->recording);
     if (compute && compute->close)
         compute->close(compute);
     spw_program_destroy(run->replay.program);
@@ -152,6 +188,8 @@ int command_run(int argc, char **argv)
                          "Write and check every byte or, for timing, 32 in every 64 KiB.", "full",
                          NULL},
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
+        [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
+        [FLAG_SVG] = export_flags[EXPORT_SVG],
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct run run = {0};
@@ -162,8 +200,6 @@ int command_run(int argc, char **argv)
     run.trace_path = line.operand;
     if (!status && !line.wants_help)
         status = read_flags(&run, flags);
-    if (!status && !line.wants_help)
-        status = read_program(&run);
 
     int exit_status = status ? command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT)
                       : line.wants_help ? print_help(&line)

@@ -7,11 +7,21 @@
 #include "command.h"
 #include "config/settings.h"
 #include "flags.h"
-#include "schedule/forecast.h"
+#include "progress.h"
+#include "schedule/sweep.h"
 #include "timeline/exports.h"
 
-enum { MAX_ITERATIONS = 1000000 };
-enum { FLAG_ITERATIONS, FLAG_JSON, FLAG_TIMELINE, FLAG_COUNT };
+enum { MAX_ITERATIONS = 1000000, USUAL_ITERATIONS = 4 };
+enum {
+    FLAG_ITERATIONS,
+    FLAG_JSON,
+    FLAG_TIMELINE,
+    FLAG_PERFETTO,
+    FLAG_SVG,
+    FLAG_SWEEP_DEVICE,
+    FLAG_SWEEP_HOST,
+    FLAG_COUNT
+};
 
 struct job {
     spw_options *options;
@@ -19,8 +29,28 @@ struct job {
     const char *trace_path;
     bool wants_json;
     struct exports exports;
+    struct sweep sweep;
     struct forecast forecast;
 };
+
+static int read_sweep(struct job *job, const struct flag *flags,
+                      const struct spw_settings *settings)
+{
+    int status = sweep_read(&job->sweep, SPW_TIER_DEVICE, &flags[FLAG_SWEEP_DEVICE]);
+
+    if (!status)
+        status = sweep_read(&job->sweep, SPW_TIER_HOST, &flags[FLAG_SWEEP_HOST]);
+    if (status || !sweep_is_wanted(&job->sweep))
+        return status;
+    if (exports_are_wanted(&job->exports))
+        return spw_fail(-EINVAL, "a sweep writes no timeline or picture; give one size instead");
+    if (settings->device_kind == SPW_DEVICE_NONE &&
+        (flags[FLAG_SWEEP_DEVICE].value ||
+         (settings->device_size && settings->device_size != SPW_AUTO)))
+        return spw_fail(-EINVAL,
+                        "the device has a size, but device.kind is none; drop one of them");
+    return 0;
+}
 
 static int read_flags(struct job *job, const struct command_line *line)
 {
@@ -33,10 +63,16 @@ static int read_flags(struct job *job, const struct command_line *line)
     spw_settings_from(job->options, &settings);
     job->trace_path = strcmp(line->operand, "-") ? line->operand : "/dev/stdin";
     job->wants_json = flags[FLAG_JSON].value;
-    job->exports.paths[EXPORT_TIMELINE] = flags[FLAG_TIMELINE].value;
-    job->forecast.program_name = line->operand;
+    for (int i = 0; i < EXPORTS; i++)
+        job->exports.paths[i] = flags[FLAG_TIMELINE + i].value;
+    job->forecast.recording =
+        (struct recording){.program_name = line->operand,
+                           .is_simulated = true,
+                           .keeps_bindings = exports_are_wanted(&job->exports)};
     job->forecast.policy = spw_policy_names[settings.program_policy];
-    return flag_read_whole(&flags[FLAG_ITERATIONS], 1, MAX_ITERATIONS, &job->forecast.iterations);
+    int status =
+        flag_read_whole(&flags[FLAG_ITERATIONS], 1, MAX_ITERATIONS, &job->forecast.iterations);
+    return status ? status : read_sweep(job, flags, &settings);
 }
 
 static int simulate(struct job *job)
@@ -44,12 +80,19 @@ static int simulate(struct job *job)
     struct forecast *forecast = &job->forecast;
     struct spw_simulation simulation = {sizeof simulation, forecast->iterations, recording_observe,
                                         &forecast->recording};
+    struct progress progress = progress_start(0);
 
-    forecast->recording.program = job->program;
-    forecast->recording.keeps_bindings = exports_are_wanted(&job->exports);
+    progress_show(&progress, 0, "planning", 0, 0);
     int status = spw_program_simulate(job->program, job->options, &simulation, &forecast->stats);
+    progress_clear(&progress);
+    if (status == -EOVERFLOW && forecast->iterations <= USUAL_ITERATIONS &&
+        !exports_are_wanted(&job->exports)) {
+        command_notice(NULL, "stalls are not listed, because there are too many events to keep");
+        status = spw_program_simulate(job->program, job->options, NULL, &forecast->stats);
+    }
     if (!status)
-        status = recording_check(&forecast->recording);
+        status = recording_finish(&forecast->recording, forecast->stats, forecast->iterations > 1,
+                                  forecast->iterations);
     if (!status)
         status = stalls_find(&forecast->recording, &forecast->stalls);
     if (!status)
@@ -79,10 +122,13 @@ static int run_job(struct job *job)
     if (status)
         return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
 
-    status = simulate(job);
+    bool is_sweep = sweep_is_wanted(&job->sweep);
+    job->forecast.recording.program = job->program;
+    status = is_sweep ? sweep_run(&job->sweep, &job->forecast, job->options, job->wants_json)
+                      : simulate(job);
     if (status)
         return command_fail(status == -E2BIG || status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
-    return deliver(job) ? command_fail(EXIT_FAILED) : EXIT_OK;
+    return !is_sweep && deliver(job) ? command_fail(EXIT_FAILED) : EXIT_OK;
 }
 
 static int print_help(const struct command_line *line)
@@ -104,7 +150,13 @@ int command_schedule(int argc, char **argv)
                              "first and the last, out of at least 4.",
                              "4", NULL},
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
-        [FLAG_TIMELINE] = {"timeline", "FILE", "Write every step and copy as CSV.", NULL, NULL},
+        [FLAG_TIMELINE] = export_flags[EXPORT_TIMELINE],
+        [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
+        [FLAG_SVG] = export_flags[EXPORT_SVG],
+        [FLAG_SWEEP_DEVICE] = {"sweep-device", "SIZES",
+                               .help = "Print a row for each device size: a list such as 24G,40G, "
+                                       "or a range such as 8G:40G:8G. 8G:64G doubles."},
+        [FLAG_SWEEP_HOST] = {"sweep-host", "SIZES", .help = "The same for the host."},
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct job job = {0};

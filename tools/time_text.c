@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-struct time_text format_time(uint64_t time_ns)
+struct time_text format_time(uint64_t time_ns, bool is_round)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     struct time_text result;
@@ -14,6 +14,9 @@ struct time_text format_time(uint64_t time_ns)
     for (; time >= 999.95 && unit + 1 < SPW_COUNT(units); unit++)
         time /= 1000;
     int decimals = !unit ? 0 : 1 + (time < 99.995) + (time < 9.9995);
-    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, time, units[unit]);
+    if (is_round)
+        snprintf(result.text, sizeof result.text, "%g %s", time, units[unit]);
+    else
+        snprintf(result.text, sizeof result.text, "%.*f %s", decimals, time, units[unit]);
     return result;
 }

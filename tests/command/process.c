@@ -146,6 +146,14 @@ uint64_t report_number(json_t *report, const char *group, const char *key)
     return json_integer_value(value);
 }
 
+double report_real(json_t *report, const char *key)
+{
+    json_t *value = json_object_get(report, key);
+
+    assert_true(json_is_number(value));
+    return json_number_value(value);
+}
+
 const char *report_text(json_t *report, const char *key)
 {
     const char *text = json_string_value(json_object_get(report, key));

@@ -46,6 +46,7 @@ json_t *clean_report(const struct process *process);
 void process_start_on_terminal(struct process *process, const char *arguments, const char *part);
 
 uint64_t report_number(json_t *report, const char *group, const char *key);
+double report_real(json_t *report, const char *key);
 const char *report_text(json_t *report, const char *key);
 
 #endif

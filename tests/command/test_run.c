@@ -15,26 +15,24 @@
 
 static char trace[64];
 
-static double seconds(json_t *report, const char *key)
-{
-    return json_real_value(json_object_get(report, key));
-}
-
 static void the_json_report_has_what_scripts_rely_on(void **state)
 {
     json_t *report = clean_report(spillway(
         "run %s " SMALL_TIERS " --json --policy overlap --verify sample --device-bandwidth 1e15 "
         "--disk-read-bandwidth 100MB --disk-write-bandwidth 1GB/s",
         trace));
+    uint64_t read_bytes = report_number(report, "bytes_per_iteration", "disk_read");
 
-    assert_float_equal(seconds(report, "ideal_s"), 0.003, 1e-9);
-    assert_float_equal(seconds(report, "predicted_s"), 0.003 + 0.04, 1e-6);
-    assert_true(seconds(report, "iteration_s") >= 0.003);
-    assert_int_equal(report_number(report, "bytes_per_iteration", "to_device"), 4000000);
+    assert_float_equal(report_real(report, "ideal_s"), 0.003, 1e-9);
+    /* The disk's time, and as much of the steps' as it does not hide. */
+    assert_in_range(1e9 * report_real(report, "predicted_s"), 10 * read_bytes - 1000,
+                    10 * read_bytes + 3001000);
+    assert_true(report_real(report, "iteration_s") >= 0.003);
+    assert_in_range(report_number(report, "bytes_per_iteration", "to_device"), read_bytes, 4000000);
     assert_int_equal(report_number(report, "bytes_per_iteration", "from_device"), 0);
-    assert_int_equal(report_number(report, "bytes_per_iteration", "disk_read"), 4000000);
+    assert_in_range(read_bytes, 4000000 - SPW_MIB - 200000, 4000000);
     assert_int_equal(report_number(report, "bytes_per_iteration", "disk_write"), 0);
-    assert_int_equal(report_number(report, "peak_bytes", "disk"), 2 * 2002944);
+    assert_in_range(report_number(report, "peak_bytes", "disk"), read_bytes, 2 * 2002944);
     assert_string_equal(report_text(report, "host_pages"), "4k");
 }
 

@@ -3,39 +3,10 @@
 #include <inttypes.h>
 #include <stdbool.h>
 
-#include "base/text.h"
 #include "base/units.h"
-
-#define REPLACEMENT_CHARACTER "\ufffd"
-#define ELLIPSIS "\u2026"
+#include "svg.h"
 
 enum { MAX_ADDRESS_STEPS = 8, MAX_TIME_STEPS = 12, DIGIT_PIXELS = 8, LABEL_SPACE_PIXELS = 24 };
-
-/* XML cannot hold most control characters, nor two noncharacters, not even as references. */
-static bool is_printable(uint32_t c)
-{
-    return c >= ' ' && (c < 0x7f || c > 0x9f) && c != 0xfffe && c != 0xffff;
-}
-
-void canvas_write_text(const struct canvas *canvas, const char *text, size_t most_characters)
-{
-    for (; *text && most_characters; most_characters--) {
-        uint32_t character;
-        size_t length = spw_decode_utf8(text, &character);
-
-        if (!length || !is_printable(character))
-            fputs(REPLACEMENT_CHARACTER, canvas->stream);
-        else if (character == '&')
-            fputs("&amp;", canvas->stream);
-        else if (character == '<' || character == '>')
-            fputs(character == '<' ? "&lt;" : "&gt;", canvas->stream);
-        else
-            fwrite(text, 1, length, canvas->stream);
-        text += spw_max(length, 1);
-    }
-    if (*text)
-        fputs(ELLIPSIS, canvas->stream);
-}
 
 static void draw_addresses(const struct canvas *canvas)
 {
@@ -53,20 +24,16 @@ static void draw_addresses(const struct canvas *canvas)
     }
 }
 
-/* One, two or five times a power of ten, large enough that the labels stay apart. */
+/* Large enough that the labels stay apart. */
 static uint64_t time_step(const struct canvas *canvas)
 {
-    static const uint64_t factors[] = {1, 2, 5};
     uint64_t span = time_between(canvas->first_time, canvas->last_time);
     uint64_t digits = spw_max((uint64_t)snprintf(NULL, 0, "%" PRId64, canvas->first_time),
                               (uint64_t)snprintf(NULL, 0, "%" PRId64, canvas->last_time));
     uint64_t most_steps =
         spw_min(PLOT_WIDTH / (digits * DIGIT_PIXELS + LABEL_SPACE_PIXELS), MAX_TIME_STEPS);
 
-    for (uint64_t power = 1;; power *= 10)
-        for (size_t i = 0; i < SPW_COUNT(factors); i++)
-            if (span / (factors[i] * power) < most_steps)
-                return factors[i] * power;
+    return svg_round_step(span, most_steps);
 }
 
 static void draw_times(const struct canvas *canvas)

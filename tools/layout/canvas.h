@@ -46,9 +46,6 @@ struct box {
     double left, right, top, bottom;
 };
 
-/* Writes any bytes as XML text, cut short after so many characters. */
-void canvas_write_text(const struct canvas *canvas, const char *text, size_t most_characters);
-
 /* The two axes with their ticks. They go under the buffers. */
 void canvas_draw_axes(const struct canvas *canvas, const char *time_name);
 

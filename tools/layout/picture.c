@@ -1,15 +1,14 @@
 #include "layout/picture.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/choices.h"
 #include "base/units.h"
 #include "layout/report.h"
 #include "layout/shapes.h"
+#include "svg.h"
 
 enum {
-    MAX_NAME_CHARACTERS = 48,
     HEADROOM_SHARE = 32,   /* of the highest mark, left free above it */
     FARTHEST_CAPACITY = 2, /* times the height; one further up would flatten the layout */
     LINE_PIXELS = 14,
@@ -20,19 +19,13 @@ enum {
 static const char *const palette[SHADES] = {"f7d354", "f6b24b", "f28f52", "e96f66", "d45c86",
                                             "ae5ba5", "8563ba", "5b6fc4", "3f80c0", "2f93b0"};
 
-/* The picture has its own background, so it is readable even where the page's theme differs. */
 static const char style[] =
-    "text{font:12px -apple-system,'Segoe UI','Noto Sans',Helvetica,Arial,sans-serif;fill:#59636e}\n"
-    ".card{fill:#fff;stroke:#d1d9e0}.edge{stroke:#fff;stroke-width:.6}.edge:hover{opacity:.7}\n"
-    ".grid{stroke:#e4e8ec}.axis{stroke:#818b98}.mark{fill:none;stroke-width:1.5}\n"
-    ".heading{font-size:17px;font-weight:600}.figures{font-size:13px}.name{font-weight:600}\n"
-    "text.heading,text.height,text.bound{fill:#1f2328}path.height,path.bound{stroke:#1f2328}\n"
+    ".edge{stroke:#fff;stroke-width:.6}.edge:hover{opacity:.7}.mark{fill:none;stroke-width:1.5}\n"
+    "text.height,text.bound{fill:#1f2328}path.height,path.bound{stroke:#1f2328}\n"
     "path.bound{stroke-dasharray:7 4}path.height{stroke-width:.75}\n"
     "text.capacity{fill:#d1242f}path.capacity{stroke:#d1242f}\n"
-    "@media(prefers-color-scheme:dark){\n"
-    "text{fill:#9198a1}.card{fill:#0d1117;stroke:#3d444d}.edge{stroke:#0d1117}\n"
-    ".grid{stroke:#262c36}.axis{stroke:#656c76}\n"
-    "text.heading,text.height,text.bound{fill:#f0f6fc}path.height,path.bound{stroke:#f0f6fc}\n"
+    "@media(prefers-color-scheme:dark){.edge{stroke:#0d1117}\n"
+    "text.height,text.bound{fill:#f0f6fc}path.height,path.bound{stroke:#f0f6fc}\n"
     "text.capacity{fill:#ff7b72}path.capacity{stroke:#ff7b72}}\n";
 
 /* A level that is drawn across the plot, and named to the right of it. */
@@ -109,12 +102,11 @@ static void draw_legend(const struct canvas *canvas)
 static void draw_heading(const struct canvas *canvas, const struct solution *solution)
 {
     const struct request *request = solution->request;
-    const char *slash = strrchr(request->input_path, '/');
     size_t count = solution->list->buffers.count;
     FILE *stream = canvas->stream;
 
     fprintf(stream, "<text class=\"heading\" x=\"%d\" y=\"34\">", PLOT_LEFT);
-    canvas_write_text(canvas, slash ? slash + 1 : request->input_path, MAX_NAME_CHARACTERS);
+    svg_write_file_name(stream, request->input_path);
     fprintf(stream, ": %zu buffer%s in %s</text>\n", count, count == 1 ? "" : "s",
             SPW_SIZE(solution->result.height_bytes));
 
@@ -129,18 +121,12 @@ static void draw_heading(const struct canvas *canvas, const struct solution *sol
 
 static void open_picture(FILE *stream)
 {
-    fprintf(stream,
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "viewBox=\"0 0 %d %d\">\n<style>\n%s",
-            CANVAS_WIDTH, CANVAS_HEIGHT, CANVAS_WIDTH, CANVAS_HEIGHT, style);
+    svg_begin_style(stream, CANVAS_WIDTH, CANVAS_HEIGHT);
+    fputs(style, stream);
     for (int shade = 0; shade < SHADES; shade++)
         fprintf(stream, ".c%d{fill:#%s}.r%d{stroke:#%s}\n", shade, palette[shade], shade,
                 palette[shade]);
-    fprintf(stream,
-            "</style>\n<rect class=\"card\" x=\".5\" y=\".5\" width=\"%d\" height=\"%d\" "
-            "rx=\"6\"/>\n",
-            CANVAS_WIDTH - 1, CANVAS_HEIGHT - 1);
+    svg_end_style(stream, CANVAS_WIDTH, CANVAS_HEIGHT);
 }
 
 int picture_write(FILE *stream, const struct solution *solution)

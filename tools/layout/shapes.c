@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "layout/raster.h"
+#include "svg.h"
 
 enum {
     MAX_DRAWN_PIECES = 2500,
@@ -203,7 +204,7 @@ static void draw_shape(const struct shape *shape, const char *id, unsigned shade
             thickness_of(shape) < OUTLINED_THICKNESS ? "" : " edge");
     trace_outlines(shape);
     fputs("\"><title>", stream);
-    canvas_write_text(shape->canvas, id, MAX_ID_CHARACTERS);
+    svg_write_text(shape->canvas->stream, id, MAX_ID_CHARACTERS);
     fprintf(stream, ": %s at offset %" PRIu64 ", live [%" PRId64 ", %" PRId64 ")</title></path>\n",
             SPW_SIZE(buffer->size_bytes), shape->offset_bytes, buffer->lower, buffer->upper);
 }

@@ -3,6 +3,7 @@
 #define TOOLS_RUN_REPORT_H
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "stat.h"
 
@@ -19,7 +20,7 @@ struct report {
 /* A link's speed during the iterations, counting only the time in which it had work. */
 double report_busy_bytes_per_s(const struct report *report, const char *link);
 
-void report_print_text(const struct report *report);
+void report_print_text(FILE *stream, const struct report *report);
 int report_print_json(const struct report *report);
 
 #endif

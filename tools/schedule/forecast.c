@@ -32,7 +32,7 @@ static void print_summary(FILE *stream, const struct forecast *forecast)
     enum spw_link limit = forecast_limit(stats);
 
     fprintf(stream, "%s: %s steps, %s tensors; simulated with the %s policy\n\n",
-            forecast->program_name, stat_text(stats, "program", "steps"),
+            forecast->recording.program_name, stat_text(stats, "program", "steps"),
             stat_text(stats, "program", "tensors"), forecast->policy);
     fprintf(stream, "Efficiency   %.4f: an iteration takes %s, and its steps alone %s\n",
             forecast_efficiency(stats, "predicted_ns"),
@@ -86,9 +86,9 @@ static void print_stalls(FILE *stream, const struct forecast *forecast)
         enum spw_link link = stall_link(stall);
 
         if (i >= STALLS_PRINTED)
-            rest_ns += stall->end_ns - stall->start_ns;
+            rest_ns += stall_ns(stall);
         else
-            fprintf(stream, "%-11s %-12s  %" PRIu32 " %s\n", TIME(stall->end_ns - stall->start_ns),
+            fprintf(stream, "%-11s %-12s  %" PRIu32 " %s\n", TIME(stall_ns(stall)),
                     link == SPW_LINKS ? "none" : link_labels[link], stall->step,
                     recording_step_name(&forecast->recording, stall->step));
     }
@@ -145,7 +145,7 @@ static json_t *longest_stalls(const struct forecast *forecast)
         report_put(&object, "step", report_whole(stall->step));
         report_put(&object, "name",
                    report_string(recording_step_name(&forecast->recording, stall->step)));
-        report_put(&object, "stall_s", report_seconds(stall->end_ns - stall->start_ns));
+        report_put(&object, "stall_s", report_seconds(stall_ns(stall)));
         report_put(&object, "link", link_or_null(stall_link(stall)));
         report_append(&array, object);
     }
@@ -156,7 +156,7 @@ json_t *forecast_start_json(const struct forecast *forecast)
 {
     json_t *object = json_object();
 
-    report_put(&object, "program", report_string(forecast->program_name));
+    report_put(&object, "program", report_string(forecast->recording.program_name));
     report_put(&object, "iterations", report_whole(forecast->iterations));
     report_put(&object, "policy", report_string(forecast->policy));
     return object;

@@ -8,7 +8,7 @@
 #include "timeline/stalls.h"
 
 struct forecast {
-    const char *program_name, *policy;
+    const char *policy;
     uint64_t iterations;
     spw_stats *stats;
     struct recording recording;

@@ -2,6 +2,14 @@
 
 #include "base/error.h"
 #include "timeline/csv.h"
+#include "timeline/perfetto.h"
+#include "timeline/picture.h"
+
+const struct flag export_flags[EXPORTS] = {
+    {"timeline", "FILE", .help = "Write every step and copy as CSV."},
+    {"perfetto", "FILE", .help = "Write every step and copy as JSON for ui.perfetto.dev."},
+    {"svg", "FILE", .help = "Draw the steps, the links and the tiers over time."},
+};
 
 static int write_timeline(FILE *stream, const void *recording)
 {
@@ -9,10 +17,15 @@ static int write_timeline(FILE *stream, const void *recording)
     return 0;
 }
 
-static const struct {
-    const char *flag;
-    spw_write_contents *write;
-} formats[EXPORTS] = {{"timeline", write_timeline}};
+static int write_perfetto(FILE *stream, const void *recording)
+{
+    return timeline_write_perfetto(stream, recording);
+}
+
+static int write_svg(FILE *stream, const void *recording)
+{
+    return timeline_write_svg(stream, recording);
+}
 
 int exports_prepare(struct exports *exports)
 {
@@ -28,7 +41,7 @@ int exports_check(const struct exports *exports, const char *trace_path, bool wa
 {
     for (int i = 0; i < EXPORTS; i++) {
         const struct output *output = &exports->outputs[i];
-        const char *flag = formats[i].flag;
+        const char *flag = export_flags[i].name;
 
         if (exports->paths[i] && !exports->paths[i][0])
             return spw_fail(-EINVAL, "--%s needs the name of a file", flag);
@@ -39,8 +52,8 @@ int exports_check(const struct exports *exports, const char *trace_path, bool wa
             return spw_fail(-EINVAL, "--%s names the trace, which it would replace", flag);
         for (int earlier = 0; earlier < i; earlier++)
             if (outputs_collide(&exports->outputs[earlier], output))
-                return spw_fail(-EINVAL, "--%s and --%s name the same file", formats[earlier].flag,
-                                flag);
+                return spw_fail(-EINVAL, "--%s and --%s name the same file",
+                                export_flags[earlier].name, flag);
     }
     return 0;
 }
@@ -64,9 +77,10 @@ FILE *exports_report_stream(const struct exports *exports)
 
 int exports_write(const struct exports *exports, const struct recording *recording)
 {
+    static spw_write_contents *const writers[EXPORTS] = {write_timeline, write_perfetto, write_svg};
     int status = 0;
 
     for (int i = 0; !status && i < EXPORTS; i++)
-        status = output_write(&exports->outputs[i], formats[i].write, recording);
+        status = output_write(&exports->outputs[i], writers[i], recording);
     return status;
 }

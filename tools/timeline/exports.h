@@ -2,10 +2,13 @@
 #ifndef TOOLS_TIMELINE_EXPORTS_H
 #define TOOLS_TIMELINE_EXPORTS_H
 
+#include "flags.h"
 #include "output.h"
 #include "timeline/recording.h"
 
-enum export { EXPORT_TIMELINE, EXPORTS };
+enum export { EXPORT_TIMELINE, EXPORT_PERFETTO, EXPORT_SVG, EXPORTS };
+
+extern const struct flag export_flags[EXPORTS];
 
 struct exports {
     const char *paths[EXPORTS]; /* NULL for those that are not wanted */

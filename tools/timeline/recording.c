@@ -3,13 +3,18 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
+#include "stat.h"
+
+/* They take 4 GiB. */
+#define MOST_EVENTS (UINT64_C(1) << 26)
 
 void recording_observe(void *context, const struct spw_event *event)
 {
     struct recording *recording = context;
     struct event kept = {
-        .start_ns = event->start_ns,
-        .end_ns = event->end_ns,
+        .start_ns = spw_excess(event->start_ns, recording->origin_ns),
+        .end_ns = spw_excess(event->end_ns, recording->origin_ns),
         .offset_bytes = event->offset_bytes,
         .size_bytes = event->size_bytes,
         .from_offset_bytes = event->from_offset_bytes,
@@ -24,15 +29,20 @@ void recording_observe(void *context, const struct spw_event *event)
     if (event->kind > (recording->keeps_bindings ? SPW_EVENT_BIND : SPW_EVENT_STEP))
         return;
     if (!recording->is_cut_short)
-        recording->is_cut_short = SPW_ARRAY_PUSH(&recording->events, kept) != 0;
+        recording->is_cut_short =
+            recording->events.count == MOST_EVENTS || SPW_ARRAY_PUSH(&recording->events, kept) != 0;
 }
 
-int recording_check(const struct recording *recording)
+int recording_finish(struct recording *recording, const spw_stats *tiers, uint64_t first_steady,
+                     uint64_t iteration_count)
 {
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        recording->tier_bytes[tier] = stat_number(tiers, spw_tier_names[tier], "size_bytes");
+    recording->first_steady = first_steady;
+    recording->iteration_count = iteration_count;
     if (!recording->is_cut_short)
         return 0;
-    return spw_fail(-ENOMEM,
-                    "there is no memory for more than %zu events; ask for fewer iterations",
+    return spw_fail(-ENOMEM, "there is no room for more than %zu events; ask for fewer iterations",
                     recording->events.count);
 }
 

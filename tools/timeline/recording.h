@@ -13,19 +13,27 @@ struct event {
     uint8_t kind, from, to;
 };
 
-/* Set the first two fields, and zero the rest. */
 struct recording {
+    /* Set these before the first event. */
     const spw_program *program;
-    bool keeps_bindings;
+    const char *program_name;
+    bool is_simulated, keeps_bindings;
+    uint64_t origin_ns; /* the time that becomes 0 */
+
+    /* From recording_finish(). */
+    uint64_t tier_bytes[SPW_TIERS]; /* 0 if absent; SPW_MAX_SIZE_BYTES if there is no limit */
+    uint64_t first_steady, iteration_count; /* those before the first steady one warm up */
+
     SPW_ARRAY(struct event) events; /* as they ended */
-    bool is_cut_short;              /* by a lack of memory */
+    bool is_cut_short;              /* by a lack of memory, or by the limit */
 };
 
 /* An observer, whose context is the recording. */
 void recording_observe(void *context, const struct spw_event *event);
 
-/* Fails if events were lost. */
-int recording_check(const struct recording *recording);
+/* Fails if events were lost. `tiers` are statistics with each tier's "size_bytes". */
+int recording_finish(struct recording *recording, const spw_stats *tiers, uint64_t first_steady,
+                     uint64_t iteration_count);
 
 void recording_free(struct recording *recording);
 
@@ -41,6 +49,14 @@ const char *place_name(enum spw_tier tier);
 static inline enum spw_link event_link(const struct event *copy)
 {
     return spw_route_link(copy->from, copy->to);
+}
+
+/* In a real run, one copy can take both a disk link and a device link. */
+static inline bool event_takes_link(const struct event *event, enum spw_link link)
+{
+    return event->kind == SPW_EVENT_COPY &&
+           (event_link(event) == link || (spw_route_is_staged(event->from, event->to) &&
+                                          spw_route_device_link(event->to) == link));
 }
 
 #endif

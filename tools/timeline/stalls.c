@@ -58,7 +58,7 @@ enum spw_link stall_link(const struct stall *stall)
 static int longest_first(const void *left, const void *right)
 {
     const struct stall *a = left, *b = right;
-    int order = spw_compare(b->end_ns - b->start_ns, a->end_ns - a->start_ns);
+    int order = spw_compare(stall_ns(b), stall_ns(a));
 
     return order ? order : spw_compare(a->step, b->step);
 }
@@ -74,7 +74,7 @@ void stalls_rank(struct stalls *stalls, uint64_t iteration_count)
         uint64_t iteration = items[first].iteration, total_ns = 0;
 
         for (; end < stalls->list.count && items[end].iteration == iteration; end++)
-            total_ns += items[end].end_ns - items[end].start_ns;
+            total_ns += stall_ns(&items[end]);
         if (iteration >= first_timed && iteration <= last_timed && total_ns > worst_ns) {
             worst_ns = total_ns;
             worst_first = first;

@@ -15,6 +15,11 @@ struct stalls {
     SPW_ARRAY(struct stall) list; /* in order of time; free() its items */
 };
 
+static inline uint64_t stall_ns(const struct stall *stall)
+{
+    return stall->end_ns - stall->start_ns;
+}
+
 int stalls_find(const struct recording *recording, struct stalls *stalls);
 
 /* The link that was busiest, or SPW_LINKS if all were idle. */
