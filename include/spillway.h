@@ -237,6 +237,27 @@ enum spw_residence {
 };
 
 /*
+ * A const or state tensor may be lent: its home is then the caller's memory or a range of the
+ * caller's file, at any alignment, and it starts with the bytes that are there.
+ */
+struct spw_placement {
+    uint64_t struct_size;
+    uint64_t residence;         /* enum spw_residence */
+    void *memory;               /* host memory; only read if the tensor is const */
+    const char *path;           /* or else a file, which planning opens... */
+    uint64_t file_offset_bytes; /* ...and where in it the tensor starts */
+};
+
+/*
+ * Before planning: places a tensor that is no view, in place of any earlier placement. What is
+ * lent must last, and the caller must not change it: for const from planning until the program
+ * and its frames are gone, and for state while a frame is open. Lent state needs
+ * `program.max_frames` to be 1, and may overlap nothing else that is lent.
+ */
+int spw_program_place(spw_program *program, spw_tensor tensor,
+                      const struct spw_placement *placement);
+
+/*
  * Fixes every offset and transfer, and reserves the memory and disk space that they need.
  * The "program." keys come from `options`, or from the manager's if that is NULL. After a
  * failure the program can be planned again; after success it cannot be changed.
