@@ -79,6 +79,9 @@ static int take_value(struct parser *parser, const char *name, const char *attac
 
 static int take_own_flag(struct parser *parser, struct flag *flag, const char *attached)
 {
+    /* A second list would look as if it added to the first. */
+    if (flag->values && strstr(flag->values, ",...") && flag->value)
+        return spw_fail(-EINVAL, "--%s is given twice; give it one list, with commas", flag->name);
     if (flag->values)
         return take_value(parser, flag->name, attached, &flag->value);
     if (attached && !spw_same_word(attached, "true") && !spw_same_word(attached, "false"))

@@ -9,7 +9,7 @@
 
 struct flag {
     const char *name;   /* without the dashes */
-    const char *values; /* stands for its value in help; NULL for a switch */
+    const char *values; /* stands for its value in help, with ",..." if a list; NULL for a switch */
     const char *help;
     const char *value; /* its default, and then what was given; "" for a switch that is on */
     const char *alias; /* another name for it, or NULL */

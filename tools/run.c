@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "command.h"
 #include "flags.h"
+#include "residences.h"
 #include "run/demo.h"
 #include "run/replay.h"
 #include "run/report.h"
@@ -16,7 +17,16 @@
 #include "timeline/exports.h"
 
 enum { MAX_ITERATIONS = 1000000 };
-enum { FLAG_ITERATIONS, FLAG_VERIFY, FLAG_JSON, FLAG_PERFETTO, FLAG_SVG, FLAG_COUNT };
+enum {
+    FLAG_ITERATIONS,
+    FLAG_VERIFY,
+    FLAG_KEEP,
+    FLAG_EVICT,
+    FLAG_JSON,
+    FLAG_PERFETTO,
+    FLAG_SVG,
+    FLAG_COUNT
+};
 
 static const char *const verify_names[] = {"full", "sample", NULL};
 
@@ -25,6 +35,7 @@ struct run {
     spw_manager *manager;
     const char *trace_path; /* NULL for the built-in model */
     bool wants_json;
+    struct residences residences;
     struct progress progress;
     struct replay replay;
     struct report report;
@@ -41,6 +52,7 @@ static int read_flags(struct run *run, const struct flag *flags)
         return -EINVAL;
     run->replay.verify = (enum verify)verify;
     run->report.verify = verify_names[verify];
+    run->residences = (struct residences){flags[FLAG_KEEP].value, flags[FLAG_EVICT].value};
     run->wants_json = flags[FLAG_JSON].value;
     run->exports.paths[EXPORT_PERFETTO] = flags[FLAG_PERFETTO].value;
     run->exports.paths[EXPORT_SVG] = flags[FLAG_SVG].value;
@@ -129,6 +141,8 @@ static int run_and_report(struct run *run)
     if (exports_prepare(&run->exports))
         return command_fail(EXIT_FAILED);
     int status = read_program(run);
+    if (!status)
+        status = residences_apply(run->residences, run->replay.program);
     if (status)
         return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
 
@@ -187,6 +201,8 @@ int command_run(int argc, char **argv)
         [FLAG_VERIFY] = {"verify", "full|sample",
                          "Write and check every byte or, for timing, 32 in every 64 KiB.", "full",
                          NULL},
+        [FLAG_KEEP] = keep_flag,
+        [FLAG_EVICT] = evict_flag,
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
         [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
         [FLAG_SVG] = export_flags[EXPORT_SVG],

@@ -8,12 +8,15 @@
 #include "config/settings.h"
 #include "flags.h"
 #include "progress.h"
+#include "residences.h"
 #include "schedule/sweep.h"
 #include "timeline/exports.h"
 
 enum { MAX_ITERATIONS = 1000000, USUAL_ITERATIONS = 4 };
 enum {
     FLAG_ITERATIONS,
+    FLAG_KEEP,
+    FLAG_EVICT,
     FLAG_JSON,
     FLAG_TIMELINE,
     FLAG_PERFETTO,
@@ -28,6 +31,7 @@ struct job {
     spw_program *program;
     const char *trace_path;
     bool wants_json;
+    struct residences residences;
     struct exports exports;
     struct sweep sweep;
     struct forecast forecast;
@@ -62,6 +66,7 @@ static int read_flags(struct job *job, const struct command_line *line)
                                  "40G', or see 'spillway schedule --help'");
     spw_settings_from(job->options, &settings);
     job->trace_path = strcmp(line->operand, "-") ? line->operand : "/dev/stdin";
+    job->residences = (struct residences){flags[FLAG_KEEP].value, flags[FLAG_EVICT].value};
     job->wants_json = flags[FLAG_JSON].value;
     for (int i = 0; i < EXPORTS; i++)
         job->exports.paths[i] = flags[FLAG_TIMELINE + i].value;
@@ -119,6 +124,8 @@ static int run_job(struct job *job)
     int status = exports_check(&job->exports, job->trace_path, job->wants_json);
     if (!status)
         status = spw_program_read_trace(job->trace_path, &job->program);
+    if (!status)
+        status = residences_apply(job->residences, job->program);
     if (status)
         return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
 
@@ -149,14 +156,16 @@ int command_schedule(int argc, char **argv)
                              "How many to simulate. The time is that of the slowest but for the "
                              "first and the last, out of at least 4.",
                              "4", NULL},
+        [FLAG_KEEP] = keep_flag,
+        [FLAG_EVICT] = evict_flag,
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
         [FLAG_TIMELINE] = export_flags[EXPORT_TIMELINE],
         [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
         [FLAG_SVG] = export_flags[EXPORT_SVG],
-        [FLAG_SWEEP_DEVICE] = {"sweep-device", "SIZES",
+        [FLAG_SWEEP_DEVICE] = {"sweep-device", "SIZE,...",
                                .help = "Print a row for each device size: a list such as 24G,40G, "
                                        "or a range such as 8G:40G:8G. 8G:64G doubles."},
-        [FLAG_SWEEP_HOST] = {"sweep-host", "SIZES", .help = "The same for the host."},
+        [FLAG_SWEEP_HOST] = {"sweep-host", "SIZE,...", .help = "The same for the host."},
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct job job = {0};

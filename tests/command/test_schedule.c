@@ -95,6 +95,28 @@ static void a_sweep_has_a_row_for_each_size_even_if_it_does_not_fit(void **state
     assert_contains(process->output, "2 MiB       1 GiB   5.000 ms      0.4000");
 }
 
+static void patterns_choose_what_stays_and_what_leaves(void **state)
+{
+    static const char *const commands[] = {"schedule", "run --device-kind emulated"};
+    static const struct {
+        const char *flags;
+        uint64_t loaded_bytes;
+    } cases[] = {{"", 0},
+                 {"--evict s?all", 1024000},
+                 {"--evict big,[rs]*", 3072000},
+                 {"--keep small --evict *", 2048000}};
+
+    for (size_t i = 0; i < SPW_COUNT(commands) * SPW_COUNT(cases); i++) {
+        const struct process *process =
+            spillway("%s two.trace --json --device-size 8M --host-size 8M --plan-time 0 %s",
+                     commands[i % 2], cases[i / 2].flags);
+
+        assert_int_equal(report_number(json_report(process, 0), "bytes_per_iteration", "to_device"),
+                         cases[i / 2].loaded_bytes);
+    }
+    assert_refused(spillway(TIGHT "--keep small"), 1, "must always reside there");
+}
+
 static void wrong_usage_is_status_2(void **state)
 {
     static const char *const cases[][2] = {
@@ -110,6 +132,8 @@ static void wrong_usage_is_status_2(void **state)
         {"--sweep-host 1:2:3:4", "a range rises"},
         {"--sweep-host 1:1T:1", "more than 100 sizes"},
         {"--sweep-host 1G --svg out.svg", "a sweep writes no"},
+        {"--keep big,bi", "--keep has 'bi', which matches no tensor"},
+        {"--evict big --evict small", "given twice"},
         {"--timeline=", "needs the name of a file"},
         {"--timeline out --perfetto ./out", "--timeline and --perfetto name the same file"},
         {"--svg two.trace", "--svg names the trace"},
@@ -160,6 +184,7 @@ int main(void)
         SCHEDULE_TEST(what_fits_has_no_limiting_link_and_no_stalls),
         SCHEDULE_TEST(one_iteration_gives_a_short_timeline_and_the_steady_time),
         SCHEDULE_TEST(a_sweep_has_a_row_for_each_size_even_if_it_does_not_fit),
+        SCHEDULE_TEST(patterns_choose_what_stays_and_what_leaves),
         SCHEDULE_TEST(wrong_usage_is_status_2),
         SCHEDULE_TEST(a_failure_leaves_files_as_they_were),
         SCHEDULE_TEST(with_too_many_events_to_keep_there_is_still_a_figure),
