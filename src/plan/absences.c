@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "plan/calendar.h"
+#include "plan/timetable.h"
 
 /*
  * Memory is checked at the end of each period. Where there is too little, the tensor that can stay
@@ -15,14 +15,6 @@
 
 /* How many tensors to weigh for one choice, the latest needed first. */
 enum { MOST_WEIGHED = 256 };
-
-struct booking {
-    int64_t period;
-    double share; /* of it that is taken before, or for a load after, the middle of this */
-    double bytes;
-    uint32_t use;
-    bool is_load;
-};
 
 struct gap {
     uint32_t version; /* the use that wrote what it holds; SPW_NONE if that never needs a store */
@@ -35,8 +27,9 @@ struct gap {
 /* One turn of a gap round the circle, in periods. */
 struct chance {
     uint32_t use;
-    int64_t written, left,
-        needed;          /* the first to store in, to be away after; the last to load in */
+    int64_t written;     /* the first to store in */
+    int64_t left;        /* the first to be away after */
+    int64_t needed;      /* the last to load in */
     int64_t store, load; /* the best that are open */
     bool stores, loads;
 };
@@ -44,13 +37,10 @@ struct chance {
 struct sweep {
     const struct spw_brief *brief;
     const struct spw_seating *seating;
-    struct spw_calendar calendars[2], *stores, *loads;
-    double store_ns_per_byte, load_ns_per_byte;
+    struct spw_timetable timetable;
     struct gap *gaps;       /* by use */
     double *change_bytes;   /* by period: in what memory holds */
-    double *stall_ns;       /* by step */
     struct spw_heap offers; /* of gaps that have begun, the latest needed first */
-    SPW_ARRAY(struct booking) bookings;
     int64_t period_count, now;
     double held_bytes;
 };
@@ -99,8 +89,9 @@ static struct chance chance_of(const struct sweep *sweep, uint32_t use, int64_t 
         chance.stores = gap->away_bytes + 1 > version->stored_bytes;
     }
     if (chance.stores)
-        chance.store = spw_first_open(sweep->stores, chance.written);
-    chance.load = chance.loads ? spw_last_open(sweep->loads, needed) : needed;
+        chance.store = spw_first_open(sweep->timetable.calendars[SPW_OUTWARD], chance.written);
+    chance.load =
+        chance.loads ? spw_last_open(sweep->timetable.calendars[SPW_INWARD], needed) : needed;
     return chance;
 }
 
@@ -146,37 +137,14 @@ static bool choose(struct sweep *sweep, struct chance *best)
     return count != 0;
 }
 
-static void stall(struct sweep *sweep, int64_t period, double time_ns)
+static int book(struct sweep *sweep, const struct chance *chance, enum spw_way way, double bytes)
 {
-    sweep->stall_ns[spw_wrap(period, sweep->period_count) / 2] += time_ns;
-    spw_calendar_add(sweep->loads, period, time_ns);
-    if (sweep->stores != sweep->loads)
-        spw_calendar_add(sweep->stores, period, time_ns);
-}
+    int64_t period = way == SPW_OUTWARD ? chance->store : chance->load;
 
-static double length_ns(const struct sweep *sweep, int64_t period)
-{
-    int64_t at = spw_wrap(period, sweep->period_count);
-
-    return at % 2 ? (double)spw_length_ns(sweep->brief, (uint32_t)(at / 2))
-                  : sweep->stall_ns[at / 2];
-}
-
-/* Takes the link's time, if that is needed, and notes when the bytes travel. */
-static int book(struct sweep *sweep, const struct chance *chance, bool is_load, double bytes)
-{
-    struct spw_calendar *calendar = is_load ? sweep->loads : sweep->stores;
-    int64_t period = is_load ? chance->load : chance->store;
-    struct booking booking = {period - chance->left, 0, bytes, chance->use, is_load};
-
-    if (is_load ? chance->loads : chance->stores) {
-        double time_ns = bytes * (is_load ? sweep->load_ns_per_byte : sweep->store_ns_per_byte);
-
-        booking.share =
-            1 - (spw_free_ns(calendar, period) - time_ns / 2) / length_ns(sweep, period);
-        spw_calendar_add(calendar, period, -time_ns);
-    }
-    return SPW_ARRAY_PUSH(&sweep->bookings, booking);
+    return spw_timetable_book(
+        &sweep->timetable,
+        (struct spw_booking){chance->use, way, period - chance->left + 1, bytes,
+                             .is_free = !(way == SPW_OUTWARD ? chance->stores : chance->loads)});
 }
 
 /* Sends up to `bytes` of a tensor away, as many as its two periods have time for. */
@@ -185,11 +153,11 @@ static int send(struct sweep *sweep, const struct chance *chance, double bytes)
     struct gap *gap = &sweep->gaps[chance->use];
 
     if (chance->stores)
-        bytes = fmin(bytes, spw_free_ns(sweep->stores, chance->store) / sweep->store_ns_per_byte);
+        bytes = fmin(bytes, spw_bookable_bytes(&sweep->timetable, SPW_OUTWARD, chance->store));
     else if (gap->version != SPW_NONE)
         bytes = fmin(bytes, sweep->gaps[gap->version].stored_bytes - gap->away_bytes);
     if (chance->loads)
-        bytes = fmin(bytes, spw_free_ns(sweep->loads, chance->load) / sweep->load_ns_per_byte);
+        bytes = fmin(bytes, spw_bookable_bytes(&sweep->timetable, SPW_INWARD, chance->load));
     gap->away_bytes += bytes;
     if (chance->stores) {
         sweep->gaps[gap->version].stored_bytes += bytes;
@@ -197,8 +165,8 @@ static int send(struct sweep *sweep, const struct chance *chance, double bytes)
     }
     hold(sweep, chance->store > chance->left ? chance->store : chance->left, chance->load, -bytes);
 
-    int status = book(sweep, chance, false, bytes);
-    return status ? status : book(sweep, chance, true, bytes);
+    int status = book(sweep, chance, SPW_OUTWARD, bytes);
+    return status ? status : book(sweep, chance, SPW_INWARD, bytes);
 }
 
 static int make_room(struct sweep *sweep, double room_bytes)
@@ -212,11 +180,11 @@ static int make_room(struct sweep *sweep, double room_bytes)
 
         if (chance.store > sweep->now) {
             chance.store = sweep->now - sweep->now % 2;
-            stall(sweep, chance.store, 1 + bytes * sweep->store_ns_per_byte);
+            spw_timetable_stall(&sweep->timetable, chance.store, SPW_OUTWARD, bytes);
         }
         if (chance.load <= sweep->now) {
             chance.load = chance.needed;
-            stall(sweep, chance.load, 1 + bytes * sweep->load_ns_per_byte);
+            spw_timetable_stall(&sweep->timetable, chance.load, SPW_INWARD, bytes);
         }
         status = send(sweep, &chance, bytes);
     }
@@ -245,6 +213,17 @@ static bool has_gap(const struct sweep *sweep, uint32_t use)
            periods_spanned(sweep->brief, use);
 }
 
+static void spread_version(struct sweep *sweep, uint32_t writer)
+{
+    const struct spw_brief *brief = sweep->brief;
+    uint32_t use = writer;
+
+    do {
+        sweep->gaps[use].version = writer;
+        use = brief->gaps[use].next;
+    } while (use != SPW_NONE && !brief->graph->uses.items[use].writes);
+}
+
 static void list_gaps(struct sweep *sweep)
 {
     const struct spw_brief *brief = sweep->brief;
@@ -258,11 +237,8 @@ static void list_gaps(struct sweep *sweep)
         if (spw_use_swaps(sweep->seating, use))
             hold(sweep, start, start + 2 + (has_gap(sweep, use) ? periods_spanned(brief, use) : 0),
                  size_of(sweep, use));
-        for (uint32_t at = use;
-             graph->uses.items[use].writes && at != SPW_NONE &&
-             (at == use ? sweep->gaps[at].version == SPW_NONE : !graph->uses.items[at].writes);
-             at = brief->gaps[at].next)
-            sweep->gaps[at].version = use;
+        if (graph->uses.items[use].writes)
+            spread_version(sweep, use);
     }
 }
 
@@ -302,87 +278,40 @@ static int go_round(struct sweep *sweep, double room_bytes)
     return status;
 }
 
-/* When a period of this iteration or another starts. */
-static double time_of(const struct sweep *sweep, const double *start_ns, int64_t period)
-{
-    int64_t at = spw_wrap(period, sweep->period_count);
-
-    return start_ns[at / 2] - (at % 2 ? 0 : sweep->stall_ns[at / 2]) +
-           (double)((period - at) / sweep->period_count) * start_ns[sweep->period_count / 2];
-}
-
 static void report(const struct sweep *sweep, struct spw_absences *absences)
 {
-    const struct spw_brief *brief = sweep->brief;
-    double stalled_ns = 0;
+    for (uint32_t use = 0; use < sweep->brief->graph->uses.count; use++) {
+        uint64_t size_bytes = (uint64_t)ceil(sweep->gaps[use].away_bytes);
 
-    for (size_t step = 0; step <= brief->graph->steps.count; step++) {
-        stalled_ns += sweep->stall_ns[step];
-        absences->start_ns[step] = (double)brief->start_ns[step] + stalled_ns;
+        absences->after_use[use] = (struct spw_absence){.size_bytes = size_bytes};
+        absences->is_away_after[use] = size_bytes || sweep->seating->leaves[use];
     }
-    for (uint32_t use = 0; use < brief->graph->uses.count; use++) {
-        absences->after_use[use] =
-            (struct spw_absence){.size_bytes = (uint64_t)ceil(sweep->gaps[use].away_bytes)};
-        absences->is_away_after[use] =
-            absences->after_use[use].size_bytes || sweep->seating->leaves[use];
-    }
-    for (size_t i = 0; i < sweep->bookings.count; i++) {
-        const struct booking *booking = &sweep->bookings.items[i];
-        struct spw_absence *absence = &absences->after_use[booking->use];
-        int64_t left = 2 * (int64_t)brief->gaps[booking->use].step + 2;
-        int64_t period = left + booking->period;
-        double weight = booking->bytes / sweep->gaps[booking->use].away_bytes;
-        double at_ns =
-            time_of(sweep, absences->start_ns, period) +
-            (booking->is_load ? 1 - booking->share : booking->share) * length_ns(sweep, period);
-
-        if (booking->is_load)
-            absence->returns_ns +=
-                weight * (time_of(sweep, absences->start_ns,
-                                  left + periods_spanned(brief, booking->use) + 1) -
-                          at_ns);
-        else
-            absence->leaves_ns +=
-                weight * fmax(0, at_ns - time_of(sweep, absences->start_ns, left));
-    }
+    spw_timetable_report(&sweep->timetable, absences);
 }
 
 int spw_plan_absences(const struct spw_seating *seating, struct spw_assumptions assumptions,
                       struct spw_absences *absences)
 {
     const struct spw_brief *brief = seating->brief;
-    const struct spw_machine *machine = brief->machine;
     size_t step_count = brief->graph->steps.count, use_count = brief->graph->uses.count;
     struct sweep sweep = {
         .brief = brief,
         .seating = seating,
-        .store_ns_per_byte =
-            1e9 / assumptions.speed_share / (double)machine->bytes_per_s[spw_store_link(machine)],
-        .load_ns_per_byte =
-            1e9 / assumptions.speed_share / (double)machine->bytes_per_s[spw_load_link(machine)],
         .gaps = spw_allocate(use_count, sizeof *sweep.gaps),
         .change_bytes = spw_allocate(2 * step_count, sizeof *sweep.change_bytes),
-        .stall_ns = spw_allocate(step_count + 1, sizeof *sweep.stall_ns),
         .offers.entries = spw_allocate(2 * use_count, sizeof *sweep.offers.entries),
         .period_count = 2 * (int64_t)step_count,
     };
-    int status =
-        sweep.gaps && sweep.change_bytes && sweep.stall_ns && sweep.offers.entries ? 0 : -ENOMEM;
+    int status = sweep.gaps && sweep.change_bytes && sweep.offers.entries ? 0 : -ENOMEM;
 
-    sweep.loads = &sweep.calendars[0];
-    sweep.stores =
-        &sweep.calendars[machine->compute_tier == SPW_TIER_DEVICE || !machine->is_half_duplex];
-    for (size_t i = 0; !status && i < SPW_COUNT(sweep.calendars); i++)
-        status = spw_calendar_init(&sweep.calendars[i], brief);
+    if (!status)
+        status = spw_timetable_init(&sweep.timetable, brief, assumptions.speed_share);
     if (!status)
         status = go_round(&sweep, assumptions.room_share * (double)seating->window_bytes);
     if (!status)
         report(&sweep, absences);
-    for (size_t i = 0; i < SPW_COUNT(sweep.calendars); i++)
-        spw_calendar_free(&sweep.calendars[i]);
-    free(sweep.bookings.items);
+    spw_timetable_free(&sweep.timetable);
     free(sweep.offers.entries);
-    free(sweep.stall_ns);
     free(sweep.change_bytes);
     free(sweep.gaps);
     return status;

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "plan/hazards.h"
-#include "plan/homes.h"
 #include "plan/routes.h"
 #include "plan/spills.h"
 
-const struct spw_stowage spw_tight_stowage = {.spill_share = 1, .is_tight = true};
+const struct spw_stowage spw_tight_stowage = {
+    .spill_share = 1, .preference = SPW_FILL_TIGHTLY, .is_tight = true};
 
 static void copy_seating(const struct spw_seating *seating, struct spw_schedule *schedule)
 {
@@ -77,7 +77,7 @@ static int stow(const struct spw_seating *seating, const struct spw_moves *moves
     uint64_t rounding_bytes = (1 + 2 * frames) * SPW_SECTOR_BYTES;
     uint64_t home_bytes = spw_excess(host_bytes, frames * wanted_bytes + rounding_bytes);
     status = spw_list_homes(seating, moves, host_is_lowest && stowage.is_tight ? 0 : home_bytes,
-                            stowage.is_tight, schedule);
+                            stowage.preference, schedule);
     if (status)
         return status;
     round_segments(schedule);

@@ -2,13 +2,14 @@
 #ifndef SPW_PLAN_DRAFT_H
 #define SPW_PLAN_DRAFT_H
 
-#include "plan/seating.h"
+#include "plan/homes.h"
 
 /* How to divide a host that lies between the device and the disk. Homes take the rest. */
 struct spw_stowage {
     double spill_share;    /* of the most that short-lived parts would need at once */
     uint64_t buffer_bytes; /* for what is on its way to or from the disk; 0 to use only staging */
     bool spares_disk;      /* what is on the disk already is the first to leave the host */
+    enum spw_preference preference;
     /* Takes the least of the lowest tier, whatever its budget, and at any cost in speed. */
     bool is_tight;
 };

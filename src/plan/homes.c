@@ -7,21 +7,25 @@
 /* Moving a tensor this small costs more in latency than in bandwidth. */
 #define SMALL_TENSOR_BYTES (64 * SPW_KIB)
 
-/* By how much traffic a byte of home in the compute tier saves, the least first. */
-enum merit { UNUSED, USED_ONCE, USED_AGAIN_LATER, LOADED_AND_STORED, SMALL };
+/* What a byte of home is worth for each copy that it spares the link below. */
+enum { READ_MERIT = 2, SMALL_MERIT = 1 << 30 };
 
-/* What a byte of home on the host is worth for each copy that it spares the disk. */
-enum { READ_MERIT = 1, WRITE_MERIT = 2, SMALL_MERIT = 1 << 30 };
-
-static enum merit merit_of(const struct spw_graph_tensor *tensor)
+static uint32_t write_merit(enum spw_preference preference)
 {
+    return preference == SPW_SAVE_READS ? READ_MERIT / 2 : READ_MERIT * 2;
+}
+
+/* In the compute tier, where the copies are yet to be planned and so are guessed. */
+static uint32_t merit_of(const struct spw_graph_tensor *tensor, enum spw_preference preference)
+{
+    uint32_t loads =
+        (uint32_t)tensor->starts_with_read + (tensor->last_step > tensor->first_step + 1);
+
     if (tensor->first_step == SPW_NONE)
-        return UNUSED;
+        return 0;
     if (tensor->size_bytes < SMALL_TENSOR_BYTES)
-        return SMALL;
-    if (tensor->kind == SPW_STATE)
-        return LOADED_AND_STORED;
-    return tensor->last_step > tensor->first_step + 1 ? USED_AGAIN_LATER : USED_ONCE;
+        return SMALL_MERIT;
+    return loads * READ_MERIT + (tensor->kind == SPW_CONST ? 0 : write_merit(preference));
 }
 
 static uint64_t copies_of(const struct spw_brief *brief, const struct spw_graph_tensor *tensor)
@@ -34,9 +38,11 @@ static bool is_homeless(const struct spw_seating *seating, uint32_t tensor)
     return spw_graph_has_home(seating->brief->graph, tensor) && !spw_has_slot(seating, tensor);
 }
 
-static void grant(struct spw_claim *claims, size_t count, uint64_t room_bytes, bool is_tight)
+static void grant(struct spw_claim *claims, size_t count, uint64_t room_bytes,
+                  enum spw_preference preference)
 {
-    (is_tight ? spw_grant_tightly : spw_grant_by_merit)(claims, count, room_bytes);
+    (preference == SPW_FILL_TIGHTLY ? spw_grant_tightly : spw_grant_by_merit)(claims, count,
+                                                                              room_bytes);
 }
 
 bool spw_must_stay(const struct spw_brief *brief, uint32_t index)
@@ -66,7 +72,8 @@ void spw_settle_bound_homes(struct spw_seating *seating)
 }
 
 /* Gives NULL if memory runs out. */
-static struct spw_claim *claim_compute_tier(const struct spw_seating *seating, size_t *count)
+static struct spw_claim *claim_compute_tier(const struct spw_seating *seating,
+                                            enum spw_preference preference, size_t *count)
 {
     const struct spw_graph *graph = seating->brief->graph;
     struct spw_claim *claims = spw_allocate(graph->tensors.count, sizeof *claims);
@@ -77,7 +84,7 @@ static struct spw_claim *claim_compute_tier(const struct spw_seating *seating, s
 
         if (is_homeless(seating, i) && tensor->residence != SPW_RESIDE_WHILE_USED)
             claims[(*count)++] = (struct spw_claim){
-                merit_of(tensor), tensor->first_step, i,
+                merit_of(tensor, preference), tensor->first_step, i,
                 .cost_bytes = copies_of(seating->brief, tensor) * spw_seat_bytes(seating, i)};
     }
     return claims;
@@ -97,14 +104,15 @@ static size_t settle_granted(struct spw_seating *seating, struct spw_claim *clai
     return granted;
 }
 
-int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_tight)
+int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes,
+                     enum spw_preference preference)
 {
     size_t count;
-    struct spw_claim *claims = claim_compute_tier(seating, &count);
+    struct spw_claim *claims = claim_compute_tier(seating, preference, &count);
 
     if (!claims)
         return -ENOMEM;
-    grant(claims, count, room_bytes, is_tight);
+    grant(claims, count, room_bytes, preference);
     settle_granted(seating, claims, count);
     return 0;
 }
@@ -112,7 +120,7 @@ int spw_settle_homes(struct spw_seating *seating, uint64_t room_bytes, bool is_t
 int spw_settle_giants(struct spw_seating *seating, uint64_t room_bytes)
 {
     size_t count;
-    struct spw_claim *claims = claim_compute_tier(seating, &count);
+    struct spw_claim *claims = claim_compute_tier(seating, SPW_FILL_TIGHTLY, &count);
 
     if (!claims)
         return -ENOMEM;
@@ -123,7 +131,7 @@ int spw_settle_giants(struct spw_seating *seating, uint64_t room_bytes)
 
 /* Leaves the claims of the parts that could be on the host or below it, and returns how many. */
 static size_t claim_host(const struct spw_seating *seating, const struct spw_moves *moves,
-                         struct spw_claim *claims)
+                         enum spw_preference preference, struct spw_claim *claims)
 {
     const struct spw_brief *brief = seating->brief;
     size_t count = 0;
@@ -133,7 +141,8 @@ static size_t claim_host(const struct spw_seating *seating, const struct spw_mov
 
         if (move->kind == SPW_MOVE_STEP)
             continue;
-        claims[move->subject].merit += move->kind == SPW_MOVE_LOAD ? READ_MERIT : WRITE_MERIT;
+        claims[move->subject].merit +=
+            move->kind == SPW_MOVE_LOAD ? READ_MERIT : write_merit(preference);
         claims[move->subject].moment = i;
     }
     for (uint32_t i = 0; i < brief->parts.count; i++) {
@@ -154,7 +163,7 @@ static size_t claim_host(const struct spw_seating *seating, const struct spw_mov
 }
 
 static int choose_hosted(const struct spw_seating *seating, const struct spw_moves *moves,
-                         uint64_t room_bytes, bool is_tight, bool *is_hosted)
+                         uint64_t room_bytes, enum spw_preference preference, bool *is_hosted)
 {
     const struct spw_brief *brief = seating->brief;
     struct spw_claim *claims = spw_allocate(brief->parts.count, sizeof *claims);
@@ -170,8 +179,8 @@ static int choose_hosted(const struct spw_seating *seating, const struct spw_mov
             spw_excess(room_bytes, is_hosted[i] * copies_of(brief, tensor) *
                                        spw_align_up(part->size_bytes, seating->granule_bytes));
     }
-    size_t count = claim_host(seating, moves, claims);
-    grant(claims, count, room_bytes, is_tight);
+    size_t count = claim_host(seating, moves, preference, claims);
+    grant(claims, count, room_bytes, preference);
     for (size_t i = 0; i < count; i++)
         is_hosted[claims[i].subject] = claims[i].is_granted;
     free(claims);
@@ -215,12 +224,13 @@ static int add_home(struct spw_schedule *schedule, const struct spw_part *part,
 }
 
 int spw_list_homes(const struct spw_seating *seating, const struct spw_moves *moves,
-                   uint64_t host_bytes, bool is_tight, struct spw_schedule *schedule)
+                   uint64_t host_bytes, enum spw_preference preference,
+                   struct spw_schedule *schedule)
 {
     const struct spw_brief *brief = seating->brief;
     bool *is_hosted = spw_allocate(brief->parts.count, sizeof *is_hosted);
     int status =
-        is_hosted ? choose_hosted(seating, moves, host_bytes, is_tight, is_hosted) : -ENOMEM;
+        is_hosted ? choose_hosted(seating, moves, host_bytes, preference, is_hosted) : -ENOMEM;
 
     for (uint32_t tensor = 0; !status && tensor < brief->graph->tensors.count; tensor++) {
         for (uint32_t i = brief->first_parts[tensor];

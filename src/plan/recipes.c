@@ -63,7 +63,7 @@ int spw_enter_resident(struct spw_contest *contest)
         status =
             start_seating(contest, choices[i], contest->brief->graph->alignment_bytes, &seating);
         if (!status)
-            status = spw_settle_homes(&seating, SPW_UNLIMITED, false);
+            status = spw_settle_homes(&seating, SPW_UNLIMITED, SPW_SAVE_WRITES);
         if (!status && all_stay_put(&seating))
             status = spw_contest_enter(contest, &seating, spw_tight_stowage);
         spw_seating_free(&seating);
@@ -102,7 +102,7 @@ static int divide_tier(struct spw_contest *contest, struct spw_recipe recipe,
                            machine->frame_count * wanted_window_bytes(seating, recipe.window_steps);
     status = spw_settle_homes(seating,
                               spw_excess(machine->budget_bytes[machine->compute_tier], taken_bytes),
-                              recipe.packs_homes);
+                              recipe.preference);
     seating->window_bytes = spw_seating_room_bytes(seating);
     return status ? status : seating->window_bytes < spw_least_window_bytes(seating);
 }
@@ -115,7 +115,7 @@ static int follow(struct spw_contest *contest, struct spw_recipe recipe, struct 
     int status = divide_tier(contest, recipe, &seating);
 
     contest->latest_cost_ns = UINT64_MAX;
-    if (!status && seating.window_bytes == *tried_bytes && !recipe.packs_homes)
+    if (!status && seating.window_bytes == *tried_bytes && recipe.preference != SPW_FILL_TIGHTLY)
         status = 1;
     if (!status) {
         *tried_bytes = seating.window_bytes;
@@ -133,7 +133,7 @@ int spw_enter_first_fit(struct spw_contest *contest)
         {.window_steps = 3, .thrift = USUAL_THRIFT},
         {.window_steps = WHOLE_TIER, .thrift = USUAL_THRIFT},
         {.thrift = 1},
-        {.thrift = 1, .packs_homes = true}};
+        {.thrift = 1, .preference = SPW_FILL_TIGHTLY}};
     int status = 0;
 
     for (size_t kind = 0; kind < SPW_COUNT(swapping_statics); kind++) {
@@ -144,6 +144,8 @@ int spw_enter_first_fit(struct spw_contest *contest)
             struct spw_recipe recipe = recipes[i];
 
             recipe.statics = swapping_statics[kind];
+            if (recipe.preference != SPW_FILL_TIGHTLY)
+                recipe.preference = spw_usual_preference(contest->brief->machine);
             /* Tensors that are not static are likely to need all the room that there is. */
             if (recipe.statics == SPW_BOUND_STATIC && recipe.window_steps == 3)
                 continue;
@@ -168,7 +170,8 @@ int spw_enter_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook
     *cookbook = (struct spw_cookbook){{.window_steps = 1, .thrift = USUAL_THRIFT}, UINT64_MAX};
     for (size_t kind = 0; kind < 2 * SPW_COUNT(swapping_statics); kind++) {
         struct spw_recipe recipe = {swapping_statics[kind / 2], .thrift = USUAL_THRIFT,
-                                    .settles_giants = kind % 2 == 0};
+                                    .settles_giants = kind % 2 == 0,
+                                    .preference = spw_usual_preference(contest->brief->machine)};
         uint64_t tried_bytes = 0;
 
         for (size_t i = 0; !status && i < SPW_COUNT(window_steps) && spw_contest_is_open(contest);
@@ -191,6 +194,7 @@ int spw_enter_varied_recipe(struct spw_contest *contest, struct spw_cookbook *co
         fmax(1, recipe.window_steps * exp2(1.5 * spw_random_share(random) - 0.75));
     if (spw_random_below(random, 2))
         recipe.thrift = USUAL_THRIFT * exp2(12 * spw_random_share(random) - 6);
+    recipe.preference = spw_vary_preference(recipe.preference, random);
     int status = follow(contest, recipe, stowage, &tried_bytes);
     note(contest, recipe, cookbook);
     return status;

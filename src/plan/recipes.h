@@ -10,7 +10,7 @@ struct spw_recipe {
     double window_steps; /* in units of the largest step; 0 for no more than that */
     double thrift;
     bool settles_giants; /* the few largest tensors get homes first, so the window can be less */
-    bool packs_homes;    /* homes fill the tier as fully as they can */
+    enum spw_preference preference;
 };
 
 /* The best so far, which need not lead the contest. */

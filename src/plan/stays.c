@@ -5,6 +5,9 @@
 
 #include "base/sort.h"
 
+/* Beyond this a double no longer tells nanoseconds apart. */
+#define LONGEST_PERIOD_NS 0x1p52
+
 enum { MOST_MEETINGS = 1 << 21 };
 
 /* To overwrite what is merely late costs up to the first; what was to stay, the second. */
@@ -209,9 +212,12 @@ int spw_list_stays(const struct spw_seating *seating, const struct spw_absences 
         .period_ns = absences->start_ns[graph->steps.count],
         .slack = slack,
     };
+    int status =
+        census.stay_of && census.shared_with ? census.period_ns > LONGEST_PERIOD_NS : -ENOMEM;
 
     stays->list.count = 0;
-    int status = census.stay_of && census.shared_with ? find_stays(&census) : -ENOMEM;
+    if (!status)
+        status = find_stays(&census);
     if (!status)
         status = find_meetings(&census);
     if (!status)

@@ -29,7 +29,7 @@ struct spw_stays {
 
 /*
  * Replaces what `stays` held. Each is lengthened by `slack` times the duration of its load and its
- * store. Returns 1 if there are too many rivals to weigh.
+ * store. Returns 1 if there are too many rivals to weigh, or an iteration takes months.
  */
 int spw_list_stays(const struct spw_seating *seating, const struct spw_absences *absences,
                    double slack, struct spw_stays *stays);

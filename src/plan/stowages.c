@@ -17,7 +17,8 @@ bool spw_stowage_matters(const struct spw_contest *contest)
 static struct spw_stowage usual_stowage(const struct spw_brief *brief, bool meets_disk)
 {
     return (struct spw_stowage){1, meets_disk ? USUAL_BUFFER_PARTS * brief->part_bytes : 0,
-                                .spares_disk = true};
+                                .spares_disk = true,
+                                .preference = spw_usual_preference(brief->machine)};
 }
 
 struct spw_stowage spw_first_stowage(const struct spw_brief *brief)
@@ -42,7 +43,8 @@ int spw_enter_stowages(struct spw_contest *contest)
     int status =
         contest->stowage.is_tight ? spw_contest_enter(contest, &contest->seating, stowage) : 0;
 
-    contest->stowage.is_tight = false;
+    if (contest->stowage.is_tight)
+        contest->stowage = stowage;
     for (size_t i = 0; !status && i < SPW_COUNT(buffer_parts) + SPW_COUNT(spill_shares) &&
                        spw_stowage_matters(contest) && spw_contest_is_open(contest);
          i++) {
@@ -56,12 +58,20 @@ int spw_enter_stowages(struct spw_contest *contest)
     return status;
 }
 
+enum spw_preference spw_vary_preference(enum spw_preference preference, struct spw_random *random)
+{
+    if (spw_random_below(random, 4))
+        return preference;
+    return preference == SPW_SAVE_READS ? SPW_SAVE_WRITES : SPW_SAVE_READS;
+}
+
 struct spw_stowage spw_vary_stowage(const struct spw_contest *contest, struct spw_random *random)
 {
     struct spw_stowage stowage = contest->stowage;
     double change = 2 * spw_random_share(random) - 1;
 
     stowage.spares_disk ^= !spw_random_below(random, 4);
+    stowage.preference = spw_vary_preference(stowage.preference, random);
     if (!spw_random_below(random, 8))
         stowage.buffer_bytes = 0;
     else if (spw_random_below(random, 2))

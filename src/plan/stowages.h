@@ -17,4 +17,7 @@ int spw_enter_stowages(struct spw_contest *contest);
 /* One that is near the leader's. */
 struct spw_stowage spw_vary_stowage(const struct spw_contest *contest, struct spw_random *random);
 
+/* Mostly the same one. */
+enum spw_preference spw_vary_preference(enum spw_preference preference, struct spw_random *random);
+
 #endif
