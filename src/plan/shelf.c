@@ -13,6 +13,14 @@
 enum { LEAST_FRACTION = 16 };
 #define AMPLE_BYTES (4 * SPW_MIB)
 
+/* Stands for when a tight shelf's unused memory is vacant. */
+#define LAST_CHOICE_NS UINT64_MAX
+
+static uint64_t true_vacancy_ns(const struct spw_berth *berth)
+{
+    return berth->vacant_ns == LAST_CHOICE_NS ? 0 : berth->vacant_ns;
+}
+
 static void list(struct spw_shelf *shelf, struct spw_berth *berth, bool is_crumb)
 {
     berth->is_free = true;
@@ -35,7 +43,7 @@ int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight)
     if (!shelf->lowest)
         return -ENOMEM;
     shelf->lowest->size_bytes = size_bytes;
-    shelf->lowest->vacant_ns = is_tight ? UINT64_MAX : 0;
+    shelf->lowest->vacant_ns = is_tight ? LAST_CHOICE_NS : 0;
     list(shelf, shelf->lowest, false);
     return 0;
 }
@@ -56,7 +64,7 @@ static void absorb(struct spw_shelf *shelf, struct spw_berth *berth, struct spw_
     bool is_above = neighbour == berth->above;
 
     unlist(shelf, neighbour);
-    berth->vacant_ns = spw_max(berth->vacant_ns, neighbour->vacant_ns);
+    berth->vacant_ns = spw_max(true_vacancy_ns(berth), true_vacancy_ns(neighbour));
     berth->size_bytes += size_bytes;
     neighbour->size_bytes -= size_bytes;
     if (is_above)
@@ -146,8 +154,7 @@ int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted
     shelf->height_bytes = spw_max(shelf->height_bytes, taken->offset + size_bytes);
 
     int status = cut_down(shelf, taken, size_bytes);
-    if (taken->vacant_ns == UINT64_MAX)
-        taken->vacant_ns = 0;
+    taken->vacant_ns = true_vacancy_ns(taken);
     return status;
 }
 

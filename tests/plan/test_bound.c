@@ -1,13 +1,9 @@
 #include <stdio.h>
 
 #include "plan/bound.h"
-#include "plan/planner.h"
+#include "plan/model_machine.h"
 #include "plan/simulate.h"
-#include "runtime/program.h"
 #include "support/random_program.h"
-#include "support/rig.h"
-
-#define ROOMY (UINT64_C(1) << 50)
 
 /* The device's links move two bytes a nanosecond, and the disk's one. */
 static struct spw_machine machine_with(uint64_t device_bytes, uint64_t host_bytes)

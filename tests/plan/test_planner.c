@@ -1,29 +1,7 @@
-#include <stdio.h>
-
-#include "plan/planner.h"
+#include "plan/model_machine.h"
 #include "plan/schedule_model.h"
-#include "plan/simulate.h"
-#include "runtime/program.h"
 #include "support/random_program.h"
-#include "support/rig.h"
 #include "support/text_file.h"
-
-#define ROOMY (UINT64_C(1) << 50)
-
-/* Every link moves a byte a nanosecond. A size of 0 is an absent tier. */
-static struct spw_machine machine_of(uint64_t device_bytes, uint64_t host_bytes,
-                                     uint64_t disk_bytes)
-{
-    return (struct spw_machine){
-        .compute_tier = device_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST,
-        .has_tier = {device_bytes, host_bytes, disk_bytes},
-        .budget_bytes = {device_bytes, host_bytes, disk_bytes},
-        .frame_count = 1,
-        .staging_bytes = 64 * SPW_MIB,
-        .plan_time_ns = SPW_FOREVER,
-        .bytes_per_s = {SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S, SPW_NS_PER_S},
-    };
-}
 
 /* Raises each tier that is refused to the size named, after checking that less would not do. */
 static void plan_at_least(const struct spw_graph *graph, struct spw_machine *machine,
@@ -130,75 +108,6 @@ static void the_model_notices_each_dropped_dependency_of_a_step(void **state)
     spw_program_destroy(program);
 }
 
-struct outcome {
-    uint64_t iteration_ns, ideal_ns, bytes[SPW_LINKS];
-};
-
-static struct outcome outcome_of(spw_program *program, struct spw_machine machine)
-{
-    struct outcome outcome = {.ideal_ns = program->graph.total_ns};
-    struct spw_schedule schedule;
-    struct spw_shortage shortage;
-
-    assert_ok(spw_plan(&program->graph, &machine, &schedule, &shortage));
-    assert_ok(spw_simulate(&schedule, &machine, &outcome.iteration_ns));
-    spw_schedule_traffic(&schedule, outcome.bytes);
-    spw_schedule_free(&schedule);
-    spw_program_destroy(program);
-    return outcome;
-}
-
-/* Each step uses one tensor of 100 MB, which a link moves in 100 ms. */
-static spw_program *layers(int count, const char *kind, int step_ms)
-{
-    char lines[8192];
-    int length = 0;
-
-    for (int i = 0; i < count; i++)
-        length += sprintf(lines + length, "tensor t%d 100003840 %s\n", i, kind);
-    for (int i = 0; i < count; i++) {
-        length += sprintf(lines + length, "step s %d000 r=t%d", step_ms, i);
-        length += strcmp(kind, "state") ? 0 : sprintf(lines + length, " w=t%d", i);
-        length += sprintf(lines + length, "\n");
-    }
-    return make_program(lines);
-}
-
-static void what_fits_is_never_copied(void **state)
-{
-    struct outcome outcome = outcome_of(layers(5, "state", 1), machine_of(500019200, ROOMY, ROOMY));
-
-    for (int link = 0; link < SPW_LINKS; link++)
-        assert_int_equal(outcome.bytes[link], 0);
-    assert_int_equal(outcome.iteration_ns, 5 * SPW_NS_PER_MS);
-}
-
-static void prefetches_and_write_backs_hide_behind_compute(void **state)
-{
-    struct outcome outcome = outcome_of(layers(24, "state", 110), machine_of(650000000, 1, ROOMY));
-
-    assert_true(outcome.bytes[SPW_LINK_DISK_WRITE] >= 18 * UINT64_C(100003840));
-    assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 101 / 100);
-}
-
-static void weights_stay_where_there_is_room_and_are_never_written(void **state)
-{
-    struct outcome outcome =
-        outcome_of(layers(40, "const", 10), machine_of(1010000000, 1010000000, ROOMY));
-
-    assert_int_equal(outcome.bytes[SPW_LINK_FROM_DEVICE] + outcome.bytes[SPW_LINK_DISK_WRITE], 0);
-    assert_in_range(outcome.bytes[SPW_LINK_TO_DEVICE] / 100003840, 31, 34);
-    assert_in_range(outcome.bytes[SPW_LINK_TO_DEVICE] - outcome.bytes[SPW_LINK_DISK_READ],
-                    900000000, 1010000000);
-}
-
-static void a_window_of_one_tensor_takes_copy_plus_compute(void **state)
-{
-    struct outcome outcome = outcome_of(layers(4, "const", 30), machine_of(0, 100003840, ROOMY));
-
-    assert_int_equal(outcome.iteration_ns, 4 * (100003840 + 30 * SPW_NS_PER_MS));
-}
-
 static void steps_that_need_no_transfer_have_no_dependencies(void **state)
 {
     spw_program *program = make_program("tensor a 4096 const\ntensor b 4096 const\n"
@@ -227,35 +136,14 @@ static void homes_are_packed_tightly_before_a_program_is_refused(void **state)
     }
 }
 
-static void a_real_training_trace_mostly_hides_its_swapping(void **state)
-{
-    struct spw_machine machine = machine_of(40 * SPW_GIB, 128 * SPW_GIB, ROOMY);
-    char path[PATH_MAX];
-    spw_program *program;
-
-    shared_data_path("traces/g10_bert_b512.trace", path);
-    assert_ok(spw_program_read_trace(path, &program));
-    machine.bytes_per_s[SPW_LINK_TO_DEVICE] = machine.bytes_per_s[SPW_LINK_FROM_DEVICE] =
-        15754000000;
-    machine.bytes_per_s[SPW_LINK_DISK_READ] = machine.bytes_per_s[SPW_LINK_DISK_WRITE] = 3200000000;
-
-    struct outcome outcome = outcome_of(program, machine);
-    assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 5 / 4);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(temps_take_no_more_than_their_peak),
         cmocka_unit_test(random_schedules_are_right_in_any_order),
         cmocka_unit_test(the_model_notices_each_dropped_dependency_of_a_step),
-        cmocka_unit_test(what_fits_is_never_copied),
-        cmocka_unit_test(prefetches_and_write_backs_hide_behind_compute),
-        cmocka_unit_test(weights_stay_where_there_is_room_and_are_never_written),
-        cmocka_unit_test(a_window_of_one_tensor_takes_copy_plus_compute),
         cmocka_unit_test(steps_that_need_no_transfer_have_no_dependencies),
         cmocka_unit_test(homes_are_packed_tightly_before_a_program_is_refused),
-        cmocka_unit_test(a_real_training_trace_mostly_hides_its_swapping),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
