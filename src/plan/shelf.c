@@ -75,9 +75,13 @@ static void absorb(struct spw_shelf *shelf, struct spw_berth *berth, struct spw_
         list(shelf, neighbour, neighbour->is_crumb);
         return;
     }
-    if (neighbour->above)
-        neighbour->above->below = neighbour->below;
-    *(neighbour->below ? &neighbour->below->above : &shelf->lowest) = neighbour->above;
+    if (is_above)
+        berth->above = neighbour->above;
+    else
+        berth->below = neighbour->below;
+    if (berth->above)
+        berth->above->below = berth;
+    *(berth->below ? &berth->below->above : &shelf->lowest) = berth;
     free(neighbour);
 }
 

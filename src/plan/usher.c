@@ -16,7 +16,7 @@ struct usher {
     const struct spw_stays *stays;
     uint64_t window_bytes;
     uint64_t *offsets;       /* by stay */
-    uint32_t *grudges;       /* by rival: how often the two were found overlapping */
+    uint32_t *grudges;       /* by rival: how often the two overlapped where that is forbidden */
     struct spw_keyed *edges; /* of the seated rivals: twice its number, and 1 more for its end */
 };
 
@@ -47,9 +47,9 @@ static size_t list_edges(struct usher *usher, const struct spw_stay *stay)
 static void pass_edge(const struct usher *usher, struct spw_keyed edge, double sign,
                       struct overlap *slope)
 {
-    uint32_t weight = usher->stays->rivals.items[edge.index / 2].weight;
+    uint32_t rival = edge.index / 2, weight = usher->stays->rivals.items[rival].weight;
 
-    sign *= (edge.index % 2 ? -1 : 1) * (1.0 + usher->grudges[edge.index / 2]);
+    sign *= (edge.index % 2 ? -1 : 1) * (1.0 + usher->grudges[rival]);
     if (weight == SPW_FORBIDDEN)
         slope->forbidden += sign;
     else

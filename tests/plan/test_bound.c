@@ -28,7 +28,7 @@ static void assert_bound(const spw_program *program, struct spw_machine machine,
 }
 
 /* Ten tensors of 10,000 bytes, each with a step of 1000 ns. */
-static spw_program *layers(const char *kind)
+static spw_program *ten_layers(const char *kind)
 {
     char lines[1024];
     int length = 0;
@@ -44,7 +44,7 @@ static spw_program *layers(const char *kind)
 /* All that does not fit comes in between the end of one step and the start of the ninth after. */
 static void weights_stream_at_the_slowest_link_that_they_must_cross(void **state)
 {
-    spw_program *program = layers("const");
+    spw_program *program = ten_layers("const");
 
     assert_bound(program, machine_with(100000, 0), 10000, SPW_LINKS);
     assert_bound(program, machine_with(90000, ROOMY), 10000, SPW_LINKS);
@@ -57,7 +57,7 @@ static void weights_stream_at_the_slowest_link_that_they_must_cross(void **state
 
 static void with_room_for_one_step_nothing_overlaps(void **state)
 {
-    spw_program *program = layers("const");
+    spw_program *program = ten_layers("const");
 
     assert_bound(program, machine_with(10000, ROOMY), 10 * (5000 + 1000), SPW_LINK_TO_DEVICE);
     spw_program_destroy(program);
@@ -65,7 +65,7 @@ static void with_room_for_one_step_nothing_overlaps(void **state)
 
 static void a_half_duplex_disk_adds_its_reads_to_its_writes(void **state)
 {
-    spw_program *program = layers("state");
+    spw_program *program = ten_layers("state");
     struct spw_machine machine = machine_with(0, 40000);
 
     machine.bytes_per_s[SPW_LINK_DISK_WRITE] /= 2;
@@ -77,7 +77,7 @@ static void a_half_duplex_disk_adds_its_reads_to_its_writes(void **state)
 
 static void frames_share_room_for_weights_but_not_for_state(void **state)
 {
-    spw_program *weights = layers("const"), *caches = layers("state");
+    spw_program *weights = ten_layers("const"), *caches = layers("state");
     struct spw_machine machine = machine_with(60000, ROOMY);
 
     machine.frame_count = 2;
@@ -89,7 +89,7 @@ static void frames_share_room_for_weights_but_not_for_state(void **state)
 
 static void what_the_caller_lends_never_meets_the_disk(void **state)
 {
-    spw_program *program = layers("const");
+    spw_program *program = ten_layers("const");
 
     for (size_t i = 0; i < 10; i++)
         program->graph.tensors.items[i].lender = SPW_LENDER_MEMORY;
