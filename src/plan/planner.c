@@ -27,15 +27,23 @@ static int compete(struct spw_contest *contest)
 static int find_swapping_bytes(struct spw_contest *contest, uint64_t *bound_bytes,
                                uint64_t *size_bytes)
 {
-    struct spw_seating seating;
-    int status = spw_seat_bound_tensors(contest, SPW_BOUND_STATIC, &seating);
+    int status = 0;
 
-    if (status >= 0) {
-        *bound_bytes = spw_seating_settled_bytes(&seating);
-        *size_bytes =
-            *bound_bytes + contest->brief->machine->frame_count * spw_least_window_bytes(&seating);
+    /* Temps that are bound leave gaps in their layout, which the others may be able to fill. */
+    for (int statics = SPW_BOUND_STATIC; status >= 0 && statics <= SPW_ALL_STATIC; statics++) {
+        struct spw_seating seating;
+
+        status = spw_seat_bound_tensors(contest, (enum spw_statics)statics, &seating);
+        if (status >= 0) {
+            uint64_t settled_bytes = spw_seating_settled_bytes(&seating);
+            uint64_t window_bytes = spw_least_window_bytes(&seating);
+
+            *bound_bytes = statics == SPW_BOUND_STATIC ? settled_bytes : *bound_bytes;
+            *size_bytes = spw_min(
+                *size_bytes, settled_bytes + contest->brief->machine->frame_count * window_bytes);
+        }
+        spw_seating_free(&seating);
     }
-    spw_seating_free(&seating);
     return status < 0 ? status : 0;
 }
 
