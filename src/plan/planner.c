@@ -6,6 +6,7 @@
 #include "plan/improve.h"
 #include "plan/recipes.h"
 #include "plan/serial.h"
+#include "plan/verify.h"
 
 static int compete(struct spw_contest *contest)
 {
@@ -91,6 +92,8 @@ int spw_plan(const struct spw_graph *graph, const struct spw_machine *machine,
         status = compete(&contest);
     if (!status && !spw_contest_has_leader(&contest))
         status = refuse(&contest, shortage);
+    if (!status)
+        status = spw_verify_schedule(&contest.schedule, machine);
     *schedule = (struct spw_schedule){0};
     if (!status) {
         *schedule = contest.schedule;

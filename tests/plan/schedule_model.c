@@ -16,7 +16,8 @@ struct model {
     const struct spw_schedule *schedule;
     const struct spw_graph *graph;
     uint64_t *cells[SPW_TIERS][SPW_SEGMENTS];
-    uint64_t *versions; /* by tensor */
+    uint64_t **lent_cells; /* by tensor */
+    uint64_t *versions;    /* by tensor */
     struct op_state *ops;
     struct spw_whereabouts whereabouts;
     struct spw_progress progress;
@@ -42,12 +43,20 @@ static uint64_t *cells_at(struct model *model, uint32_t tensor, struct spw_piece
     uint64_t alignment = spw_max(declared->alignment_bytes, CELL_BYTES);
     struct spw_place place = piece.place;
 
-    assert_int_equal(piece.offset_bytes % SPW_BLOCK_BYTES, 0);
-    assert_int_equal(place.offset % (place.tier == SPW_TIER_DISK ? 4096 : alignment), 0);
-    assert_true(place.offset + piece.size_bytes <=
-                model->schedule->segment_bytes[place.tier][place.segment]);
     *count = spw_divide_up(piece.size_bytes, CELL_BYTES);
-    return &model->cells[place.tier][place.segment][place.offset / CELL_BYTES];
+    require(model, piece.offset_bytes % SPW_BLOCK_BYTES == 0, "a piece is not whole blocks");
+    if (place.segment == SPW_SEGMENT_LENT)
+        return &model->lent_cells[tensor][piece.offset_bytes / CELL_BYTES];
+
+    require(model, place.offset % (place.tier == SPW_TIER_DISK ? 4096 : alignment) == 0,
+            "a piece is misaligned");
+    require(model,
+            place.offset + piece.size_bytes <=
+                model->schedule->segment_bytes[place.tier][place.segment],
+            "a piece is outside its segment");
+    /* After a fault the run is over, and any cells will do that are safe to touch. */
+    return model->fault ? model->lent_cells[tensor]
+                        : &model->cells[place.tier][place.segment][place.offset / CELL_BYTES];
 }
 
 static void put(struct model *model, uint32_t tensor, struct spw_piece piece, uint64_t version)
@@ -81,7 +90,7 @@ static uint64_t input_version(uint64_t iteration)
 
 static void advance_copy(struct model *model, const struct spw_op *op, struct op_state *state)
 {
-    uint64_t version = op->from.tier == SPW_TIER_CALLER
+    uint64_t version = spw_is_input(op->from)
                            ? input_version(state->finished)
                            : version_at(model, op->tensor, side_of(op, op->from));
 
@@ -128,7 +137,7 @@ static bool may_advance(const struct model *model, size_t index)
     if (!spw_op_is_copy(op) &&
         (iteration == ITERATIONS || model->steps_finished != iteration * step_count + op->step))
         return false;
-    if (op->from.tier == SPW_TIER_CALLER && model->steps_finished < iteration * step_count)
+    if (spw_is_input(op->from) && model->steps_finished < iteration * step_count)
         return false;
     for (uint32_t i = 0; i < op->dependency_count; i++) {
         struct spw_dependency needed =
@@ -221,6 +230,7 @@ const char *run_on_model(const struct spw_schedule *schedule, uint64_t seed)
     struct model model = {
         .schedule = schedule,
         .graph = schedule->graph,
+        .lent_cells = spw_allocate(schedule->graph->tensors.count, sizeof(uint64_t *)),
         .versions = spw_allocate(schedule->graph->tensors.count, sizeof(uint64_t)),
         .ops = spw_allocate(schedule->ops.count, sizeof(struct op_state)),
     };
@@ -229,12 +239,18 @@ const char *run_on_model(const struct spw_schedule *schedule, uint64_t seed)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
             model.cells[tier][segment] =
                 spw_allocate(schedule->segment_bytes[tier][segment] / CELL_BYTES, sizeof(uint64_t));
+    for (size_t i = 0; i < model.graph->tensors.count; i++)
+        model.lent_cells[i] = spw_allocate(
+            model.graph->tensors.items[i].size_bytes / CELL_BYTES + 1, sizeof(uint64_t));
     assert_ok(spw_whereabouts_init(&model.whereabouts, schedule));
     assert_ok(spw_progress_init(&model.progress, schedule));
     run(&model, seed);
     for (int tier = 0; tier < SPW_TIERS; tier++)
         for (int segment = 0; segment < SPW_SEGMENTS; segment++)
             free(model.cells[tier][segment]);
+    for (size_t i = 0; i < model.graph->tensors.count; i++)
+        free(model.lent_cells[i]);
+    free(model.lent_cells);
     free(model.versions);
     spw_whereabouts_free(&model.whereabouts);
     spw_progress_free(&model.progress);

@@ -1,29 +1,7 @@
-#include "plan/model_machine.h"
+#include "plan/planning.h"
 #include "plan/schedule_model.h"
 #include "support/random_program.h"
 #include "support/text_file.h"
-
-/* Raises each tier that is refused to the size named, after checking that less would not do. */
-static void plan_at_least(const struct spw_graph *graph, struct spw_machine *machine,
-                          struct spw_schedule *schedule)
-{
-    struct spw_shortage shortage, again;
-    bool raised[SPW_TIERS] = {false};
-
-    for (int status; (status = spw_plan(graph, machine, schedule, &shortage));) {
-        assert_int_equal(status, -E2BIG);
-        assert_false(raised[shortage.tier]);
-        raised[shortage.tier] = true;
-        machine->budget_bytes[shortage.tier] =
-            shortage.needed_bytes - (shortage.tier == SPW_TIER_DEVICE ? 1 : SPW_SECTOR_BYTES);
-        assert_int_equal(spw_plan(graph, machine, schedule, &again), -E2BIG);
-        assert_int_equal(again.tier, shortage.tier);
-        machine->budget_bytes[shortage.tier] = shortage.needed_bytes;
-    }
-    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++)
-        assert_true(spw_schedule_tier_bytes(schedule, tier, machine->frame_count) <=
-                    machine->budget_bytes[tier]);
-}
 
 /* Placed as they are born, by best fit, these would take 4 sectors more than are ever live. */
 static void temps_take_no_more_than_their_peak(void **state)
@@ -44,27 +22,6 @@ static void temps_take_no_more_than_their_peak(void **state)
     text_file_close(&trace);
 }
 
-static struct spw_machine random_machine(uint64_t *seed)
-{
-    static const bool shapes[][SPW_TIERS] = {{1, 1, 1}, {1, 1, 1}, {1, 1, 0},
-                                             {0, 1, 1}, {1, 0, 0}, {0, 1, 0}};
-    const bool *has = shapes[random_below(seed, SPW_COUNT(shapes))];
-    struct spw_machine machine = machine_of(has[0], has[1], has[2]);
-
-    for (int tier = 0; tier < SPW_TIERS; tier++) {
-        uint64_t sectors = has[tier] * random_below(seed, 2);
-
-        machine.budget_bytes[tier] = sectors * random_below(seed, 50) * SPW_SECTOR_BYTES;
-    }
-    for (int link = 0; link < SPW_LINKS; link++)
-        machine.bytes_per_s[link] = UINT64_C(1) << (20 + random_below(seed, 16));
-    machine.plan_time_ns = random_below(seed, 8) ? 0 : SPW_FOREVER;
-    machine.is_half_duplex = random_below(seed, 2);
-    machine.policy = random_below(seed, 5) ? SPW_POLICY_OVERLAP : SPW_POLICY_SERIAL;
-    machine.frame_count = random_below(seed, 4) ? 1 : 3;
-    return machine;
-}
-
 static void random_schedules_are_right_in_any_order(void **state)
 {
     for (uint64_t number = 0; number < (SANITIZED ? 300 : 4000); number++) {
@@ -73,6 +30,8 @@ static void random_schedules_are_right_in_any_order(void **state)
         struct spw_machine machine = random_machine(&seed);
         struct spw_schedule schedule;
 
+        if (number % 3 == 0)
+            place_at_random(&program->graph, &seed, machine.frame_count == 1);
         plan_at_least(&program->graph, &machine, &schedule);
         for (int order = 0; order < 4; order++) {
             const char *fault = run_on_model(&schedule, random_next(&seed));
