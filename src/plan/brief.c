@@ -42,6 +42,9 @@ static uint64_t choose_part_bytes(const struct spw_brief *brief)
         brief->machine->budget_bytes[brief->machine->compute_tier] / brief->machine->frame_count;
     double touched_bytes = (double)graph->total_bytes;
 
+    /* Its copies go one by one, so small ones would leave a drive's queue empty. */
+    if (brief->machine->policy == SPW_POLICY_SERIAL)
+        return SPW_MAX_TOTAL_BYTES;
     for (uint32_t use = 0; use < graph->uses.count; use++)
         touched_bytes += (double)spw_tensor_of_use(brief, use)->size_bytes;
     uint64_t part_bytes = spw_max(tier_bytes / PARTS_IN_TIER,

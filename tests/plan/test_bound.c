@@ -77,7 +77,7 @@ static void a_half_duplex_disk_adds_its_reads_to_its_writes(void **state)
 
 static void frames_share_room_for_weights_but_not_for_state(void **state)
 {
-    spw_program *weights = ten_layers("const"), *caches = layers("state");
+    spw_program *weights = ten_layers("const"), *caches = ten_layers("state");
     struct spw_machine machine = machine_with(60000, ROOMY);
 
     machine.frame_count = 2;
