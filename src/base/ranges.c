@@ -318,6 +318,23 @@ static uint64_t absorb_next(struct spw_ranges *ranges, struct spw_range *range)
     return spw_range_bytes(next);
 }
 
+bool spw_ranges_extend(struct spw_ranges *ranges, struct spw_range *range, uint64_t extra_bytes)
+{
+    struct spw_range *next = range->after;
+
+    if (!next || next->is_taken || spw_range_bytes(next) < extra_bytes)
+        return false;
+    withdraw(ranges, next);
+    if (spw_range_bytes(next) == extra_bytes)
+        absorb_next(ranges, range);
+    else
+        enter(ranges, next, spw_range_offset(next) + extra_bytes,
+              spw_range_bytes(next) - extra_bytes);
+    range->node.key += extra_bytes;
+    ranges->taken_bytes += extra_bytes;
+    return true;
+}
+
 void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range)
 {
     uint64_t size_bytes = spw_range_bytes(range);

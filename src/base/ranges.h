@@ -84,6 +84,9 @@ int spw_ranges_take(struct spw_ranges *ranges, uint64_t size_bytes, uint64_t *of
 /* The taken range that starts there, or NULL. */
 struct spw_range *spw_ranges_find(const struct spw_ranges *ranges, uint64_t offset);
 
+/* Lengthens a taken range. False unless that much is free right after it. */
+bool spw_ranges_extend(struct spw_ranges *ranges, struct spw_range *range, uint64_t extra_bytes);
+
 /* Gives a taken range back, which cannot fail. */
 void spw_ranges_give(struct spw_ranges *ranges, struct spw_range *range);
 

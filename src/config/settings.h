@@ -50,6 +50,7 @@ struct spw_settings {
     int program_layout; /* enum spw_layout_algorithm */
     int program_policy; /* enum spw_policy */
     uint64_t program_plan_time;
+    uint64_t program_drift;
     uint64_t program_shrink_after;
     bool program_keep_buffer;
     bool program_manage_outputs;

@@ -112,6 +112,9 @@ const struct spw_option spw_option_table[] = {
      .help = "overlap runs copies behind the steps. serial, a baseline, has steps wait for each."},
     {"program.plan_time", FIELD(program_plan_time), DURATION(86400), .default_value = "8s",
      .help = "How long a plan that swaps may be improved. The first one is always finished."},
+    {"program.drift", FIELD(program_drift), NUMBER(0, 1000), .default_value = "25",
+     .help = "A plan that swaps is remade once measured step times or link speeds are this many "
+             "percent off what it assumed; 0 means never."},
     {"program.shrink_after", FIELD(program_shrink_after), NUMBER(0, 1000000000),
      .default_value = "256",
      .help = "After this many smaller iterations in a row, a learned size shrinks; 0 means never."},

@@ -30,7 +30,7 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 37 };
+enum { SPW_OPTION_COUNT = 38 };
 
 extern const struct spw_option spw_option_table[];
 

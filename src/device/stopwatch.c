@@ -7,8 +7,7 @@
 #include "base/thread.h"
 #include "device/context.h"
 
-/* One entry keeps the lap that was collected last, from whose end the next is placed. */
-enum { RING_LAPS = 512, MOST_PENDING_LAPS = RING_LAPS - 1 };
+enum { MOST_LAPS = 512 };
 
 struct lap {
     void *start, *end;
@@ -27,12 +26,13 @@ struct spw_stopwatch {
     struct spw_device_context *device;
     uint64_t stopped_count, collected_count;
     uint64_t latest_end_ns;
-    struct lap ring[];
+    size_t capacity;
+    struct lap ring[]; /* and one more, for the lap from whose end the next is placed */
 };
 
 static struct lap *lap_at(struct spw_stopwatch *stopwatch, uint64_t count)
 {
-    return &stopwatch->ring[count % RING_LAPS];
+    return &stopwatch->ring[count % (stopwatch->capacity + 1)];
 }
 
 static uint64_t pending_count(const struct spw_stopwatch *stopwatch)
@@ -55,11 +55,11 @@ static bool record(struct spw_stopwatch *stopwatch, void *event)
 
 void spw_stopwatch_start(struct spw_stopwatch *stopwatch)
 {
-    if (pending_count(stopwatch) == MOST_PENDING_LAPS)
+    if (pending_count(stopwatch) == stopwatch->capacity)
         spw_stopwatch_collect(stopwatch);
     stopwatch->launched_ns = spw_now_ns();
     stopwatch->is_running = !stopwatch->device ||
-                            (pending_count(stopwatch) < MOST_PENDING_LAPS &&
+                            (pending_count(stopwatch) < stopwatch->capacity &&
                              record(stopwatch, lap_at(stopwatch, stopwatch->stopped_count)->start));
 }
 
@@ -137,7 +137,7 @@ static int wait_for_laps(struct spw_stopwatch *stopwatch, uint64_t most_pending,
 
 int spw_stopwatch_wait_for_room(struct spw_stopwatch *stopwatch, uint64_t deadline_ns)
 {
-    return wait_for_laps(stopwatch, MOST_PENDING_LAPS - 1, deadline_ns);
+    return wait_for_laps(stopwatch, stopwatch->capacity - 1, deadline_ns);
 }
 
 int spw_stopwatch_drain(struct spw_stopwatch *stopwatch, uint64_t deadline_ns)
@@ -151,7 +151,7 @@ static int create_events(struct spw_stopwatch *stopwatch)
     struct spw_visit visit;
     int status = spw_context_enter(stopwatch->device, &visit);
 
-    for (size_t i = 0; !status && i < RING_LAPS; i++) {
+    for (size_t i = 0; !status && i <= stopwatch->capacity; i++) {
         status = driver->create_timed_event(&stopwatch->ring[i].start);
         if (!status)
             status = driver->create_timed_event(&stopwatch->ring[i].end);
@@ -160,16 +160,18 @@ static int create_events(struct spw_stopwatch *stopwatch)
     return status;
 }
 
-int spw_stopwatch_open(struct spw_lane lane, spw_lap_ended *ended, void *context,
+int spw_stopwatch_open(struct spw_lane lane, size_t lap_count, spw_lap_ended *ended, void *context,
                        struct spw_stopwatch **stopwatch)
 {
+    size_t capacity = lane.device ? spw_min(lap_count, MOST_LAPS) : 1;
     struct spw_stopwatch *opened =
-        spw_allocate(1, sizeof *opened + (lane.device ? RING_LAPS : 0) * sizeof(struct lap));
+        spw_allocate(1, sizeof *opened + (capacity + 1) * sizeof(struct lap));
     if (!opened)
         return -ENOMEM;
 
-    *opened = (struct spw_stopwatch){
-        lane, ended, context, .device = lane.device ? spw_device_context(lane.device) : NULL};
+    *opened = (struct spw_stopwatch){lane, ended, context,
+                                     .device = lane.device ? spw_device_context(lane.device) : NULL,
+                                     .capacity = capacity};
     int status = opened->device ? create_events(opened) : 0;
     if (status)
         spw_stopwatch_close(opened);
@@ -184,7 +186,7 @@ void spw_stopwatch_close(struct spw_stopwatch *stopwatch)
 
     if (stopwatch && stopwatch->device) {
         spw_context_enter(stopwatch->device, &visit); /* releasing works from any device */
-        for (size_t i = 0; i < RING_LAPS && stopwatch->ring[i].start; i++) {
+        for (size_t i = 0; i <= stopwatch->capacity && stopwatch->ring[i].start; i++) {
             stopwatch->device->driver->destroy_event(stopwatch->ring[i].start);
             if (stopwatch->ring[i].end)
                 stopwatch->device->driver->destroy_event(stopwatch->ring[i].end);

@@ -8,6 +8,8 @@
 #ifndef SPW_DEVICE_STOPWATCH_H
 #define SPW_DEVICE_STOPWATCH_H
 
+#include <stddef.h>
+
 #include "device/lane.h"
 
 struct spw_stopwatch;
@@ -15,8 +17,8 @@ struct spw_stopwatch;
 /* Called in order, from within a call below, once the lap's work is done. */
 typedef void spw_lap_ended(void *context, uint64_t label, uint64_t start_ns, uint64_t end_ns);
 
-/* Allocates. */
-int spw_stopwatch_open(struct spw_lane lane, spw_lap_ended *ended, void *context,
+/* Allocates. The ring holds `lap_count` laps, or a few hundred if that is fewer. */
+int spw_stopwatch_open(struct spw_lane lane, size_t lap_count, spw_lap_ended *ended, void *context,
                        struct spw_stopwatch **stopwatch);
 
 /* Drops the laps that have not been collected. */

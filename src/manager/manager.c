@@ -188,6 +188,7 @@ int spw_manager_open(const spw_options *options, spw_manager **manager)
         return -ENOMEM;
 
     atomic_init(&opened->references, 1);
+    pthread_mutex_init(&opened->speedometer.lock, NULL);
     opened->process_epoch = spw_process_epoch();
     spw_settings_from(options, &opened->settings);
     opened->fallbacks.strict = opened->settings.strict;

@@ -10,6 +10,13 @@
 #include "plan/machine.h"
 #include "transfer/porter.h"
 
+/* How fast the links have been of late. */
+struct spw_speedometer {
+    pthread_mutex_t lock;
+    struct spw_link_usage read_at[SPW_LINKS]; /* the mover's totals at the latest reading */
+    double ns_per_byte[SPW_LINKS];            /* 0 before the first */
+};
+
 struct spw_manager {
     atomic_uint references; /* the caller's, and each program's, pool's and output's */
     unsigned process_epoch;
@@ -26,7 +33,14 @@ struct spw_manager {
     struct spw_reservation staging;
     struct spw_mover *mover;
     struct spw_porter *porter;
+    struct spw_speedometer speedometer;
 };
+
+/* Where steps find their tensors. */
+static inline enum spw_tier spw_compute_tier(const struct spw_manager *manager)
+{
+    return manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+}
 
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
 int spw_manager_check_process(const struct spw_manager *manager);
@@ -47,7 +61,7 @@ struct spw_machine spw_model_links(const struct spw_settings *settings,
 /* Adds what the "program." keys ask of the planner, but for the budgets. */
 void spw_model_wishes(const struct spw_settings *settings, struct spw_machine *machine);
 
-/* The machine with budgets of 0: its tiers, and its links as configured, measured or typical. */
+/* The machine with budgets of 0: its tiers, and its links as configured, recent or typical. */
 struct spw_machine spw_manager_model(struct spw_manager *manager);
 
 #endif

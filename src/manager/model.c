@@ -5,6 +5,7 @@
 
 /* Below this, a link's time is mostly latency, and says little about its bandwidth. */
 #define LEAST_MEASURED_BYTES (64 * SPW_MIB)
+#define LEAST_READING_NS (100 * SPW_NS_PER_MS)
 
 /* Until measured: a PCIe 4.0 x16 GPU and one NVMe drive, or a copy thread for a GPU. */
 static const uint64_t typical_bytes_per_s[SPW_LINKS] = {24000000000, 24000000000, 5000000000,
@@ -63,29 +64,46 @@ void spw_model_wishes(const struct spw_settings *settings, struct spw_machine *m
     machine->plan_time_ns = settings->program_plan_time;
 }
 
+/* A reading counts for half. It takes enough bytes and time for one hiccup not to decide it. */
+static uint64_t read_speed(struct spw_manager *manager, enum spw_link link,
+                           struct spw_link_usage now)
+{
+    struct spw_link_usage *then = &manager->speedometer.read_at[link];
+    double *ns_per_byte = &manager->speedometer.ns_per_byte[link];
+    uint64_t bytes = now.bytes - then->bytes;
+    /* A half-duplex model makes reads and writes take turns: their speeds must not, too. */
+    uint64_t time_ns = is_half_duplex(&manager->settings) ? now.share_ns - then->share_ns
+                                                          : now.busy_ns - then->busy_ns;
+
+    if (bytes >= LEAST_MEASURED_BYTES && time_ns >= (*ns_per_byte > 0 ? LEAST_READING_NS : 1)) {
+        double reading = (double)time_ns / (double)bytes;
+
+        *ns_per_byte = *ns_per_byte > 0 ? (*ns_per_byte + reading) / 2 : reading;
+        *then = now;
+    }
+    return *ns_per_byte > 0 ? (uint64_t)(1e9 / *ns_per_byte) : 0;
+}
+
 struct spw_machine spw_manager_model(struct spw_manager *manager)
 {
     bool has_gpu = spw_device_info(manager->device)->kind == SPW_DEVICE_CUDA;
     struct spw_link_usage usage[SPW_LINKS];
-    uint64_t known_bytes_per_s[SPW_LINKS] = {0};
+    uint64_t known_bytes_per_s[SPW_LINKS];
 
+    pthread_mutex_lock(&manager->speedometer.lock);
     spw_mover_usage(manager->mover, usage);
-    for (int link = 0; link < SPW_LINKS; link++) {
-        /* A half-duplex model makes reads and writes take turns: their speeds must not, too. */
-        uint64_t time_ns =
-            is_half_duplex(&manager->settings) ? usage[link].share_ns : usage[link].busy_ns;
-
-        if (usage[link].bytes >= LEAST_MEASURED_BYTES && time_ns)
-            known_bytes_per_s[link] = (uint64_t)(1e9 * (double)usage[link].bytes / (double)time_ns);
-        else if (!has_gpu && link <= SPW_LINK_FROM_DEVICE)
+    for (enum spw_link link = 0; link < SPW_LINKS; link++) {
+        known_bytes_per_s[link] = read_speed(manager, link, usage[link]);
+        if (!known_bytes_per_s[link] && !has_gpu && link <= SPW_LINK_FROM_DEVICE)
             known_bytes_per_s[link] = typical_copy_thread_bytes_per_s;
     }
+    pthread_mutex_unlock(&manager->speedometer.lock);
 
     struct spw_machine machine =
         spw_model_links(&manager->settings, manager->chunking, known_bytes_per_s);
     for (int tier = 0; tier < SPW_TIERS; tier++)
         machine.has_tier[tier] = manager->tiers[tier].size_bytes != 0;
-    machine.compute_tier = machine.has_tier[SPW_TIER_DEVICE] ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+    machine.compute_tier = spw_compute_tier(manager);
     machine.staging_bytes = manager->staging.size_bytes;
     return machine;
 }

@@ -68,7 +68,7 @@ static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_en
 static void grant(struct spw_tier_owner *owner, struct spw_reservation *reservation,
                   uint64_t size_bytes)
 {
-    reservation->size_bytes = size_bytes;
+    reservation->size_bytes += size_bytes;
     owner->reserved_bytes += size_bytes;
     owner->peak_bytes = spw_max(owner->peak_bytes, owner->reserved_bytes);
 }
@@ -86,6 +86,22 @@ int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
         grant(owner, reservation, size_bytes);
     pthread_mutex_unlock(&owner->lock);
     return status;
+}
+
+int spw_tier_extend(struct spw_tier_owner *owner, struct spw_reservation *reservation,
+                    uint64_t extra_bytes)
+{
+    uint64_t offset = (uint64_t)(reservation->start.memory - owner->arena);
+
+    pthread_mutex_lock(&owner->lock);
+    bool has_room =
+        spw_ranges_extend(&owner->ranges, spw_ranges_find(&owner->ranges, offset), extra_bytes);
+    if (has_room)
+        grant(owner, reservation, extra_bytes);
+    pthread_mutex_unlock(&owner->lock);
+    return has_room ? 0
+                    : spw_fail(-EAGAIN, "the host tier has no %s free right after the program's",
+                               SPW_SIZE(extra_bytes));
 }
 
 /* The part of the arena's [*offset, end) that is aligned and in one piece. Moves on to the next. */

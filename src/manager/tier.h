@@ -48,6 +48,10 @@ void spw_tier_close(struct spw_tier_owner *owner);
 int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
                      struct spw_reservation *reservation);
 
+/* Lengthens one on the host. Gives -EAGAIN unless that much is free right after it. */
+int spw_tier_extend(struct spw_tier_owner *owner, struct spw_reservation *reservation,
+                    uint64_t extra_bytes);
+
 /* Memory for blocks that callers use, so it never straddles two registered pieces. */
 struct spw_region_request {
     uint64_t block_bytes, alignment_bytes; /* it holds such a block; the size is whole sectors */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "page/shifting.h"
 #include "runtime/frame.h"
 
 /* Part of a tensor that has a home. */
@@ -45,18 +46,6 @@ static int find_portion(const struct spw_graph *graph, spw_tensor handle, unsign
                            portion->size_bytes);
 }
 
-/* For as much of the portion as lies in this piece. */
-static struct spw_errand errand_for(const struct spw_program *program, uint32_t frame,
-                                    const struct portion *portion, struct spw_piece piece,
-                                    uint64_t deadline_ns)
-{
-    uint64_t left_bytes = portion->offset_bytes + portion->size_bytes - piece.offset_bytes;
-
-    return (struct spw_errand){portion->tensor->name,
-                               spw_storage_locate(&program->storage, frame, portion->index, piece),
-                               spw_min(piece.size_bytes, left_bytes), .deadline_ns = deadline_ns};
-}
-
 /* After a failure, `portion` is cut down to what may have changed. */
 static int write_home(struct spw_program *program, uint32_t frame, struct portion *portion,
                       const char *data, uint64_t deadline_ns)
@@ -67,7 +56,11 @@ static int write_home(struct spw_program *program, uint32_t frame, struct portio
     while (!status && touched_bytes < portion->size_bytes) {
         struct spw_piece home = spw_schedule_home(&program->schedule, portion->index,
                                                   portion->offset_bytes + touched_bytes);
-        struct spw_errand errand = errand_for(program, frame, portion, home, deadline_ns);
+        struct spw_errand errand = {
+            portion->tensor->name,
+            spw_storage_locate(&program->storage, frame, portion->index, home),
+            spw_min(home.size_bytes, portion->size_bytes - touched_bytes),
+            .deadline_ns = deadline_ns};
 
         status =
             spw_porter_write(program->manager->porter, &errand, data ? data + touched_bytes : NULL);
@@ -116,6 +109,20 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
     return status;
 }
 
+static int write_state(struct spw_replay *replay, struct portion *portion, const char *data,
+                       uint64_t deadline_ns)
+{
+    int status =
+        spw_executor_rewind(replay->executor, replay->steps_run, replay->has_outputs, deadline_ns);
+    if (status)
+        return status;
+
+    status = write_home(replay->program, replay->index, portion, data, deadline_ns);
+    spw_filling_record_write(&replay->state, portion->index, portion->offset_bytes,
+                             portion->size_bytes, !status);
+    return status;
+}
+
 int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, const void *data,
                     uint64_t size_bytes, uint64_t timeout_ns)
 {
@@ -128,17 +135,14 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
     if (status || !size_bytes)
         return status;
 
-    struct spw_replay *replay = frame->replay;
-    status = spw_filling_check_write(&replay->state, portion.index, offset_bytes);
+    status = spw_filling_check_write(&frame->replay->state, portion.index, offset_bytes);
     if (!status)
-        status = spw_executor_rewind(replay->executor, replay->steps_run, replay->has_outputs,
-                                     deadline_ns);
+        status = spw_visit_plan(frame->program, SPW_TO_WRITE, deadline_ns);
     if (status)
         return status;
 
-    status = write_home(frame->program, replay->index, &portion, data, deadline_ns);
-    spw_filling_record_write(&replay->state, portion.index, offset_bytes, portion.size_bytes,
-                             !status);
+    status = write_state(frame->replay, &portion, data, deadline_ns);
+    spw_leave_plan(frame->program);
     return status;
 }
 
@@ -173,6 +177,36 @@ int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
     return status || !portion.tensor->size_bytes ? status : check_has_contents(replay, &portion);
 }
 
+/* During a visit. The tensor may be on its way to a new plan's homes. */
+static int read_portion(struct spw_replay *replay, const struct portion *portion, char *data,
+                        uint64_t deadline_ns)
+{
+    struct spw_program *program = replay->program;
+    const struct spw_stock *stock = spw_adoption_stock(program, replay->index, portion->index);
+    struct spw_standstill standstill = {&program->storage, replay->executor, replay->index,
+                                        replay->is_launched ? replay->steps_run
+                                                            : (uint32_t)program->graph.steps.count};
+    int status = spw_executor_come_to_rest(replay->executor, deadline_ns);
+
+    for (uint64_t read_bytes = 0; !status && read_bytes < portion->size_bytes;) {
+        uint64_t offset_bytes = portion->offset_bytes + read_bytes;
+        struct spw_site site;
+
+        if (stock)
+            spw_stock_find(stock, offset_bytes, &site);
+        else
+            site = spw_standstill_find(&standstill, portion->index, offset_bytes);
+        struct spw_errand errand = {portion->tensor->name, site.start,
+                                    spw_min(site.size_bytes, portion->size_bytes - read_bytes),
+                                    .deadline_ns = deadline_ns};
+        status = spw_porter_read(program->manager->porter, &errand, data + read_bytes);
+        read_bytes += errand.size_bytes;
+    }
+    if (stock && status)
+        program->adoption.inventory.has_stray_reads = true;
+    return status;
+}
+
 int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes, char *data,
                     uint64_t size_bytes, uint64_t deadline_ns)
 {
@@ -185,16 +219,12 @@ int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offse
         return status;
     status = check_has_contents(replay, &portion);
     if (!status)
-        status = spw_executor_come_to_rest(replay->executor, deadline_ns);
-    for (uint64_t read_bytes = 0; !status && read_bytes < size_bytes;) {
-        struct spw_piece latest = spw_executor_find(replay->executor, replay->steps_run,
-                                                    portion.index, offset_bytes + read_bytes);
-        struct spw_errand errand =
-            errand_for(program, replay->index, &portion, latest, deadline_ns);
+        status = spw_visit_plan(program, SPW_TO_LOOK, deadline_ns);
+    if (status)
+        return status;
 
-        status = spw_porter_read(program->manager->porter, &errand, data + read_bytes);
-        read_bytes += errand.size_bytes;
-    }
+    status = read_portion(replay, &portion, data, deadline_ns);
+    spw_leave_plan(program);
     return status;
 }
 

@@ -28,7 +28,9 @@ struct spw_executor {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct spw_progress progress;
-    struct copy *copies;   /* by op, and then by prime */
+    struct copy *copies;               /* by op, and then by prime */
+    struct spw_progress next_progress; /* these two are for the schedule to come */
+    struct copy *next_copies;
     size_t unprimed_count; /* no op starts until this is 0 */
     uint64_t first_turn;   /* of the current iteration */
     uint64_t first_number; /* of the iteration that started cold */
@@ -427,14 +429,46 @@ int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool 
         status = spw_device_status(executor->device);
     while (!status && executor->rescued_count < executor->schedule->graph->tensors.count)
         status = rescue_next(executor, steps_run, keeps_outputs, deadline_ns);
-    if (!status) {
-        executor->rescued_count = 0;
-        executor->unprimed_count = 0;
-        executor->failures = (struct spw_queue){0};
-        spw_progress_reset(&executor->progress);
-    }
     pthread_mutex_unlock(&executor->lock);
+    if (!status)
+        spw_executor_forget(executor);
     return status;
+}
+
+void spw_executor_forget(struct spw_executor *executor)
+{
+    pthread_mutex_lock(&executor->lock);
+    forget_unfinished_rewind(executor);
+    executor->unprimed_count = 0;
+    executor->failures = (struct spw_queue){0};
+    spw_progress_reset(&executor->progress);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+int spw_executor_prepare(struct spw_executor *executor, const struct spw_schedule *next)
+{
+    size_t copy_count = next->ops.count + next->primes.count;
+
+    spw_progress_free(&executor->next_progress);
+    free(executor->next_copies);
+    executor->next_copies = spw_allocate(copy_count, sizeof *executor->next_copies);
+    for (size_t i = 0; executor->next_copies && i < copy_count; i++)
+        executor->next_copies[i].executor = executor;
+
+    int status = spw_progress_init(&executor->next_progress, next);
+    return executor->next_copies ? status : -ENOMEM;
+}
+
+void spw_executor_switch(struct spw_executor *executor)
+{
+    spw_progress_free(&executor->progress);
+    free(executor->copies);
+    executor->progress = executor->next_progress;
+    executor->progress.schedule = executor->schedule;
+    executor->copies = executor->next_copies;
+    executor->next_progress = (struct spw_progress){0};
+    executor->next_copies = NULL;
+    spw_executor_forget(executor);
 }
 
 int spw_executor_open(const struct spw_storage *storage, const struct spw_whereabouts *whereabouts,
@@ -442,7 +476,6 @@ int spw_executor_open(const struct spw_storage *storage, const struct spw_wherea
                       struct spw_commentary *commentary, struct spw_executor **executor)
 {
     const struct spw_schedule *schedule = storage->schedule;
-    size_t copy_count = schedule->ops.count + schedule->primes.count;
     struct spw_executor *opened = spw_allocate(1, sizeof *opened);
 
     if (!opened)
@@ -459,17 +492,15 @@ int spw_executor_open(const struct spw_storage *storage, const struct spw_wherea
         .frame = frame,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .copies = spw_allocate(copy_count, sizeof *opened->copies),
     };
-    int status = opened->copies ? spw_progress_init(&opened->progress, schedule) : -ENOMEM;
+    int status = spw_executor_prepare(opened, schedule);
     if (!status)
         status = spw_follower_open(opened->device, stream, step_reached, opened, &opened->follower);
     if (status) {
         spw_executor_close(opened);
         return status;
     }
-    for (size_t i = 0; i < copy_count; i++)
-        opened->copies[i].executor = opened;
+    spw_executor_switch(opened);
     *executor = opened;
     return 0;
 }
@@ -485,6 +516,8 @@ void spw_executor_close(struct spw_executor *executor)
     if (executor->follower)
         spw_follower_close(executor->follower);
     spw_progress_free(&executor->progress);
+    spw_progress_free(&executor->next_progress);
     free(executor->copies);
+    free(executor->next_copies);
     free(executor);
 }

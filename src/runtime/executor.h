@@ -45,4 +45,11 @@ struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps
 int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
                         uint64_t deadline_ns);
 
+/* At rest: has the next iteration start cold, trusting that every tensor will be home by then. */
+void spw_executor_forget(struct spw_executor *executor);
+
+/* Allocates what another schedule needs. Once the storage has that, switch to it, and forget. */
+int spw_executor_prepare(struct spw_executor *executor, const struct spw_schedule *next);
+void spw_executor_switch(struct spw_executor *executor);
+
 #endif

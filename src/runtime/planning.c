@@ -1,9 +1,6 @@
 /* Planning a program within a manager's budgets. */
 #include "base/units.h"
-#include "runtime/budget.h"
-#include "runtime/program.h"
-
-enum { MOST_SCANNED_USES = 8 };
+#include "runtime/succession.h"
 
 /* What other programs and pools leave of a budget. */
 static uint64_t free_bytes(struct spw_tier_owner *owner, const struct spw_budget *budget)
@@ -13,21 +10,32 @@ static uint64_t free_bytes(struct spw_tier_owner *owner, const struct spw_budget
                    spw_excess(spw_tier_usage(owner).available_bytes, budget->headroom_bytes));
 }
 
-static int make_schedule(struct spw_program *program, const struct spw_settings *settings)
+struct spw_machine spw_program_machine(struct spw_manager *manager,
+                                       const struct spw_settings *settings,
+                                       struct spw_budget budgets[SPW_TIERS])
 {
-    struct spw_machine machine = spw_manager_model(program->manager);
-    struct spw_budget budgets[SPW_TIERS];
+    struct spw_machine machine = spw_manager_model(manager);
+
+    spw_model_wishes(settings, &machine);
+    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
+        struct spw_tier_owner *owner = &manager->tiers[tier];
+
+        budgets[tier] = spw_find_budget(&manager->settings, settings, tier, owner->size_bytes,
+                                        owner->staging_bytes);
+        machine.budget_bytes[tier] = free_bytes(owner, &budgets[tier]);
+    }
+    return machine;
+}
+
+static int make_schedule(struct spw_program *program, struct spw_machine machine,
+                         const struct spw_budget budgets[SPW_TIERS])
+{
     uint64_t now_bytes[SPW_TIERS];
     struct spw_shortage now, ever;
     bool is_crowded = false;
 
-    spw_model_wishes(settings, &machine);
-    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
-        struct spw_tier_owner *owner = &program->manager->tiers[tier];
-
-        budgets[tier] = spw_find_budget(&program->manager->settings, settings, tier,
-                                        owner->size_bytes, owner->staging_bytes);
-        machine.budget_bytes[tier] = now_bytes[tier] = free_bytes(owner, &budgets[tier]);
+    for (int tier = 0; tier < SPW_TIERS; tier++) {
+        now_bytes[tier] = machine.budget_bytes[tier];
         is_crowded |= now_bytes[tier] < budgets[tier].ever_bytes;
     }
     int status = spw_plan(&program->graph, &machine, &program->schedule, &now);
@@ -48,41 +56,43 @@ static int make_schedule(struct spw_program *program, const struct spw_settings 
                     SPW_SIZE(now_bytes[now.tier]));
 }
 
-static int write_cues(struct spw_program *program)
+/* Loading inputs is no swapping. */
+static bool swaps(const struct spw_schedule *schedule)
 {
-    const struct spw_graph *graph = &program->graph;
-    const struct spw_schedule *schedule = &program->schedule;
-
-    program->cues = spw_allocate(graph->steps.count + 1, sizeof *program->cues);
-    for (size_t i = 0; program->cues && i < graph->steps.count; i++) {
-        const struct spw_graph_step *step = &graph->steps.items[i];
-        const struct spw_op *op = &schedule->ops.items[schedule->step_ops[i]];
-
-        program->cues[i] = (struct spw_cue){
-            &graph->uses.items[step->first_use], &schedule->bindings[step->first_use],
-            (uint32_t)spw_min(step->use_count, MOST_SCANNED_USES),
-            .is_plain = !op->dependency_count && !op->successor_count &&
-                        (i || !schedule->primes.count) && !program->zeroes && !program->checks};
-    }
-    return program->cues ? 0 : -ENOMEM;
+    for (size_t i = 0; i < schedule->ops.count; i++)
+        if (spw_op_is_copy(&schedule->ops.items[i]) && !spw_is_input(schedule->ops.items[i].from))
+            return true;
+    return false;
 }
 
 static int take_plan(struct spw_program *program, const struct spw_settings *settings)
 {
-    int status = make_schedule(program, settings);
+    struct spw_budget budgets[SPW_TIERS];
+    struct spw_machine machine = spw_program_machine(program->manager, settings, budgets);
+    uint64_t size_bytes[SPW_TIERS];
+    int status = make_schedule(program, machine, budgets);
+    if (status)
+        return status;
 
+    for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++)
+        size_bytes[tier] = spw_schedule_tier_bytes(&program->schedule, tier, program->frame_count);
+    status =
+        spw_estate_reserve(&program->estate, program->manager, size_bytes, machine.budget_bytes);
     if (!status)
-        status = write_cues(program);
-    if (!status)
-        status = spw_whereabouts_init(&program->whereabouts, &program->schedule);
-    if (!status)
-        status = spw_storage_reserve(&program->storage, program->manager, &program->schedule,
-                                     program->frame_count);
+        status = spw_install_first_plan(program);
     if (!status)
         status = spw_filling_init(&program->consts, &program->graph, SPW_CONST);
-    if (!status && !(program->frames_taken = spw_allocate(program->frame_count, sizeof(bool))))
+    if (!status &&
+        !(program->replays = spw_allocate(program->frame_count, sizeof(struct spw_replay *))))
         status = -ENOMEM;
-    return status;
+    if (status || !settings->program_drift || machine.policy == SPW_POLICY_SERIAL ||
+        !swaps(&program->schedule))
+        return status;
+
+    /* The lower tiers can grow later, but device memory is one allocation. */
+    machine.budget_bytes[SPW_TIER_DEVICE] = size_bytes[SPW_TIER_DEVICE];
+    return spw_replanner_open(program->manager, &program->schedule, &machine,
+                              settings->program_drift, &program->replanner);
 }
 
 int spw_program_plan(spw_program *program, spw_manager *manager, const spw_options *options)

@@ -22,6 +22,8 @@ int spw_program_create(spw_program **program)
 
     atomic_init(&created->references, 1);
     pthread_mutex_init(&created->lock, NULL);
+    pthread_mutex_init(&created->plan_lock, NULL);
+    pthread_cond_init(&created->adoption.changed, NULL);
     spw_graph_init(&created->graph);
     *program = created;
     return 0;
@@ -91,12 +93,16 @@ void spw_program_drop_plan(struct spw_program *program)
         spw_porter_drain(program->manager->porter);
     spw_learner_close(program->learner);
     program->learner = NULL;
+    spw_replanner_close(program->replanner);
+    program->replanner = NULL;
+    spw_adoption_end(program);
     free(program->cues);
     program->cues = NULL;
-    free(program->frames_taken);
-    program->frames_taken = NULL;
+    free(program->replays);
+    program->replays = NULL;
     spw_filling_free(&program->consts);
-    spw_storage_release(&program->storage);
+    spw_storage_close(&program->storage);
+    spw_estate_release(&program->estate);
     spw_whereabouts_free(&program->whereabouts);
     spw_schedule_free(&program->schedule);
     spw_manager_close(program->manager);

@@ -4,6 +4,9 @@
 
 #include "learn/learner.h"
 #include "plan/whereabouts.h"
+#include "replan/replanner.h"
+#include "runtime/adoption.h"
+#include "runtime/budget.h"
 #include "runtime/filling.h"
 #include "runtime/storage.h"
 
@@ -24,14 +27,21 @@ struct spw_program {
     bool zeroes, checks;
     struct spw_learner *learner; /* if it learns; the rest is for one that is planned */
 
+    struct spw_estate estate;
+    uint32_t frame_count;
+    struct spw_replanner *replanner; /* NULL if the plan never changes */
+
+    /* These change under this lock, for those who read them without a visit. */
+    pthread_mutex_t plan_lock;
     struct spw_schedule schedule;
     struct spw_whereabouts whereabouts;
     struct spw_storage storage;
     struct spw_cue *cues; /* by step, and then one that is not plain */
-    uint32_t frame_count;
+    _Atomic uint64_t migrated_bytes;
 
     pthread_mutex_t lock;
-    bool *frames_taken;
+    struct spw_adoption adoption;
+    struct spw_replay **replays; /* by frame; NULL where none is open */
     struct spw_filling consts;
     unsigned loads_running;
     bool sealed; /* an iteration has begun, so const tensors can no longer change */
@@ -39,6 +49,11 @@ struct spw_program {
 
 void spw_program_start(struct spw_program *program, struct spw_manager *manager,
                        const struct spw_settings *settings);
+
+/* The machine that it is to be planned for, with the budgets that others leave it now. */
+struct spw_machine spw_program_machine(struct spw_manager *manager,
+                                       const struct spw_settings *settings,
+                                       struct spw_budget budgets[SPW_TIERS]);
 
 /* Fails unless the program has started, and belongs to this process. */
 int spw_program_check_started(const struct spw_program *program);

@@ -3,13 +3,16 @@
 
 #include <stdlib.h>
 
-static int take_index(struct spw_program *program, uint32_t *index)
+static int take_index(struct spw_replay *replay)
 {
+    struct spw_program *program = replay->program;
+    uint32_t *index = &replay->index;
+
     pthread_mutex_lock(&program->lock);
-    for (*index = 0; *index < program->frame_count && program->frames_taken[*index];)
+    for (*index = 0; *index < program->frame_count && program->replays[*index];)
         ++*index;
     if (*index < program->frame_count)
-        program->frames_taken[*index] = true;
+        program->replays[*index] = replay;
     pthread_mutex_unlock(&program->lock);
     if (*index < program->frame_count)
         return 0;
@@ -31,38 +34,91 @@ static int list_inputs(struct spw_replay *replay)
     return status;
 }
 
+void spw_replay_take_bearings(struct spw_replay *replay)
+{
+    const struct spw_storage *storage = &replay->program->storage;
+    struct spw_place fixed = {storage->compute_tier, SPW_SEGMENT_KEPT, 0};
+
+    replay->cues = replay->program->cues;
+    replay->fixed_bytes = storage->fixed_bytes;
+    replay->fixed_start = spw_storage_address(storage, replay->index, fixed);
+    for (enum spw_segment i = 0; i < SPW_SEGMENT_LENT; i++) {
+        struct spw_place past_fixed = {storage->compute_tier, i, storage->fixed_bytes};
+
+        replay->segments[i] =
+            spw_storage_address(storage, replay->index, past_fixed) - storage->fixed_bytes;
+    }
+}
+
+/* A caller seldom gets further ahead of its stream than this many iterations. */
+static int prepare_timing(struct spw_replay *replay)
+{
+    size_t step_count = replay->program->graph.steps.count;
+
+    return spw_timekeeper_prepare(&replay->timekeeper, step_count, 4 * step_count);
+}
+
+static bool measures(const struct spw_program *program)
+{
+    return program->replanner && spw_replanner_listens(program->replanner);
+}
+
+static int equip(struct spw_replay *replay, void *stream)
+{
+    struct spw_program *program = replay->program;
+    struct spw_manager *manager = program->manager;
+
+    replay->first_handle = spw_graph_handle(&program->graph, 0);
+    replay->lane =
+        spw_lane_of(spw_compute_tier(manager) == SPW_TIER_DEVICE ? manager->device : NULL, stream);
+    replay->steps_run = (uint32_t)program->graph.steps.count;
+    spw_replay_take_bearings(replay);
+    spw_timekeeper_init(&replay->timekeeper, replay->lane, &program->schedule,
+                        manager->staging.size_bytes);
+
+    int status = list_inputs(replay);
+    if (!status)
+        status = spw_filling_init(&replay->state, &program->graph, SPW_STATE);
+    if (!status)
+        status =
+            spw_executor_open(&program->storage, &program->whereabouts, replay->index, stream,
+                              replay->inputs, &replay->timekeeper.commentary, &replay->executor);
+    return status || !measures(program) ? status : prepare_timing(replay);
+}
+
+/* During a visit. */
+static void dismantle(struct spw_replay *replay)
+{
+    struct spw_program *program = replay->program;
+
+    spw_executor_close(replay->executor);
+    spw_timekeeper_free(&replay->timekeeper);
+    /* A write that timed out must not land in the next frame. */
+    spw_porter_drain(program->manager->porter);
+    spw_adoption_forget_frame(program, replay->index);
+    pthread_mutex_lock(&program->lock);
+    program->replays[replay->index] = NULL;
+    pthread_mutex_unlock(&program->lock);
+
+    spw_filling_free(&replay->state);
+    free(replay->needed_inputs.items);
+    free(replay->inputs);
+}
+
 int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay)
 {
-    struct spw_manager *manager = program->manager;
     struct spw_replay *opened = spw_allocate(1, sizeof *opened);
     if (!opened)
         return -ENOMEM;
-    int status = take_index(program, &opened->index);
-    if (status) {
-        free(opened);
-        return status;
-    }
 
     opened->program = program;
-    opened->cues = program->cues;
-    opened->first_handle = spw_graph_handle(&program->graph, 0);
-    enum spw_tier tier =
-        manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
-    opened->lane = spw_lane_of(tier == SPW_TIER_DEVICE ? manager->device : NULL, stream);
-    for (enum spw_segment i = 0; i < SPW_SEGMENT_LENT; i++)
-        opened->segments[i] =
-            (uintptr_t)program->storage.reservations[tier].start.memory +
-            spw_schedule_address(&program->schedule, opened->index, (struct spw_place){tier, i, 0});
-    opened->steps_run = (uint32_t)program->graph.steps.count;
-    spw_commentary_init(&opened->commentary, manager->staging.size_bytes);
-    status = list_inputs(opened);
-    if (!status)
-        status = spw_filling_init(&opened->state, &program->graph, SPW_STATE);
-    if (!status)
-        status = spw_executor_open(&program->storage, &program->whereabouts, opened->index, stream,
-                                   opened->inputs, &opened->commentary, &opened->executor);
+    spw_visit_plan(program, SPW_TO_LOOK, SPW_FOREVER);
+    int status = take_index(opened);
+    if (!status && (status = equip(opened, stream)))
+        dismantle(opened);
+    spw_leave_plan(program);
     if (status)
-        spw_replay_close(opened);
+        free(opened);
     else
         *replay = opened;
     return status;
@@ -72,21 +128,10 @@ void spw_replay_close(struct spw_replay *replay)
 {
     if (!replay)
         return;
-
-    struct spw_program *program = replay->program;
-    spw_executor_close(replay->executor);
-    if (replay->stopwatch)
-        spw_stopwatch_collect(replay->stopwatch);
-    spw_stopwatch_close(replay->stopwatch);
-    /* A write that timed out must not land in the next frame. */
-    spw_porter_drain(program->manager->porter);
-    pthread_mutex_lock(&program->lock);
-    program->frames_taken[replay->index] = false;
-    pthread_mutex_unlock(&program->lock);
-
-    spw_filling_free(&replay->state);
-    free(replay->needed_inputs.items);
-    free(replay->inputs);
+    if (!replay->is_launched)
+        spw_visit_plan(replay->program, SPW_TO_LOOK, SPW_FOREVER);
+    dismantle(replay);
+    spw_leave_plan(replay->program);
     free(replay);
 }
 
@@ -106,31 +151,14 @@ int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const voi
     return 0;
 }
 
-/* A lap's label counts steps from the frame's first. */
-static void step_timed(void *context, uint64_t label, uint64_t start_ns, uint64_t end_ns)
-{
-    struct spw_replay *replay = context;
-    size_t step_count = replay->program->graph.steps.count;
-
-    spw_comment_on_step(&replay->commentary, &replay->program->schedule,
-                        (uint32_t)(label % step_count), label / step_count,
-                        (struct spw_span){start_ns, end_ns});
-}
-
 int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *context)
 {
-    int status = 0;
-
-    if (replay->stopwatch)
-        spw_stopwatch_drain(replay->stopwatch,
-                            SPW_FOREVER); /* a failed device has no more to tell */
-    else if (observe)
-        status = spw_stopwatch_open(replay->lane, step_timed, replay, &replay->stopwatch);
-    if (status)
-        return status;
-    spw_commentary_address(&replay->commentary, observe, context);
-    replay->is_timed = replay->has_new_observer = observe;
-    return 0;
+    spw_visit_plan(replay->program, SPW_TO_LOOK, SPW_FOREVER);
+    int status = observe ? prepare_timing(replay) : 0;
+    if (!status)
+        spw_timekeeper_observe(&replay->timekeeper, observe, context);
+    spw_leave_plan(replay->program);
+    return status;
 }
 
 static int check_inputs(const struct spw_replay *replay)
@@ -157,6 +185,25 @@ static int seal_consts(struct spw_program *program)
     return status;
 }
 
+/* The frame has begun its visit. */
+static void launch(struct spw_replay *replay)
+{
+    spw_timekeeper_launch(&replay->timekeeper, measures(replay->program),
+                          spw_executor_is_cold(replay->executor));
+    spw_executor_begin_iteration(replay->executor, replay->timekeeper.iterations - 1);
+    replay->is_launched = true;
+    replay->takes_care = replay->timekeeper.is_timing;
+}
+
+int spw_replay_launch(struct spw_replay *replay, uint64_t deadline_ns)
+{
+    int status = spw_visit_plan(replay->program, SPW_TO_RUN, deadline_ns);
+
+    if (!status)
+        launch(replay);
+    return status;
+}
+
 int spw_replay_begin(struct spw_replay *replay)
 {
     int status = check_inputs(replay);
@@ -169,23 +216,25 @@ int spw_replay_begin(struct spw_replay *replay)
         return status;
 
     replay->steps_run = 0;
-    replay->has_begun = replay->is_running = true;
-    if (replay->has_new_observer || spw_executor_is_cold(replay->executor))
-        spw_comment_on_places(&replay->commentary, &replay->program->schedule, replay->iterations);
-    replay->has_new_observer = false;
-    spw_executor_begin_iteration(replay->executor, replay->iterations++);
+    replay->has_begun = replay->is_running = replay->takes_care = true;
+    replay->timekeeper.iterations++;
+    if (spw_visit_plan_at_once(replay->program))
+        launch(replay);
     return 0;
 }
 
+/* Ends the frame's visit too. */
 static void finish(struct spw_replay *replay, bool has_outputs)
 {
     for (size_t i = 0; i < replay->needed_inputs.count; i++)
         replay->inputs[replay->needed_inputs.items[i]] = NULL;
     replay->steps_run = (uint32_t)replay->program->graph.steps.count;
-    replay->is_running = false;
+    replay->is_running = replay->is_launched = false;
     replay->has_outputs = has_outputs;
-    if (replay->is_timed)
-        spw_stopwatch_collect(replay->stopwatch);
+    spw_timekeeper_collect(&replay->timekeeper);
+    if (has_outputs && measures(replay->program))
+        spw_replanner_report(replay->program->replanner, replay->timekeeper.samples_ns.items);
+    spw_leave_plan(replay->program);
 }
 
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns)
@@ -205,8 +254,10 @@ int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns)
 
 int spw_replay_abandon(struct spw_replay *replay, uint64_t timeout_ns)
 {
-    int status =
-        spw_executor_rewind(replay->executor, replay->steps_run, false, spw_deadline(timeout_ns));
+    uint64_t deadline_ns = spw_deadline(timeout_ns);
+    int status = replay->is_launched
+                     ? spw_executor_rewind(replay->executor, replay->steps_run, false, deadline_ns)
+                     : spw_visit_plan(replay->program, SPW_TO_LOOK, deadline_ns);
 
     if (!status)
         finish(replay, false);

@@ -2,10 +2,10 @@
 #ifndef SPW_RUNTIME_REPLAY_H
 #define SPW_RUNTIME_REPLAY_H
 
-#include "device/stopwatch.h"
 #include "plan/extents.h"
 #include "runtime/executor.h"
 #include "runtime/program.h"
+#include "runtime/timekeeper.h"
 
 struct spw_replay {
     struct spw_program *program;
@@ -13,6 +13,8 @@ struct spw_replay {
     struct spw_lane lane;
     struct spw_executor *executor;
     uintptr_t segments[SPW_SEGMENTS]; /* where they start in the tier that steps compute from */
+    uintptr_t fixed_start;            /* and the part of the kept one that no plan moves */
+    uint64_t fixed_bytes;
     struct spw_filling state;
     const void **inputs;               /* by tensor; NULL until it is set for an iteration */
     SPW_ARRAY(uint32_t) needed_inputs; /* the tensors that must be */
@@ -20,23 +22,26 @@ struct spw_replay {
     spw_tensor first_handle;
     const struct spw_cue *cues; /* the program's */
     uint32_t steps_run;         /* of the latest iteration */
-    bool is_timed;
+    bool takes_care;            /* of plain steps too: they are timed, or it is not launched */
     bool has_begun, is_running;
+    bool is_launched; /* the executor has the iteration, and the frame visits the plan for it */
     bool has_outputs; /* of an iteration that has ended */
-
-    uint64_t iterations;             /* that have begun */
-    struct spw_stopwatch *stopwatch; /* NULL until steps are timed */
-    struct spw_commentary commentary;
-    bool has_new_observer;
+    struct spw_timekeeper timekeeper;
 };
 
 int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay);
 void spw_replay_close(struct spw_replay *replay);
 
+/* Looks up where things are in the program's plan, which is new. */
+void spw_replay_take_bearings(struct spw_replay *replay);
+
 int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const void *data);
 int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *context);
 int spw_replay_begin(struct spw_replay *replay);
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
+
+/* An iteration that began when a new plan was due gets going with its first step. */
+int spw_replay_launch(struct spw_replay *replay, uint64_t deadline_ns);
 
 /* The inline calls below leave all but the commonest case to these. */
 int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns);
@@ -45,7 +50,7 @@ void *spw_replay_find_any_data(const struct spw_replay *replay, spw_tensor tenso
 
 static inline bool spw_replay_is_plain(const struct spw_replay *replay)
 {
-    return replay->cues[replay->steps_run].is_plain & !replay->is_timed;
+    return !replay->takes_care && replay->cues[replay->steps_run].is_plain;
 }
 
 static inline int spw_replay_begin_step(struct spw_replay *replay, uint64_t timeout_ns)
@@ -65,6 +70,8 @@ static inline int spw_replay_end_step(struct spw_replay *replay)
 
 static inline char *spw_replay_memory(const struct spw_replay *replay, struct spw_place place)
 {
+    if (SPW_UNLIKELY(place.offset < replay->fixed_bytes) && place.segment == SPW_SEGMENT_KEPT)
+        return (char *)(replay->fixed_start + place.offset);
     return (char *)(replay->segments[place.segment] + place.offset);
 }
 

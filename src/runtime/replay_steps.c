@@ -43,10 +43,16 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
     if (replay->steps_run == replay->program->graph.steps.count)
         return spw_fail(-EINVAL, "all %u steps have run; end the iteration", replay->steps_run);
 
-    /* An observer misses no step, so there the caller may run only so far ahead of the stream. */
-    int status = replay->commentary.is_heard
-                     ? spw_stopwatch_wait_for_room(replay->stopwatch, spw_deadline(timeout_ns))
-                     : 0;
+    int status = 0;
+    if (!replay->is_launched) {
+        uint64_t deadline_ns = spw_deadline(timeout_ns);
+
+        status = spw_replay_launch(replay, deadline_ns);
+        timeout_ns =
+            deadline_ns == SPW_FOREVER ? SPW_FOREVER : spw_excess(deadline_ns, spw_now_ns());
+    }
+    if (!status)
+        status = spw_timekeeper_await_room(&replay->timekeeper, timeout_ns);
     if (!status)
         status = spw_executor_await_step(replay->executor, replay->steps_run, timeout_ns);
     if (!status && replay->program->zeroes)
@@ -54,18 +60,13 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
     if (status)
         return spw_fail(status, "step %u '%s': %s", replay->steps_run, current_step(replay)->name,
                         spw_last_error());
-    if (replay->is_timed)
-        spw_stopwatch_start(replay->stopwatch);
+    spw_timekeeper_start_step(&replay->timekeeper);
     return 0;
 }
 
 int spw_replay_end_any_step(struct spw_replay *replay)
 {
-    size_t step_count = replay->program->graph.steps.count;
-
-    if (replay->is_timed)
-        spw_stopwatch_stop(replay->stopwatch,
-                           (replay->iterations - 1) * step_count + replay->steps_run);
+    spw_timekeeper_stop_step(&replay->timekeeper, replay->steps_run, true);
 
     int status = replay->program->checks ? fill_tensors(replay, dies_in, SPW_POISON) : 0;
     if (!status)
@@ -123,17 +124,18 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
         return false;
 
     struct spw_place place = use == SPW_NONE ? schedule->slots[index] : schedule->bindings[use];
-    bool is_lent = place.segment == SPW_SEGMENT_LENT;
-    struct spw_place room = {place.tier, place.segment, is_lent ? place.offset : 0};
-    *extent = (struct spw_extent){.name = tensor->name,
-                                  .tensor = index,
-                                  .start = (uintptr_t)spw_replay_memory(replay, place),
-                                  .size_bytes = tensor->size_bytes,
-                                  .room_start = (uintptr_t)spw_replay_memory(replay, room),
-                                  .room_bytes =
-                                      is_lent ? tensor->size_bytes
-                                              : schedule->segment_bytes[place.tier][place.segment],
-                                  .is_untimely = !is_timely};
+    bool lies_apart = place.segment == SPW_SEGMENT_LENT ||
+                      (place.segment == SPW_SEGMENT_KEPT && place.offset < replay->fixed_bytes);
+    uintptr_t start = (uintptr_t)spw_replay_memory(replay, place);
+    *extent = (struct spw_extent){
+        .name = tensor->name,
+        .tensor = index,
+        .start = start,
+        .size_bytes = tensor->size_bytes,
+        .room_start = lies_apart ? start : replay->segments[place.segment],
+        .room_bytes =
+            lies_apart ? tensor->size_bytes : schedule->segment_bytes[place.tier][place.segment],
+        .is_untimely = !is_timely};
     return true;
 }
 

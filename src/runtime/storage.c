@@ -40,31 +40,67 @@ static int allocate_checksums(struct spw_storage *storage, uint32_t frame_count)
     return storage->checksums ? 0 : -ENOMEM;
 }
 
-int spw_storage_reserve(struct spw_storage *storage, struct spw_manager *manager,
-                        const struct spw_schedule *schedule, uint32_t frame_count)
+/* The planner seats what must always reside first, so that ends where the rest starts. */
+static uint64_t find_fixed_bytes(const struct spw_schedule *schedule, enum spw_tier tier)
 {
-    int status = 0;
+    const struct spw_graph *graph = schedule->graph;
+    uint64_t fixed_bytes = schedule->segment_bytes[tier][SPW_SEGMENT_KEPT], least_bytes = 0;
 
-    *storage = (struct spw_storage){.manager = manager, .schedule = schedule};
-    /* From the disk up, since a file is refused sooner than memory is faulted in. */
-    for (enum spw_tier tier = SPW_TIERS; !status && tier--;)
-        status = spw_tier_reserve(&manager->tiers[tier],
-                                  spw_schedule_tier_bytes(schedule, tier, frame_count),
-                                  &storage->reservations[tier]);
-    if (!status && manager->settings.disk_checksums)
-        status = allocate_checksums(storage, frame_count);
-    if (status)
-        spw_storage_release(storage);
-    return status;
+    for (uint32_t i = 0; i < graph->tensors.count; i++)
+        if (spw_stays_put(schedule, i) && schedule->slots[i].segment == SPW_SEGMENT_KEPT &&
+            graph->tensors.items[i].residence == SPW_RESIDE_ALWAYS)
+            least_bytes = spw_max(least_bytes, schedule->slots[i].offset + 1);
+    for (uint32_t i = 0; i < graph->tensors.count; i++)
+        if (spw_stays_put(schedule, i) && schedule->slots[i].segment == SPW_SEGMENT_KEPT &&
+            schedule->slots[i].offset >= least_bytes)
+            fixed_bytes = spw_min(fixed_bytes, schedule->slots[i].offset);
+    return least_bytes ? fixed_bytes : 0;
 }
 
-void spw_storage_release(struct spw_storage *storage)
+int spw_storage_open(struct spw_storage *storage, const struct spw_estate *estate,
+                     const struct spw_schedule *schedule, uint32_t frame_count)
 {
-    for (int tier = 0; storage->manager && tier < SPW_TIERS; tier++)
-        spw_tier_release(&storage->manager->tiers[tier], &storage->reservations[tier]);
+    struct spw_manager *manager = estate->manager;
+    uint64_t disk_address = estate->grounds[SPW_TIER_DISK].start.disk_offset;
+
+    *storage = (struct spw_storage){
+        manager,
+        estate,
+        schedule,
+        frame_count,
+        spw_compute_tier(manager),
+        .fixed_bytes = find_fixed_bytes(schedule, spw_compute_tier(manager)),
+        .disk_shared_address = disk_address,
+        .disk_frames_address = disk_address + spw_schedule_tier_bytes(schedule, SPW_TIER_DISK, 0)};
+    return manager->settings.disk_checksums ? allocate_checksums(storage, frame_count) : 0;
+}
+
+void spw_storage_close(struct spw_storage *storage)
+{
     free(storage->checksums);
     free(storage->first_checksums);
     *storage = (struct spw_storage){0};
+}
+
+uint64_t spw_storage_address(const struct spw_storage *storage, uint32_t frame,
+                             struct spw_place place)
+{
+    uint64_t start = spw_address_of(storage->estate->grounds[place.tier].start);
+    uint64_t offset = spw_schedule_address(storage->schedule, frame, place);
+    bool is_shared = place.segment == SPW_SEGMENT_SHARED,
+         is_kept = place.segment == SPW_SEGMENT_KEPT;
+
+    if (place.tier == SPW_TIER_DISK)
+        return is_shared ? storage->disk_shared_address + offset
+                         : storage->disk_frames_address + offset -
+                               spw_schedule_tier_bytes(storage->schedule, SPW_TIER_DISK, 0);
+    if (place.tier != storage->compute_tier)
+        return start + offset;
+    if (is_kept && place.offset < storage->fixed_bytes)
+        return start + frame * storage->fixed_bytes + place.offset;
+
+    uint32_t later_count = storage->frame_count - (is_shared ? 0 : frame + is_kept);
+    return start + later_count * storage->fixed_bytes + offset;
 }
 
 struct spw_endpoint spw_storage_locate(const struct spw_storage *storage, uint32_t frame,
@@ -76,8 +112,7 @@ struct spw_endpoint spw_storage_locate(const struct spw_storage *storage, uint32
         return (struct spw_endpoint){.tier = tier, .memory = (char *)(uintptr_t)piece.place.offset};
 
     struct spw_endpoint endpoint =
-        spw_endpoint_at(storage->reservations[tier].start,
-                        spw_schedule_address(storage->schedule, frame, piece.place));
+        spw_endpoint_of(tier, spw_storage_address(storage, frame, piece.place));
     if (tier != SPW_TIER_DISK || !storage->checksums)
         return endpoint;
 

@@ -182,13 +182,21 @@ int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter)
     return 0;
 }
 
-void spw_porter_drain(struct spw_porter *porter)
+int spw_porter_await(struct spw_porter *porter, uint64_t deadline_ns)
 {
+    bool in_time = true;
+
     /* Whoever has taken the porter since has already waited for that. */
     pthread_mutex_lock(&porter->lock);
-    while (!porter->taken && is_busy(porter))
-        pthread_cond_wait(&porter->changed, &porter->lock);
+    while (in_time && !porter->taken && is_busy(porter))
+        in_time = spw_wait_until(&porter->changed, &porter->lock, deadline_ns);
     pthread_mutex_unlock(&porter->lock);
+    return in_time ? 0 : spw_fail(-ETIMEDOUT, "timed out waiting for an earlier call's copies");
+}
+
+void spw_porter_drain(struct spw_porter *porter)
+{
+    spw_porter_await(porter, SPW_FOREVER);
 }
 
 void spw_porter_close(struct spw_porter *porter)

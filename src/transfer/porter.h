@@ -16,6 +16,9 @@ int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter);
 void spw_porter_drain(struct spw_porter *porter);
 void spw_porter_close(struct spw_porter *porter);
 
+/* As spw_porter_drain(), but it gives -ETIMEDOUT. */
+int spw_porter_await(struct spw_porter *porter, uint64_t deadline_ns);
+
 struct spw_errand {
     const char *tensor; /* for messages */
     struct spw_endpoint place;

@@ -25,6 +25,7 @@ static spw_options *options_from(char *settings)
     spw_options *options;
 
     assert_ok(spw_options_create(&options));
+    assert_ok(spw_options_set(options, "program.drift", "0"));
     for (char *value; (value = strsep(&settings, " "));) {
         const char *key = strsep(&value, "=");
 

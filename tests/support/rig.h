@@ -21,7 +21,10 @@ const char *test_directory(void);
 /* Skips the test where a sandbox denies io_uring. */
 void require_engine(const char *engine);
 
-/* Settings are "key=value key=value". A disk.path of "." stands for test_directory(). */
+/*
+ * Settings are "key=value key=value". A disk.path of "." stands for test_directory(). Unless it is
+ * given, program.drift is 0, so that timing changes no plan.
+ */
 spw_options *make_options(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Both take settings as above. */

@@ -1,0 +1,169 @@
+#include "page/demand.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "page/shifting.h"
+
+/* Choosing seats moves nothing. A demand has one once its seat's size is not 0. */
+struct seating {
+    struct spw_inventory *inventory;
+    enum spw_tier tier;
+    struct spw_stretch grounds;
+    struct spw_demand *demands;
+    size_t count;
+};
+
+static uint64_t seat_bytes(const struct spw_demand *demand)
+{
+    return spw_align_up(demand->size_bytes, SPW_ROOM_GRAIN_BYTES);
+}
+
+/* The disk reads straight into host memory that starts at a sector. */
+static uint64_t best_alignment(const struct seating *seating, const struct spw_demand *demand)
+{
+    return seating->tier == SPW_TIER_HOST && demand->size_bytes >= SPW_BLOCK_BYTES
+               ? SPW_SECTOR_BYTES
+               : demand->alignment_bytes;
+}
+
+static const struct spw_demand *seated_in(const struct seating *seating, struct spw_stretch seat)
+{
+    for (size_t i = 0; i < seating->count; i++)
+        if (seating->demands[i].seat.size_bytes &&
+            spw_stretches_meet(seating->demands[i].seat, seat))
+            return &seating->demands[i];
+    return NULL;
+}
+
+static bool try_seat(const struct seating *seating, struct spw_demand *demand, uint64_t address)
+{
+    struct spw_stretch seat = {address, seat_bytes(demand)};
+    uint64_t offset = address - seating->grounds.address;
+
+    if (offset > seating->grounds.size_bytes ||
+        seat.size_bytes > seating->grounds.size_bytes - offset ||
+        address % demand->alignment_bytes || seated_in(seating, seat))
+        return false;
+    demand->seat = seat;
+    return true;
+}
+
+/* Around any part that is in the tier already, be it from a call that timed out. */
+static void keep_seat(const struct seating *seating, struct spw_demand *demand)
+{
+    for (const struct spw_lot *lot = demand->stock->lots; lot; lot = lot->next)
+        if (lot->site.start.tier == seating->tier &&
+            try_seat(seating, demand, spw_address_of(lot->site.start) - lot->site.offset_bytes))
+            return;
+}
+
+/* The first seat from `address` on that is clear of the others, whatever lies there. */
+static bool seat_from(const struct seating *seating, struct spw_demand *demand, uint64_t address)
+{
+    for (const struct spw_demand *other;; address = spw_stretch_end(other->seat)) {
+        address = spw_align_up(address, best_alignment(seating, demand));
+        other = seated_in(seating, (struct spw_stretch){address, seat_bytes(demand)});
+        if (!other)
+            return try_seat(seating, demand, address);
+    }
+}
+
+static bool seat_in_free_room(const struct seating *seating, struct spw_demand *demand,
+                              struct spw_stretch avoided)
+{
+    struct spw_stretch room =
+        spw_floor_find(&seating->inventory->floors[seating->tier], seat_bytes(demand),
+                       best_alignment(seating, demand), avoided);
+
+    if (room.size_bytes < seat_bytes(demand) || !seat_from(seating, demand, room.address))
+        return false;
+    if (spw_stretch_end(demand->seat) > spw_stretch_end(room))
+        demand->seat = (struct spw_stretch){0};
+    return demand->seat.size_bytes;
+}
+
+/* `hand` is where evicting has got to. */
+static bool choose_seats(const struct seating *seating, uint64_t *hand)
+{
+    struct spw_stretch latest = {0};
+
+    for (size_t i = 0; i < seating->count; i++)
+        seating->demands[i].seat = (struct spw_stretch){0};
+    for (size_t i = 0; i < seating->count; i++)
+        keep_seat(seating, &seating->demands[i]);
+    for (size_t i = 0; i < seating->count; i++) {
+        struct spw_demand *demand = &seating->demands[i];
+
+        if (demand->seat.size_bytes)
+            continue;
+        if (!seat_in_free_room(seating, demand, latest)) {
+            if (!seat_from(seating, demand, seating->grounds.address + *hand) &&
+                !seat_from(seating, demand, seating->grounds.address))
+                return false;
+            *hand = spw_stretch_end(demand->seat) - seating->grounds.address;
+        }
+        latest = demand->seat;
+    }
+    return true;
+}
+
+/* The most aligned come first, which wastes the least. */
+static int pack_seats(const struct seating *seating)
+{
+    const char *tier = spw_tier_names[seating->tier];
+    uint64_t address = seating->grounds.address;
+
+    for (uint64_t alignment = SPW_SECTOR_BYTES; alignment; alignment /= 2) {
+        for (size_t i = 0; i < seating->count; i++) {
+            struct spw_demand *demand = &seating->demands[i];
+
+            if (demand->alignment_bytes != alignment)
+                continue;
+            demand->seat =
+                (struct spw_stretch){spw_align_up(address, alignment), seat_bytes(demand)};
+            address = spw_stretch_end(demand->seat);
+        }
+    }
+    if (address <= spw_stretch_end(seating->grounds))
+        return 0;
+    return spw_fail(-E2BIG,
+                    "its tensors take %" PRIu64 " bytes at once, and the program has %s of the %s "
+                    "tier; raise %s.size or program.%s_size, or split the step",
+                    address - seating->grounds.address, SPW_SIZE(seating->grounds.size_bytes), tier,
+                    tier, tier);
+}
+
+static struct spw_site site_of(const struct seating *seating, const struct spw_demand *demand)
+{
+    return (struct spw_site){0, demand->size_bytes,
+                             .start = spw_endpoint_of(seating->tier, demand->seat.address)};
+}
+
+int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
+                size_t count, uint64_t deadline_ns)
+{
+    const struct seating seating = {
+        inventory, tier, spw_reserved_stretch(&inventory->estate->grounds[tier]), demands, count};
+    uint64_t hand = inventory->clock_hand;
+    int status = spw_inventory_settle(inventory, deadline_ns);
+
+    if (!status && !choose_seats(&seating, &hand))
+        status = pack_seats(&seating);
+    /* Clearing may drop copies that are spare, so it must be over before any is made. */
+    for (size_t i = 0; !status && i < count; i++)
+        status = spw_clear_site(inventory, demands[i].stock, site_of(&seating, &demands[i]),
+                                SPW_EVICT, deadline_ns);
+    for (size_t i = 0; !status && i < count; i++)
+        status =
+            spw_fill_site(inventory, demands[i].stock, site_of(&seating, &demands[i]), deadline_ns);
+    for (size_t i = 0; !status && i < count; i++)
+        if (demands[i].writes || demands[i].size_bytes > demands[i].stock->size_bytes)
+            status = spw_stock_replace(inventory, demands[i].stock, site_of(&seating, &demands[i]));
+    if (status)
+        return status;
+    inventory->clock_hand = hand;
+    inventory->is_lane_busy = true;
+    return 0;
+}

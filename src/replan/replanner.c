@@ -1,0 +1,311 @@
+#include "replan/replanner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/thread.h"
+#include "plan/planner.h"
+#include "plan/simulate.h"
+#include "replan/timings.h"
+
+/* Adopting a plan reloads much of the model, and the simulator is good to a few percent. */
+enum { LEAST_GAIN_PERCENT = 5 };
+
+/* Calm for this many times the patience halves that. */
+enum { CALM_FACTOR = 4 };
+
+enum state { IDLE, PLANNING, OFFERING };
+
+struct spw_replanner {
+    struct spw_manager *manager;
+    const struct spw_schedule *incumbent;
+    uint64_t drift_percent;
+    pthread_t thread;
+    uint32_t is_closing;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    _Atomic enum state state;
+    atomic_bool is_frozen;
+    struct spw_replanning_counts counts;
+
+    /* What the latest planning went by. The thread has these to itself while it plans. */
+    struct spw_machine machine;
+    const struct spw_graph *commission; /* NULL if it is for the incumbent's */
+    struct spw_schedule offer;
+    struct spw_timings commission_timings;
+    uint64_t iteration_ns; /* as simulated */
+
+    struct spw_timings timings;
+    uint64_t link_bytes[SPW_LINKS]; /* that the incumbent moves */
+    bool has_news;                  /* an iteration has been reported since */
+    /* Drift must last this many iterations. Each attempt doubles it, so noise dies away. */
+    uint64_t patience, drifting_count, calm_count;
+
+    int failure; /* of the latest commission */
+    char failure_text[SPW_MESSAGE_BYTES];
+};
+
+static bool has_drifted(const struct spw_replanner *replanner, const struct spw_machine *now)
+{
+    double most = 1 + (double)replanner->drift_percent / 100;
+
+    for (int link = 0; link < SPW_LINKS; link++) {
+        double ratio =
+            (double)now->bytes_per_s[link] / (double)replanner->machine.bytes_per_s[link];
+
+        if (replanner->link_bytes[link] && (ratio > most || ratio * most < 1))
+            return true;
+    }
+    return spw_timings_have_drifted(&replanner->timings, replanner->drift_percent,
+                                    replanner->iteration_ns);
+}
+
+static void start(struct spw_replanner *replanner, const struct spw_graph *commission,
+                  const struct spw_machine *now)
+{
+    memcpy(replanner->machine.bytes_per_s, now->bytes_per_s, sizeof now->bytes_per_s);
+    if (!commission)
+        spw_timings_assume(&replanner->timings);
+    replanner->machine.step_ns = commission ? NULL : replanner->timings.assumed_ns;
+    replanner->commission = commission;
+    replanner->failure = commission ? 0 : replanner->failure;
+    replanner->has_news = false;
+    replanner->drifting_count = replanner->calm_count = 0;
+    replanner->counts.attempts++;
+    replanner->state = PLANNING;
+    pthread_cond_broadcast(&replanner->changed);
+}
+
+static int make_offer(struct spw_replanner *replanner)
+{
+    const struct spw_graph *commission = replanner->commission;
+    const struct spw_machine *machine = &replanner->machine;
+    struct spw_shortage shortage;
+    uint64_t offered_ns = 0;
+    int status = commission ? spw_timings_init(&replanner->commission_timings, commission)
+                            : spw_simulate(replanner->incumbent, machine, &replanner->iteration_ns);
+
+    if (!status)
+        status = spw_plan(commission ? commission : replanner->incumbent->graph, machine,
+                          &replanner->offer, &shortage);
+    if (!status)
+        status = spw_simulate(&replanner->offer, machine, &offered_ns);
+    if (status)
+        return status;
+    if (!commission && offered_ns >= replanner->iteration_ns / 100 * (100 - LEAST_GAIN_PERCENT))
+        return -EALREADY;
+    replanner->iteration_ns = offered_ns;
+    return 0;
+}
+
+static void end_offer(struct spw_replanner *replanner, int status)
+{
+    if (status && replanner->commission) {
+        replanner->failure = status;
+        snprintf(replanner->failure_text, sizeof replanner->failure_text, "%s", spw_last_error());
+    }
+    spw_schedule_free(&replanner->offer);
+    spw_timings_free(&replanner->commission_timings);
+    replanner->state = IDLE;
+}
+
+static void *run(void *argument)
+{
+    struct spw_replanner *replanner = argument;
+
+    pthread_mutex_lock(&replanner->lock);
+    while (!replanner->is_closing) {
+        if (replanner->state != PLANNING) {
+            pthread_cond_wait(&replanner->changed, &replanner->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&replanner->lock);
+        int status = make_offer(replanner);
+        pthread_mutex_lock(&replanner->lock);
+        if (status)
+            end_offer(replanner, status);
+        else
+            replanner->state = OFFERING;
+        pthread_cond_broadcast(&replanner->changed);
+    }
+    pthread_mutex_unlock(&replanner->lock);
+    return NULL;
+}
+
+bool spw_replanner_listens(const struct spw_replanner *replanner)
+{
+    return replanner->drift_percent && !replanner->is_frozen;
+}
+
+static void weigh_drift(struct spw_replanner *replanner, const struct spw_machine *now)
+{
+    if (has_drifted(replanner, now)) {
+        replanner->calm_count = 0;
+        if (++replanner->drifting_count < replanner->patience)
+            return;
+        replanner->patience *= 2;
+        start(replanner, NULL, now);
+        return;
+    }
+    replanner->drifting_count = 0;
+    if (++replanner->calm_count < CALM_FACTOR * replanner->patience)
+        return;
+    replanner->calm_count = 0;
+    replanner->patience = spw_max(replanner->patience / 2, SPW_TIMING_SAMPLES);
+}
+
+void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
+{
+    struct spw_machine now = spw_manager_model(replanner->manager);
+
+    pthread_mutex_lock(&replanner->lock);
+    spw_timings_take(&replanner->timings, samples_ns);
+    replanner->has_news = true;
+    if (replanner->state == IDLE && spw_replanner_listens(replanner))
+        weigh_drift(replanner, &now);
+    pthread_mutex_unlock(&replanner->lock);
+}
+
+bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph)
+{
+    struct spw_machine now = spw_manager_model(replanner->manager);
+
+    pthread_mutex_lock(&replanner->lock);
+    bool is_free = replanner->state == IDLE && !replanner->is_frozen;
+    if (is_free)
+        start(replanner, graph, &now);
+    pthread_mutex_unlock(&replanner->lock);
+    return is_free;
+}
+
+bool spw_replanner_has_failed(struct spw_replanner *replanner)
+{
+    pthread_mutex_lock(&replanner->lock);
+    bool has_failed = replanner->failure;
+    pthread_mutex_unlock(&replanner->lock);
+    return has_failed;
+}
+
+struct spw_schedule *spw_replanner_offer(struct spw_replanner *replanner)
+{
+    return replanner->state == OFFERING ? &replanner->offer : NULL;
+}
+
+void spw_replanner_accept(struct spw_replanner *replanner)
+{
+    pthread_mutex_lock(&replanner->lock);
+    replanner->counts.replans += replanner->offer.graph != NULL;
+    if (replanner->commission) {
+        struct spw_timings outdated = replanner->timings;
+
+        replanner->timings = replanner->commission_timings;
+        replanner->commission_timings = outdated;
+        replanner->has_news = false;
+    }
+    spw_schedule_traffic(replanner->incumbent, replanner->link_bytes);
+    end_offer(replanner, 0);
+    pthread_mutex_unlock(&replanner->lock);
+}
+
+void spw_replanner_decline(struct spw_replanner *replanner, int status,
+                           const uint64_t *budget_bytes)
+{
+    pthread_mutex_lock(&replanner->lock);
+    if (replanner->state == OFFERING) {
+        if (budget_bytes)
+            memcpy(replanner->machine.budget_bytes, budget_bytes,
+                   sizeof replanner->machine.budget_bytes);
+        end_offer(replanner, status);
+    }
+    pthread_mutex_unlock(&replanner->lock);
+}
+
+static int await_planning(struct spw_replanner *replanner, uint64_t deadline_ns)
+{
+    while (replanner->state == PLANNING)
+        if (!spw_wait_until(&replanner->changed, &replanner->lock, deadline_ns))
+            return spw_fail(-ETIMEDOUT, "timed out waiting for the plan");
+    return 0;
+}
+
+int spw_replanner_await(struct spw_replanner *replanner, bool freezes, uint64_t deadline_ns)
+{
+    struct spw_machine now = spw_manager_model(replanner->manager);
+
+    pthread_mutex_lock(&replanner->lock);
+    int status = await_planning(replanner, deadline_ns);
+    if (!status && replanner->state == IDLE && replanner->has_news &&
+        spw_replanner_listens(replanner) && has_drifted(replanner, &now)) {
+        start(replanner, NULL, &now);
+        status = await_planning(replanner, deadline_ns);
+    }
+    if (!status && replanner->failure)
+        status = spw_fail(replanner->failure, "planning failed: %s", replanner->failure_text);
+    if (!status && freezes && replanner->state == IDLE && !replanner->timings.step_count)
+        status = spw_fail(-ENODATA, "there is no plan to freeze; run an iteration first");
+    if (!status && freezes)
+        replanner->is_frozen = true;
+    pthread_mutex_unlock(&replanner->lock);
+    return status;
+}
+
+void spw_replanner_copy_times(struct spw_replanner *replanner, uint64_t *step_ns)
+{
+    pthread_mutex_lock(&replanner->lock);
+    memcpy(step_ns, replanner->timings.step_ns, replanner->timings.step_count * sizeof *step_ns);
+    pthread_mutex_unlock(&replanner->lock);
+}
+
+struct spw_replanning_counts spw_replanner_counts(struct spw_replanner *replanner)
+{
+    pthread_mutex_lock(&replanner->lock);
+    struct spw_replanning_counts counts = replanner->counts;
+    counts.is_frozen = replanner->is_frozen;
+    pthread_mutex_unlock(&replanner->lock);
+    return counts;
+}
+
+int spw_replanner_open(struct spw_manager *manager, const struct spw_schedule *incumbent,
+                       const struct spw_machine *machine, uint64_t drift_percent,
+                       struct spw_replanner **replanner)
+{
+    struct spw_replanner *opened = spw_allocate(1, sizeof *opened);
+    if (!opened)
+        return -ENOMEM;
+
+    *opened = (struct spw_replanner){manager,
+                                     incumbent,
+                                     drift_percent,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER,
+                                     .machine = *machine,
+                                     .patience = SPW_TIMING_SAMPLES};
+    opened->machine.cancel = &opened->is_closing;
+    spw_schedule_traffic(incumbent, opened->link_bytes);
+    int status = incumbent->graph ? spw_timings_init(&opened->timings, incumbent->graph) : 0;
+    if (!status)
+        status = spw_thread_start(&opened->thread, "spw-planner", run, opened);
+    if (status) {
+        spw_timings_free(&opened->timings);
+        free(opened);
+        return status;
+    }
+    *replanner = opened;
+    return 0;
+}
+
+void spw_replanner_close(struct spw_replanner *replanner)
+{
+    if (!replanner)
+        return;
+    pthread_mutex_lock(&replanner->lock);
+    __atomic_store_n(&replanner->is_closing, 1, __ATOMIC_RELAXED);
+    pthread_cond_broadcast(&replanner->changed);
+    pthread_mutex_unlock(&replanner->lock);
+    pthread_join(replanner->thread, NULL);
+    end_offer(replanner, 0);
+    spw_timings_free(&replanner->timings);
+    free(replanner);
+}
