@@ -121,18 +121,20 @@ static void release(struct router *router, struct lodging *lodging, uint64_t vac
     }
 }
 
-/* Finds the part a place on the disk, from the time when the write could start. */
+/* Finds the part a place on the disk, from when the write could start, or if tight must. */
 static int open_spill(struct router *router, uint32_t part)
 {
     struct lodging *lodging = &router->lodgings[part];
     uint64_t size_bytes = spw_align_up(part_of(router, part)->size_bytes, SPW_SECTOR_BYTES);
+    uint32_t first_op =
+        router->routing.is_tight ? (uint32_t)router->schedule->ops.count : lodging->stored_op;
 
     lodging->is_on_disk = true;
     if (has_home(router, part))
         return 0;
     lodging->spill = (uint32_t)router->spills.count;
     return SPW_ARRAY_PUSH(&router->spills,
-                          (struct spw_spill){lodging->stored_op,
+                          (struct spw_spill){first_op,
                                              .start_bytes = part_of(router, part)->offset_bytes,
                                              .size_bytes = size_bytes});
 }

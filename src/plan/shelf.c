@@ -39,7 +39,8 @@ static void unlist(struct spw_shelf *shelf, struct spw_berth *berth)
 
 int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight)
 {
-    *shelf = (struct spw_shelf){.lowest = spw_allocate(1, sizeof *shelf->lowest)};
+    *shelf =
+        (struct spw_shelf){.is_tight = is_tight, .lowest = spw_allocate(1, sizeof *shelf->lowest)};
     if (!shelf->lowest)
         return -ENOMEM;
     shelf->lowest->size_bytes = size_bytes;
@@ -140,7 +141,9 @@ int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted
                    struct spw_berth **berth)
 {
     uint64_t least_bytes =
-        spw_min(size_bytes / 2, spw_max(size_bytes / LEAST_FRACTION, AMPLE_BYTES));
+        shelf->is_tight
+            ? 0
+            : spw_min(size_bytes / 2, spw_max(size_bytes / LEAST_FRACTION, AMPLE_BYTES));
     struct spw_berth *taken;
 
     while ((taken = find_seed(shelf, size_bytes, wanted_ns))) {

@@ -19,10 +19,12 @@ struct spw_berth {
 struct spw_shelf {
     struct spw_berth *lowest;
     struct spw_tree free, crumbs; /* a crumb was too small to be worth splitting a part for */
-    uint64_t height_bytes;        /* the highest end of anything that was taken */
+    bool is_tight;
+    uint64_t height_bytes; /* the highest end of anything that was taken */
 };
 
-/* If it `is_tight`, memory that was never used is the last choice. All zero can be freed too. */
+/* If it `is_tight`, parts are split as finely as it takes to reuse memory. All zero can be freed.
+ */
 int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight);
 void spw_shelf_free(struct spw_shelf *shelf);
 

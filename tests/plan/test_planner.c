@@ -1,3 +1,4 @@
+#include "plan/footprint.h"
 #include "plan/planning.h"
 #include "plan/schedule_model.h"
 #include "support/random_program.h"
@@ -41,6 +42,45 @@ static void random_schedules_are_right_in_any_order(void **state)
         }
         spw_schedule_free(&schedule);
         spw_program_destroy(program);
+    }
+}
+
+/* The most that is live at once, in whole sectors. Tensors with homes always are. */
+static uint64_t peak_live_bytes(const struct spw_graph *graph)
+{
+    uint64_t peak_bytes = 0;
+
+    for (uint32_t step = 0; step < graph->steps.count; step++) {
+        uint64_t live_bytes = 0;
+
+        for (uint32_t i = 0; i < graph->tensors.count; i++) {
+            const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
+
+            if (spw_graph_has_home(graph, i) ||
+                (tensor->first_step <= step && step <= tensor->last_step))
+                live_bytes += spw_round_up(tensor->size_bytes, SPW_SECTOR_BYTES);
+        }
+        peak_bytes = spw_max(peak_bytes, live_bytes);
+    }
+    return peak_bytes;
+}
+
+static void the_largest_step_and_room_below_for_what_is_live_are_enough(void **state)
+{
+    for (uint64_t number = 0; number < (SANITIZED ? 100 : 2000); number++) {
+        spw_program *program = random_program(number, number % 2 ? 20000 : 2000000);
+        const struct spw_graph *graph = &program->graph;
+        uint64_t step_bytes = spw_largest_step(graph, graph->alignment_bytes, NULL).size_bytes;
+        /* Fragments may take the room of two parts. */
+        uint64_t seed = number,
+                 below_bytes = peak_live_bytes(graph) + step_bytes / 8 + SPW_BLOCK_BYTES;
+        uint64_t host_bytes = number % 3 ? random_below(&seed, below_bytes) : below_bytes;
+        struct spw_machine machine =
+            machine_of(spw_max(step_bytes, SPW_SECTOR_BYTES), host_bytes, below_bytes - host_bytes);
+
+        machine.plan_time_ns = 0;
+        struct outcome outcome = outcome_of(program, machine);
+        assert_true(outcome.iteration_ns >= outcome.ideal_ns);
     }
 }
 
@@ -100,6 +140,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(temps_take_no_more_than_their_peak),
         cmocka_unit_test(random_schedules_are_right_in_any_order),
+        cmocka_unit_test(the_largest_step_and_room_below_for_what_is_live_are_enough),
         cmocka_unit_test(the_model_notices_each_dropped_dependency_of_a_step),
         cmocka_unit_test(steps_that_need_no_transfer_have_no_dependencies),
         cmocka_unit_test(homes_are_packed_tightly_before_a_program_is_refused),
