@@ -1,19 +1,16 @@
 /* spillway run: executes a trace, or the built-in model, and reports on it. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/thread.h"
 #include "command.h"
 #include "flags.h"
 #include "residences.h"
 #include "run/demo.h"
-#include "run/replay.h"
-#include "run/report.h"
 #include "run/tiers.h"
+#include "run/timing.h"
 #include "timeline/exports.h"
 
 enum { MAX_ITERATIONS = 1000000 };
@@ -82,28 +79,12 @@ static int start_recording(struct run *run)
 
 static int stop_recording(struct run *run)
 {
-    uint64_t count = run->report.iterations;
     int status = spw_frame_observe(run->replay.frame, NULL, NULL);
 
-    return status ? status : recording_finish(&run->recording, run->report.after, count > 1, count);
-}
-
-static int time_iterations(struct run *run)
-{
-    uint64_t count = run->report.iterations, start_ns = spw_now_ns();
-    uint64_t *times_ns = spw_allocate(count, sizeof *times_ns);
-    int status = times_ns ? 0 : -ENOMEM;
-
-    /* The clock never stops, or prefetches would run for free between iterations. */
-    for (uint64_t i = 0; !status && i < count; i++) {
-        status = replay_iteration(&run->replay);
-        times_ns[i] = spw_now_ns() - start_ns;
-        start_ns += times_ns[i];
-    }
-    if (!status)
-        run->report.iteration_ns = count > 1 ? spw_median(times_ns + 1, count - 1) : times_ns[0];
-    free(times_ns);
-    return status;
+    if (status)
+        return status;
+    return recording_finish(&run->recording, run->report.after, run->report.untimed_iterations,
+                            run->replay.iterations);
 }
 
 static int execute(struct run *run)
@@ -117,14 +98,10 @@ static int execute(struct run *run)
     int status = spw_program_plan(run->replay.program, run->manager, NULL);
     if (!status)
         status = replay_open(&run->replay);
-    if (!status)
-        status = spw_manager_stats(run->manager, &report->before);
     if (!status && records)
         status = start_recording(run);
     if (!status)
-        status = time_iterations(run);
-    if (!status)
-        status = spw_manager_stats(run->manager, &report->after);
+        status = time_iterations(&run->replay, run->manager, report);
     if (!status && records)
         status = stop_recording(run);
     if (!status)
@@ -146,8 +123,10 @@ static int run_and_report(struct run *run)
     if (status)
         return command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT);
 
-    status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
-                        &run->replay.compute);
+    status = limit_plan_time(run->options, run->replay.program, run->report.iterations);
+    if (!status)
+        status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
+                            &run->replay.compute);
     if (status)
         return command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
 

@@ -64,7 +64,8 @@ static void both_commands_write_every_step_and_keep_names_as_text(void **state)
 
     put_file("a&\xff.trace", TRACE);
     for (size_t i = 0; i < SPW_COUNT(commands); i++) {
-        json_report(spillway("%s a&\xff.trace " TIERS "--host-size 1M --iterations 5 --json "
+        json_report(spillway("%s a&\xff.trace " TIERS
+                             "--host-size 1M --iterations 5 --json --program-drift 0 "
                              "--perfetto out.json --svg out.svg",
                              commands[i][0]),
                     0);
@@ -79,6 +80,26 @@ static void both_commands_write_every_step_and_keep_names_as_text(void **state)
         assert_contains(picture, ">a&amp;\ufffd.trace: ");
         assert_contains(picture, commands[i][1]);
         assert_contains(picture, ">iteration 4 of 5<");
+    }
+}
+
+/* The trace gives its steps no time, and the links none to speak of, so they are always off. */
+static void a_run_that_plans_again_repeats_its_first_iteration(void **state)
+{
+    static const struct {
+        const char *flags;
+        uint64_t iterations_run, most_plans;
+    } cases[] = {{"", 5, 2}, {"--iterations 3", 3, 1}, {"--program-drift 0", 4, 1}};
+
+    put_file("in.trace", "spillway-trace 1\ntensor a 2048000 state\ntensor b 2048000 const\n"
+                         "step one 0 r=a w=a\nstep two 0 r=b\n");
+    for (size_t i = 0; i < SPW_COUNT(cases); i++) {
+        json_t *report = clean_report(spillway("run in.trace " TIERS "--host-size 8M --json "
+                                               "--device-bandwidth 1e15 --perfetto out.json %s",
+                                               cases[i].flags));
+
+        assert_in_range(report_number(report, NULL, "plans"), 1, cases[i].most_plans);
+        assert_int_equal(tally_perfetto("out.json").steps, 2 * cases[i].iterations_run);
     }
 }
 
@@ -163,6 +184,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORKPLACE_TEST(both_commands_write_every_step_and_keep_names_as_text),
+        WORKPLACE_TEST(a_run_that_plans_again_repeats_its_first_iteration),
         WORKPLACE_TEST(the_picture_shows_the_figures),
         WORKPLACE_TEST(the_picture_takes_no_time_and_a_long_one),
         cmocka_unit_test(a_range_is_occupied_from_its_write_to_its_last_read),

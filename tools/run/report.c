@@ -7,6 +7,11 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
+uint64_t report_plan_count(const struct report *report)
+{
+    return 1 + stat_number(report->program, "plan", "replans");
+}
+
 double report_busy_bytes_per_s(const struct report *report, const char *link)
 {
     uint64_t bytes =
@@ -30,6 +35,8 @@ static void print_times(FILE *stream, const struct report *report)
     fprintf(stream,
             "Iteration   %.2f ms; ideal %.2f ms (%.0f%% of that speed); predicted %.2f ms\n",
             iteration_ns / 1e6, ideal_ns / 1e6, 100 * ideal_ns / iteration_ns, predicted_ns / 1e6);
+    fprintf(stream, "Plans       %" PRIu64 "%s\n", report_plan_count(report),
+            report_plan_count(report) > 1 ? " (remade from measured speeds)" : "");
     fprintf(stream, "Mismatches  %" PRIu64 " (%s)\n\n", report->mismatches,
             strcmp(report->verify, "full") ? "a sample checked" : "every byte checked");
 }

@@ -58,6 +58,7 @@ int report_print_json(const struct report *report)
                report_seconds(stat_number(report->program, "iteration", "predicted_ns")));
     report_put(&object, "ideal_s",
                report_seconds(stat_number(report->program, "iteration", "ideal_ns")));
+    report_put(&object, "plans", report_whole(report_plan_count(report)));
     report_put(&object, "mismatches", report_whole(report->mismatches));
     report_put(&object, "bytes_per_iteration", stat_by_link(report->program, "iteration_bytes"));
     report_put(&object, "busy_bytes_per_s", busy_speeds(report));
