@@ -299,7 +299,10 @@ int spw_program_freeze(spw_program *program, uint64_t timeout_ns);
  */
 int spw_frame_open(spw_program *program, void *stream, spw_frame **frame);
 
-/* Allowed at any point. Waits for the stream, and for transfers that have started. */
+/*
+ * Allowed at any point. Waits for the stream, and for transfers that have started. If state is
+ * lent, it abandons and flushes first, and can only log a failure.
+ */
 void spw_frame_close(spw_frame *frame);
 
 /* Like spw_program_load(), for one of this frame's state tensors, between iterations. */
@@ -313,6 +316,13 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
  */
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns);
+
+/*
+ * Between iterations: leaves the latest contents of all lent state in the caller's memory and
+ * files, and syncs the files. The caller may read them until the next iteration begins, but not
+ * change them. A repeated call starts over, and a write or sync that has begun is seen out.
+ */
+int spw_frame_flush(spw_frame *frame, uint64_t timeout_ns);
 
 /*
  * Says where in host memory an input is for the next iteration. `data` is read at any time from

@@ -2,12 +2,18 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void spw_fallback_note(struct spw_fallbacks *fallbacks, const char *topic, const char *message)
 {
-    if (fallbacks->count < SPW_MAX_FALLBACKS) {
-        fallbacks->entries[fallbacks->count].topic = topic;
-        snprintf(fallbacks->entries[fallbacks->count++].message, SPW_MESSAGE_BYTES, "%s", message);
+    size_t index = 0;
+
+    while (index < fallbacks->count && strcmp(fallbacks->entries[index].topic, topic) != 0)
+        index++;
+    if (index == fallbacks->count && index < SPW_MAX_FALLBACKS) {
+        fallbacks->entries[index].topic = topic;
+        snprintf(fallbacks->entries[index].message, SPW_MESSAGE_BYTES, "%s", message);
+        fallbacks->count++;
     }
     if (fallbacks->log)
         fallbacks->log(fallbacks->log_context, message);

@@ -9,12 +9,12 @@
 
 enum { SPW_MAX_FALLBACKS = 16 };
 
-/* Filled by one thread while a manager opens, and only read after that. */
+/* One thread at a time adds to it, and any may read it meanwhile. */
 struct spw_fallbacks {
     bool strict;
     void (*log)(void *context, const char *message);
     void *log_context;
-    size_t count;
+    _Atomic size_t count;
     struct {
         const char *topic;
         char message[SPW_MESSAGE_BYTES];
@@ -23,7 +23,8 @@ struct spw_fallbacks {
 
 /*
  * Records and logs a fallback and returns 0, or in strict mode fails with -ENOTSUP. `topic` is a
- * static string such as "host.pages", used once. The message gives the cause and the remedy.
+ * static string such as "host.pages", and its first message is kept. A message gives the cause and
+ * the remedy.
  */
 int spw_fallback(struct spw_fallbacks *fallbacks, const char *topic, const char *format, ...)
     SPW_PRINTF(3);

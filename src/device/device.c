@@ -218,6 +218,31 @@ const struct spw_pinning *spw_device_pinning(const struct spw_device *device)
     return &device->pinning;
 }
 
+int spw_device_pin(struct spw_device *device, void *base, uint64_t size_bytes)
+{
+    const struct spw_driver *driver = device->context.driver;
+    struct spw_visit visit;
+
+    if (!driver)
+        return 0;
+    int status = spw_context_enter(&device->context, &visit);
+    if (!status && !(status = driver->check_pinning(device->context.index)))
+        status = driver->pin(base, size_bytes);
+    spw_context_leave(&device->context, &visit);
+    return status;
+}
+
+void spw_device_unpin(struct spw_device *device, void *base)
+{
+    struct spw_visit visit;
+
+    if (!device->context.driver)
+        return;
+    spw_context_enter(&device->context, &visit);
+    device->context.driver->unpin(base);
+    spw_context_leave(&device->context, &visit);
+}
+
 uint64_t spw_device_bytes_to_edge(const struct spw_device *device, const void *host)
 {
     return spw_pinning_bytes_to_edge(&device->pinning, host);

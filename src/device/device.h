@@ -48,6 +48,10 @@ void spw_device_free(struct spw_device *device, void *memory);
 int spw_device_register(struct spw_device *device, void *base, uint64_t size_bytes,
                         struct spw_fallbacks *fallbacks, uint64_t *piece_count);
 
+/* Pins other host memory, in one piece. Both do nothing on kinds that need no pinning. */
+int spw_device_pin(struct spw_device *device, void *base, uint64_t size_bytes);
+void spw_device_unpin(struct spw_device *device, void *base);
+
 /* From any host address to the next edge of a registered piece, or UINT64_MAX if none follows. */
 uint64_t spw_device_bytes_to_edge(const struct spw_device *device, const void *host);
 

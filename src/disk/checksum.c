@@ -29,3 +29,16 @@ uint64_t spw_checksums_compare(const char *data, uint64_t size_bytes, const uint
             return offset;
     return size_bytes;
 }
+
+uint64_t spw_checksums_learn(const char *data, uint64_t size_bytes, uint64_t *checksums)
+{
+    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_BLOCK_BYTES) {
+        uint64_t known = 0, found = checksum_block(data, size_bytes, offset);
+
+        if (!__atomic_compare_exchange_n(checksums++, &known, found, false, __ATOMIC_RELAXED,
+                                         __ATOMIC_RELAXED) &&
+            known != found)
+            return offset;
+    }
+    return size_bytes;
+}

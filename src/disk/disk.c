@@ -1,5 +1,7 @@
 #include "disk/disk.h"
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/numbers.h"
 #include "disk/checksum.h"
@@ -45,6 +47,16 @@ int spw_disk_open(const struct spw_disk_request *request, struct spw_fallbacks *
     return status;
 }
 
+int spw_disk_start_bare_engine(const struct spw_disk_request *request,
+                               struct spw_fallbacks *fallbacks, struct spw_engine **engine)
+{
+    struct spw_disk bare = {.file.fd = -1};
+    int status = start_engine(request, fallbacks, &bare);
+
+    *engine = status ? NULL : bare.engine;
+    return status;
+}
+
 void spw_disk_close(struct spw_disk *disk)
 {
     if (!disk->engine)
@@ -54,17 +66,29 @@ void spw_disk_close(struct spw_disk *disk)
     spw_spill_file_close(&disk->file);
 }
 
-/* Both directions hash here, when the I/O has ended, so that submitting costs its caller little. */
-static int settle_checksums(struct spw_disk_io *io)
+/* Where the engine finds or leaves the byte at `offset`. */
+static char *landing(const struct spw_disk_io *io)
 {
-    if (!io->checksums)
-        return 0;
-    if (io->writes) {
-        spw_checksums_record(io->memory, io->size_bytes, io->checksums);
-        return 0;
-    }
-    io->moved_bytes = spw_checksums_compare(io->memory, io->size_bytes, io->checksums);
-    return io->moved_bytes == io->size_bytes ? 0 : -EBADMSG;
+    return io->lent.bounce ? io->lent.bounce + io->offset % SPW_SECTOR_BYTES : io->memory;
+}
+
+/* Both directions hash here, when the I/O has ended, so that submitting costs its caller little. */
+static int settle(struct spw_disk_io *io)
+{
+    const char *data = landing(io);
+
+    io->moved_bytes = io->size_bytes;
+    if (io->checksums && io->writes)
+        spw_checksums_record(data, io->size_bytes, io->checksums);
+    else if (io->checksums)
+        io->moved_bytes = io->lent.file
+                              ? spw_checksums_learn(data, io->size_bytes, io->checksums)
+                              : spw_checksums_compare(data, io->size_bytes, io->checksums);
+    if (io->moved_bytes < io->size_bytes)
+        return -EBADMSG;
+    if (io->lent.bounce && !io->writes)
+        memcpy(io->memory, data, io->size_bytes);
+    return 0;
 }
 
 static void attempt_rest(struct spw_disk_io *io);
@@ -79,33 +103,78 @@ static void attempt_ended(struct spw_attempt *attempt, int64_t result)
         /* A removed drive reads as empty. The API gives the other three their own meanings. */
         bool plain = result && result != -EAGAIN && result != -ETIMEDOUT && result != -ENODATA;
 
+        io->moved_bytes = spw_excess(io->position, io->offset);
         io->done(io, plain ? (int)result : -EIO);
     } else {
-        io->moved_bytes += (uint64_t)result;
+        io->position += (uint64_t)result;
         io->retries = 0;
-        if (io->moved_bytes < spw_round_up(io->size_bytes, SPW_SECTOR_BYTES))
+        if (io->position < io->end)
             attempt_rest(io);
         else
-            io->done(io, settle_checksums(io));
+            io->done(io, settle(io));
     }
+}
+
+/* A write to a lent file is up to three: part of a sector, whole ones, and part of another. */
+static void trim_write(const struct spw_disk_io *io, struct spw_attempt *attempt)
+{
+    uint64_t head_bytes = -io->position % SPW_SECTOR_BYTES, left_bytes = io->end - io->position;
+    bool is_edge = head_bytes || left_bytes < SPW_SECTOR_BYTES;
+
+    attempt->fd = is_edge ? io->lent.file->edge_fd : io->fd;
+    attempt->size_bytes = is_edge ? spw_min(left_bytes, head_bytes ? head_bytes : left_bytes)
+                                  : spw_round_down(left_bytes, SPW_SECTOR_BYTES);
 }
 
 static void attempt_rest(struct spw_disk_io *io)
 {
     io->attempt = (struct spw_attempt){
+        .fd = io->fd,
         .writes = io->writes,
-        .memory = io->memory + io->moved_bytes,
-        .offset = io->offset + io->moved_bytes,
-        .size_bytes = spw_round_up(io->size_bytes, SPW_SECTOR_BYTES) - io->moved_bytes,
+        .memory = landing(io) + (int64_t)(io->position - io->offset),
+        .offset = io->position,
+        .size_bytes = spw_round_up(io->end, SPW_SECTOR_BYTES) - io->position,
         .ended = attempt_ended,
     };
+    if (io->writes && io->lent.file)
+        trim_write(io, &io->attempt);
     io->engine->submit(io->engine, &io->attempt);
+}
+
+/* Writing to a file that was cut short would grow it again, with zeros where tensors were. */
+static void begin_lent_write(struct spw_attempt *attempt, int64_t result)
+{
+    struct spw_disk_io *io = SPW_CONTAINER(attempt, struct spw_disk_io, attempt);
+
+    (void)result;
+    if (spw_lent_file_is_cut(io->lent.file)) {
+        io->done(io, -EIO);
+        return;
+    }
+    if (io->lent.bounce)
+        memcpy(landing(io), io->memory, io->size_bytes + io->lent.extra_bytes);
+    attempt_rest(io);
 }
 
 void spw_disk_submit(struct spw_disk *disk, struct spw_disk_io *io)
 {
+    const struct spw_lent_file *lent = io->lent.file;
+
     io->moved_bytes = 0;
     io->retries = 0;
-    io->engine = disk->engine;
+    io->fd = lent ? lent->fd : disk->file.fd;
+    io->engine = lent ? lent->engine : disk->engine;
+    if (lent && io->writes) {
+        io->position = io->offset + io->lent.ceded_bytes;
+        io->end = io->offset + io->size_bytes + io->lent.extra_bytes;
+        /* An empty read takes the work to the engine's thread, since this one may hold locks. */
+        io->attempt =
+            (struct spw_attempt){io->fd, .memory = landing(io), .ended = begin_lent_write};
+        io->engine->submit(io->engine, &io->attempt);
+        return;
+    }
+    /* A lent file may end within its last sector. */
+    io->position = spw_round_down(io->offset, SPW_SECTOR_BYTES);
+    io->end = spw_round_up(io->offset + io->size_bytes, lent ? 1 : SPW_SECTOR_BYTES);
     attempt_rest(io);
 }

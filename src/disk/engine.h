@@ -9,6 +9,7 @@
 #include "base/queue.h"
 
 struct spw_attempt {
+    int fd;
     bool writes;
     char *memory;
     uint64_t offset, size_bytes;
@@ -26,7 +27,7 @@ struct spw_engine {
 };
 
 struct spw_engine_request {
-    int fd;
+    int fd;         /* that most attempts use, or -1 */
     unsigned depth; /* attempts to keep in flight */
     char *arena;    /* where most attempts' memory lies */
     uint64_t arena_bytes;

@@ -121,7 +121,7 @@ static int round_trip(int fd)
     return memcmp(written, read_back, sizeof written) ? -EIO : 0;
 }
 
-static bool is_in_memory(int fd)
+bool spw_file_is_in_memory(int fd)
 {
     struct statfs system;
 
@@ -131,7 +131,7 @@ static bool is_in_memory(int fd)
 /* Some file systems accept O_DIRECT and then refuse every write, so only a write can tell. */
 static int choose_mode(struct spw_spill_file *file, struct spw_fallbacks *fallbacks)
 {
-    bool in_memory = is_in_memory(file->fd);
+    bool in_memory = spw_file_is_in_memory(file->fd);
     int status = in_memory || fcntl(file->fd, F_SETFL, O_DIRECT) ? -EINVAL : round_trip(file->fd);
 
     file->direct = status != -EINVAL;

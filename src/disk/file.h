@@ -27,4 +27,6 @@ int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes);
 /* What its file system has free for an ordinary user. */
 uint64_t spw_spill_file_room(const struct spw_spill_file *file);
 
+bool spw_file_is_in_memory(int fd);
+
 #endif

@@ -11,7 +11,6 @@ enum { MAX_THREADS = 32 };
 
 struct pool {
     struct spw_engine engine;
-    int fd;
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     struct spw_queue waiting;
@@ -38,8 +37,8 @@ static void *work(void *argument)
     for (struct spw_attempt *attempt; (attempt = next_attempt(pool));) {
         off_t offset = (off_t)attempt->offset;
         ssize_t moved = attempt->writes
-                            ? pwrite(pool->fd, attempt->memory, attempt->size_bytes, offset)
-                            : pread(pool->fd, attempt->memory, attempt->size_bytes, offset);
+                            ? pwrite(attempt->fd, attempt->memory, attempt->size_bytes, offset)
+                            : pread(attempt->fd, attempt->memory, attempt->size_bytes, offset);
 
         attempt->ended(attempt, moved < 0 ? -errno : moved);
     }
@@ -76,7 +75,6 @@ int spw_threads_start(const struct spw_engine_request *request, struct spw_engin
         return -ENOMEM;
 
     *pool = (struct pool){.engine = {submit, stop, false},
-                          .fd = request->fd,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .has_work = PTHREAD_COND_INITIALIZER};
     for (; pool->thread_count < spw_min(request->depth, MAX_THREADS); pool->thread_count++) {

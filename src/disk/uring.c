@@ -103,7 +103,7 @@ static int set_up_ring(struct uring *uring)
     }
     io_uring_ring_dontfork(&uring->ring);
     uring->registered_file = io_uring_register_files(&uring->ring, &uring->request.fd, 1) == 0;
-    uring->buffers_status = register_arena(uring);
+    uring->buffers_status = uring->request.arena_bytes ? register_arena(uring) : 0;
     uring->engine.registered_buffers = uring->buffers_status == 0;
     return 0;
 }
@@ -112,7 +112,8 @@ static void prepare(struct uring *uring, struct spw_attempt *attempt)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&uring->ring);
     uint64_t arena_offset = (uintptr_t)attempt->memory - (uintptr_t)uring->request.arena;
-    int fd = uring->registered_file ? 0 : uring->request.fd;
+    bool is_registered = uring->registered_file && attempt->fd == uring->request.fd;
+    int fd = is_registered ? 0 : attempt->fd;
 
     if (uring->engine.registered_buffers && arena_offset < uring->request.arena_bytes) {
         /* An attempt that crosses into the next buffer ends short, and is resumed there. */
@@ -126,7 +127,7 @@ static void prepare(struct uring *uring, struct spw_attempt *attempt)
         io_uring_prep_rw(attempt->writes ? IORING_OP_WRITE : IORING_OP_READ, entry, fd,
                          attempt->memory, (unsigned)attempt->size_bytes, attempt->offset);
     }
-    io_uring_sqe_set_flags(entry, uring->registered_file ? IOSQE_FIXED_FILE : 0);
+    io_uring_sqe_set_flags(entry, is_registered ? IOSQE_FIXED_FILE : 0);
     io_uring_sqe_set_data(entry, attempt);
     uring->in_flight++;
 }

@@ -131,17 +131,24 @@ static int open_host(struct spw_manager *manager)
     return status;
 }
 
-static int open_disk(struct spw_manager *manager)
+struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manager)
 {
     const struct spw_settings *settings = &manager->settings;
-    struct spw_tier_owner *disk = &manager->tiers[SPW_TIER_DISK];
-    struct spw_disk_request request = {
+
+    return (struct spw_disk_request){
         .directory = settings->disk_path[0] ? settings->disk_path : SPW_DEFAULT_DISK_PATH,
         .engine = (enum spw_disk_engine_kind)settings->disk_engine,
         .depth = 2 * manager->chunking.depth,
         .arena = manager->arena.base,
         .arena_bytes = manager->arena.mapped_bytes,
     };
+}
+
+static int open_disk(struct spw_manager *manager)
+{
+    const struct spw_settings *settings = &manager->settings;
+    struct spw_tier_owner *disk = &manager->tiers[SPW_TIER_DISK];
+    struct spw_disk_request request = spw_manager_disk_request(manager);
 
     *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .file = &manager->disk.file};
     if (!wants_disk(settings))
@@ -189,6 +196,7 @@ int spw_manager_open(const spw_options *options, spw_manager **manager)
 
     atomic_init(&opened->references, 1);
     pthread_mutex_init(&opened->speedometer.lock, NULL);
+    pthread_mutex_init(&opened->files.lock, NULL);
     opened->process_epoch = spw_process_epoch();
     spw_settings_from(options, &opened->settings);
     opened->fallbacks.strict = opened->settings.strict;
@@ -232,6 +240,7 @@ void spw_manager_close(spw_manager *manager)
     spw_porter_close(manager->porter);
     /* The disk and the device both pin the arena, and their threads call into the mover. */
     spw_disk_close(&manager->disk);
+    spw_manager_end_file_access(manager);
     if (manager->device)
         spw_device_close(manager->device);
     spw_mover_close(manager->mover);

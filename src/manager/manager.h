@@ -6,6 +6,7 @@
 
 #include "config/settings.h"
 #include "host/arena.h"
+#include "manager/files.h"
 #include "manager/tier.h"
 #include "plan/machine.h"
 #include "transfer/porter.h"
@@ -27,6 +28,7 @@ struct spw_manager {
     struct spw_arena arena;
     uint64_t registered_pieces, register_ns;
     struct spw_disk disk;
+    struct spw_file_access files;
     struct spw_tier_owner tiers[SPW_TIERS];
 
     struct spw_chunking chunking;
@@ -44,6 +46,9 @@ static inline enum spw_tier spw_compute_tier(const struct spw_manager *manager)
 
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
 int spw_manager_check_process(const struct spw_manager *manager);
+
+/* What its disk engine is started with, whether or not there is a disk tier. */
+struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manager);
 
 /* Those of `options`, or the manager's own if that is NULL. */
 struct spw_settings spw_manager_settings(const struct spw_manager *manager,

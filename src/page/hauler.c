@@ -22,19 +22,14 @@ struct spw_hauler {
     bool in_flight;
 };
 
-static bool is_host_memory(struct spw_endpoint place)
-{
-    return place.tier == SPW_TIER_HOST || place.tier == SPW_TIER_CALLER;
-}
-
 /* Direct I/O takes whole sectors, and only in memory that a fork leaves alone. */
 static uint64_t direct_bytes(struct spw_haul haul)
 {
     struct spw_endpoint memory = haul.from.tier == SPW_TIER_DISK ? haul.to : haul.from;
 
     if (haul.from.tier == haul.to.tier)
-        return is_host_memory(memory) ? haul.size_bytes : 0;
-    if (!is_host_memory(memory) ||
+        return spw_is_host_memory(memory) ? haul.size_bytes : 0;
+    if (!spw_is_host_memory(memory) ||
         (haul.from.tier != SPW_TIER_DISK && haul.to.tier != SPW_TIER_DISK))
         return haul.size_bytes;
     if (memory.tier == SPW_TIER_CALLER || (uintptr_t)memory.memory % SPW_SECTOR_BYTES)
@@ -55,7 +50,7 @@ static void leg_done(struct spw_transfer *transfer)
 
 static void start_leg(struct spw_hauler *hauler, struct spw_haul leg)
 {
-    if (is_host_memory(leg.from) && is_host_memory(leg.to)) {
+    if (spw_is_host_memory(leg.from) && spw_is_host_memory(leg.to)) {
         memcpy(leg.to.memory, leg.from.memory, leg.size_bytes);
         return;
     }

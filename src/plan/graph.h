@@ -37,6 +37,7 @@ struct spw_graph_tensor {
     enum spw_residence residence;
     enum spw_lender lender;
     uintptr_t lent_address; /* in memory */
+    struct spw_loan *loan;  /* of a file; only the runtime looks at it */
 };
 
 /* How one step uses one storage. Views are resolved, and empty tensors have no uses. */

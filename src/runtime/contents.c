@@ -72,6 +72,9 @@ static int write_home(struct spw_program *program, uint32_t frame, struct portio
 
 static int begin_load(struct spw_program *program, const struct portion *portion)
 {
+    if (portion->tensor->lender != SPW_LENDER_NONE)
+        return spw_fail(-EINVAL, "the const tensor '%s' is lent, so it has its contents already",
+                        portion->tensor->name);
     pthread_mutex_lock(&program->lock);
     int status = program->sealed ? spw_fail(-EINVAL,
                                             "the const tensor '%s' cannot change once a frame has "
@@ -177,32 +180,39 @@ int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
     return status || !portion.tensor->size_bytes ? status : check_has_contents(replay, &portion);
 }
 
-/* During a visit. The tensor may be on its way to a new plan's homes. */
+struct spw_site spw_replay_find_latest(const struct spw_replay *replay, uint32_t tensor,
+                                       uint64_t offset_bytes)
+{
+    const struct spw_program *program = replay->program;
+    const struct spw_stock *stock = spw_adoption_stock(program, replay->index, tensor);
+    struct spw_standstill standstill = {&program->storage, replay->executor, replay->index,
+                                        replay->is_launched ? replay->steps_run
+                                                            : (uint32_t)program->graph.steps.count};
+    struct spw_site site;
+
+    if (!stock)
+        return spw_standstill_find(&standstill, tensor, offset_bytes);
+    spw_stock_find(stock, offset_bytes, &site);
+    return site;
+}
+
+/* During a visit. */
 static int read_portion(struct spw_replay *replay, const struct portion *portion, char *data,
                         uint64_t deadline_ns)
 {
     struct spw_program *program = replay->program;
-    const struct spw_stock *stock = spw_adoption_stock(program, replay->index, portion->index);
-    struct spw_standstill standstill = {&program->storage, replay->executor, replay->index,
-                                        replay->is_launched ? replay->steps_run
-                                                            : (uint32_t)program->graph.steps.count};
     int status = spw_executor_come_to_rest(replay->executor, deadline_ns);
 
     for (uint64_t read_bytes = 0; !status && read_bytes < portion->size_bytes;) {
-        uint64_t offset_bytes = portion->offset_bytes + read_bytes;
-        struct spw_site site;
-
-        if (stock)
-            spw_stock_find(stock, offset_bytes, &site);
-        else
-            site = spw_standstill_find(&standstill, portion->index, offset_bytes);
+        struct spw_site site =
+            spw_replay_find_latest(replay, portion->index, portion->offset_bytes + read_bytes);
         struct spw_errand errand = {portion->tensor->name, site.start,
                                     spw_min(site.size_bytes, portion->size_bytes - read_bytes),
                                     .deadline_ns = deadline_ns};
         status = spw_porter_read(program->manager->porter, &errand, data + read_bytes);
         read_bytes += errand.size_bytes;
     }
-    if (stock && status)
+    if (status && spw_adoption_stock(program, replay->index, portion->index))
         program->adoption.inventory.has_stray_reads = true;
     return status;
 }

@@ -16,4 +16,8 @@ int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
 int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes, char *data,
                     uint64_t size_bytes, uint64_t deadline_ns);
 
+/* During a visit, and at rest. The tensor may be on its way to a new plan's homes. */
+struct spw_site spw_replay_find_latest(const struct spw_replay *replay, uint32_t tensor,
+                                       uint64_t offset_bytes);
+
 #endif

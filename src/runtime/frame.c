@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/lending.h"
+
 static const char *describe_phase(enum spw_phase phase)
 {
     switch (phase) {
@@ -47,6 +49,8 @@ int spw_frame_open(spw_program *program, void *stream, spw_frame **frame)
     opened->checks = program->checks;
     status = program->learner ? spw_runner_open(program->learner, stream, &opened->runner)
                               : spw_replay_open(program, stream, &opened->replay);
+    if (!status)
+        status = spw_lending_fill_state(opened);
     if (status)
         spw_frame_close(opened);
     else
@@ -58,6 +62,7 @@ void spw_frame_close(spw_frame *frame)
 {
     if (!frame || spw_manager_check_process(frame->program->manager))
         return;
+    spw_lending_return_state(frame);
     spw_replay_close(frame->replay);
     spw_runner_close(frame->runner);
     spw_program_destroy(frame->program);

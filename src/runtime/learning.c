@@ -1,5 +1,6 @@
 /* The calls for programs that learn their plan. */
 #include "learn/replanning.h"
+#include "runtime/lending.h"
 #include "runtime/program.h"
 
 int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options)
@@ -8,6 +9,8 @@ int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *o
 
     if (!status)
         status = spw_pool_check_process(pool);
+    if (!status)
+        status = spw_loans_check_none(&program->graph);
     if (status)
         return status;
 

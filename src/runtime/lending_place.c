@@ -1,8 +1,10 @@
 /* Taking the caller's word on where a tensor is to be. */
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/sized.h"
-#include "runtime/program.h"
+#include "runtime/lending.h"
 
 enum { FIRST_PLACEMENT_BYTES = 40 };
 
@@ -17,8 +19,37 @@ static int check_placement(const struct spw_graph *graph, uint32_t index,
     if (placement->residence > SPW_RESIDE_WHILE_USED)
         return spw_fail(-EINVAL, "'%s' was given the unknown residence %" PRIu64, tensor->name,
                         placement->residence);
-    if (placement->memory || placement->path)
-        return spw_fail(-ENOTSUP, "'%s' cannot be lent; load it instead", tensor->name);
+    if (placement->memory && placement->path)
+        return spw_fail(-EINVAL, "'%s' was lent both memory and '%s'; give one", tensor->name,
+                        placement->path);
+    if (placement->file_offset_bytes && !placement->path)
+        return spw_fail(-EINVAL, "'%s' was given an offset in a file, but no path", tensor->name);
+    if ((placement->memory || placement->path) && !spw_kind_is_lasting(tensor->kind))
+        return spw_fail(-EINVAL, "'%s' is of kind %s, and only const and state can be lent a home",
+                        tensor->name, spw_tensor_kind_names[tensor->kind]);
+    return 0;
+}
+
+/* An empty tensor has no home, so it borrows none. */
+static int record_placement(struct spw_graph_tensor *tensor, const struct spw_placement *placement)
+{
+    struct spw_loan *loan = NULL;
+
+    if (placement->path && tensor->size_bytes) {
+        size_t path_bytes = strlen(placement->path) + 1;
+
+        if (!(loan = spw_allocate(1, sizeof *loan + path_bytes)))
+            return -ENOMEM;
+        loan->offset_bytes = placement->file_offset_bytes;
+        memcpy(loan->path, placement->path, path_bytes);
+    }
+    free(tensor->loan);
+    tensor->loan = loan;
+    tensor->lent_address = tensor->size_bytes ? (uintptr_t)placement->memory : 0;
+    tensor->lender = loan                   ? SPW_LENDER_FILE
+                     : tensor->lent_address ? SPW_LENDER_MEMORY
+                                            : SPW_LENDER_NONE;
+    tensor->residence = (enum spw_residence)placement->residence;
     return 0;
 }
 
@@ -35,7 +66,25 @@ int spw_program_place(spw_program *program, spw_tensor tensor,
         status = spw_graph_index(&program->graph, tensor, &index);
     if (!status)
         status = check_placement(&program->graph, index, &own);
-    if (!status)
-        program->graph.tensors.items[index].residence = (enum spw_residence)own.residence;
-    return status;
+    return status ? status : record_placement(&program->graph.tensors.items[index], &own);
+}
+
+int spw_loans_check_none(const struct spw_graph *graph)
+{
+    for (size_t i = 0; i < graph->tensors.count; i++) {
+        const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
+
+        if (tensor->lender != SPW_LENDER_NONE || tensor->residence != SPW_RESIDE_AUTO)
+            return spw_fail(-EINVAL,
+                            "'%s' has a placement, which a program that learns would not "
+                            "obey; call spw_program_plan()",
+                            tensor->name);
+    }
+    return 0;
+}
+
+void spw_loans_free(struct spw_graph *graph)
+{
+    for (size_t i = 0; i < graph->tensors.count; i++)
+        free(graph->tensors.items[i].loan);
 }

@@ -1,5 +1,6 @@
 /* Planning a program within a manager's budgets. */
 #include "base/units.h"
+#include "runtime/lending.h"
 #include "runtime/succession.h"
 
 /* What other programs and pools leave of a budget. */
@@ -109,7 +110,11 @@ int spw_program_plan(spw_program *program, spw_manager *manager, const spw_optio
     struct spw_settings settings = spw_manager_settings(manager, options);
     spw_program_start(program, manager, &settings);
     program->frame_count = (uint32_t)settings.program_max_frames;
-    status = take_plan(program, &settings);
+    status = spw_loans_open(program);
+    if (!status)
+        status = take_plan(program, &settings);
+    if (!status)
+        status = spw_lending_fill_consts(program);
     if (status)
         spw_program_drop_plan(program);
     return status;

@@ -8,6 +8,7 @@
 #include "base/sized.h"
 #include "format/trace.h"
 #include "format/trace_writer.h"
+#include "runtime/lending.h"
 
 /* The structs' first published sizes. They only grow. */
 enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56 };
@@ -105,6 +106,7 @@ void spw_program_drop_plan(struct spw_program *program)
     spw_estate_release(&program->estate);
     spw_whereabouts_free(&program->whereabouts);
     spw_schedule_free(&program->schedule);
+    spw_loans_close(&program->graph);
     spw_manager_close(program->manager);
     program->manager = NULL;
 }
@@ -115,6 +117,7 @@ void spw_program_destroy(spw_program *program)
         atomic_fetch_sub(&program->references, 1) > 1)
         return;
     spw_program_drop_plan(program);
+    spw_loans_free(&program->graph);
     spw_graph_free(&program->graph);
     free(program);
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/lending.h"
+
 #define NO_CHECKSUMS UINT64_MAX
 
 static void count_checksums(struct spw_storage *storage, uint32_t index, struct spw_place place)
@@ -110,6 +112,9 @@ struct spw_endpoint spw_storage_locate(const struct spw_storage *storage, uint32
 
     if (piece.place.segment == SPW_SEGMENT_LENT && tier != SPW_TIER_DISK)
         return (struct spw_endpoint){.tier = tier, .memory = (char *)(uintptr_t)piece.place.offset};
+    if (piece.place.segment == SPW_SEGMENT_LENT)
+        return spw_loan_locate(&storage->schedule->graph->tensors.items[tensor],
+                               piece.offset_bytes);
 
     struct spw_endpoint endpoint =
         spw_endpoint_of(tier, spw_storage_address(storage, frame, piece.place));

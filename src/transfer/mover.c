@@ -15,7 +15,7 @@ static const struct spw_chunking device_chunking = {4 * SPW_MIB, 4};
 struct chunk {
     struct spw_mover *mover;
     struct lane *lane;
-    char *slot;
+    char *slot, *bounce; /* for the spill file, and for lent ones */
     struct spw_queue_link idle;
     struct spw_transfer *transfer;
     uint64_t offset, size_bytes;
@@ -29,7 +29,7 @@ struct lane {
     struct spw_tree waiting; /* transfers with chunks still to issue, by turn */
     struct spw_queue idle;
     struct chunk *chunks;
-    uint64_t chunk_bytes;
+    uint64_t chunk_bytes, lent_chunk_bytes;
 };
 
 struct meter {
@@ -102,6 +102,40 @@ static void device_leg_enqueued(struct spw_device_copy *copy, uint64_t ticket)
         transfer->enqueued(transfer, ticket);
 }
 
+static bool is_staged(const struct spw_transfer *transfer)
+{
+    return spw_route_is_staged(transfer->from.tier, transfer->to.tier);
+}
+
+static const struct spw_endpoint *disk_side(const struct spw_transfer *transfer)
+{
+    return transfer->to.tier == SPW_TIER_DISK ? &transfer->to : &transfer->from;
+}
+
+/*
+ * Part of a sector is slow to write. So where two chunks meet within one, the first also writes
+ * this many bytes of the second.
+ */
+static uint64_t seam_bytes(const struct spw_transfer *transfer, uint64_t offset)
+{
+    if (!transfer->to.file || !offset || offset + SPW_SECTOR_BYTES > transfer->size_bytes)
+        return 0;
+    return -(transfer->to.disk_offset + offset) % SPW_SECTOR_BYTES;
+}
+
+static struct spw_lent_io lent_io_of(const struct chunk *chunk, const struct spw_endpoint *disk,
+                                     const char *memory)
+{
+    const struct spw_transfer *transfer = chunk->transfer;
+    bool is_in_place =
+        is_staged(transfer) ||
+        ((uintptr_t)memory | disk->disk_offset | chunk->size_bytes) % SPW_SECTOR_BYTES == 0;
+
+    return (struct spw_lent_io){disk->file, disk->file && !is_in_place ? chunk->bounce : NULL,
+                                seam_bytes(transfer, chunk->offset),
+                                seam_bytes(transfer, chunk->offset + chunk->size_bytes)};
+}
+
 static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_endpoint to)
 {
     struct spw_mover *mover = chunk->mover;
@@ -119,6 +153,7 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
                                          .size_bytes = chunk->size_bytes,
                                          .checksums = disk->checksums,
                                          .done = disk_leg_done};
+        chunk->io.lent = lent_io_of(chunk, disk, chunk->io.memory);
         spw_disk_submit(mover->disk, &chunk->io);
         return;
     }
@@ -127,21 +162,20 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
         .direction = chunk->link == SPW_LINK_TO_DEVICE ? SPW_TO_DEVICE : SPW_FROM_DEVICE,
         .to = to.memory,
         .from = from.memory,
-        .size_bytes = chunk->size_bytes,
+        .size_bytes =
+            chunk->size_bytes + seam_bytes(chunk->transfer, chunk->offset + chunk->size_bytes),
         .enqueued = announces ? device_leg_enqueued : NULL,
         .done = device_leg_done,
     };
     spw_device_submit(mover->device, &chunk->copy);
 }
 
-static bool is_staged(const struct spw_transfer *transfer)
-{
-    return spw_route_is_staged(transfer->from.tier, transfer->to.tier);
-}
-
 static struct spw_endpoint slot_of(const struct chunk *chunk)
 {
-    return (struct spw_endpoint){.tier = SPW_TIER_HOST, .memory = chunk->slot};
+    const struct spw_endpoint *disk = disk_side(chunk->transfer);
+    char *slot = disk->file ? chunk->bounce + disk->disk_offset % SPW_SECTOR_BYTES : chunk->slot;
+
+    return (struct spw_endpoint){.tier = SPW_TIER_HOST, .memory = slot};
 }
 
 static void issue_chunks(struct lane *lane)
@@ -155,7 +189,9 @@ static void issue_chunks(struct lane *lane)
             transfer->started_ns = spw_now_ns();
         chunk->transfer = transfer;
         chunk->offset = transfer->issued_bytes;
-        chunk->size_bytes = spw_min(lane->chunk_bytes, transfer->size_bytes - chunk->offset);
+        chunk->size_bytes =
+            spw_min(disk_side(transfer)->file ? lane->lent_chunk_bytes : lane->chunk_bytes,
+                    transfer->size_bytes - chunk->offset);
         transfer->issued_bytes += chunk->size_bytes;
         transfer->chunks_in_flight++;
         if (transfer->issued_bytes == transfer->size_bytes)
@@ -250,8 +286,12 @@ int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transf
         spw_device_status(mover->device);
         return spw_fail(status, "cannot copy '%s': %s", tensor, spw_last_error());
     }
-    uint64_t offset =
-        (writes ? transfer->to : transfer->from).disk_offset + transfer->failed_offset;
+    const struct spw_lent_file *file = disk_side(transfer)->file;
+    uint64_t offset = disk_side(transfer)->disk_offset + transfer->failed_offset;
+    if (file)
+        return spw_fail(status, "cannot %s '%s' at byte %" PRIu64 " of '%s': %s",
+                        writes ? "write" : "read", tensor, offset, file->path,
+                        spw_lent_file_fault(file, status));
     return spw_fail(status, "cannot %s '%s' at byte %" PRIu64 " of the spill file in '%s': %s",
                     writes ? "write" : "read", tensor, offset, mover->disk->file.directory,
                     status == -EBADMSG ? "the checksum differs, so the drive gave wrong bytes"
@@ -309,6 +349,18 @@ int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_
     }
     *mover = opened;
     return 0;
+}
+
+void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
+                           struct spw_chunking chunking, char *bounce)
+{
+    struct lane *lane = &mover->lanes[link];
+
+    pthread_mutex_lock(&mover->lock);
+    lane->lent_chunk_bytes = chunking.chunk_bytes;
+    for (unsigned i = 0; i < chunking.depth; i++)
+        lane->chunks[i].bounce = bounce + i * (spw_bounce_bytes(chunking) / chunking.depth);
+    pthread_mutex_unlock(&mover->lock);
 }
 
 void spw_mover_close(struct spw_mover *mover)

@@ -6,6 +6,7 @@
 #ifndef SPW_TRANSFER_MOVER_H
 #define SPW_TRANSFER_MOVER_H
 
+#include "base/numbers.h"
 #include "base/tiers.h"
 #include "base/tree.h"
 #include "device/device.h"
@@ -13,13 +14,22 @@
 
 struct spw_mover;
 
-/* Memory that is copied to or from disk is sector-aligned, and owns the rest of its last sector. */
+/*
+ * Memory that is copied to or from the spill file is sector-aligned, and owns the rest of its last
+ * sector. With a lent file, both sides may lie anywhere, and nothing around them is touched.
+ */
 struct spw_endpoint {
     enum spw_tier tier;
-    char *memory;         /* unless it is on disk */
-    uint64_t disk_offset; /* if it is */
-    uint64_t *checksums;  /* on disk: one for each block, or NULL */
+    char *memory;               /* unless it is on disk */
+    uint64_t disk_offset;       /* if it is */
+    uint64_t *checksums;        /* on disk: one for each block, or NULL */
+    struct spw_lent_file *file; /* on disk: NULL for the spill file */
 };
+
+static inline bool spw_is_host_memory(struct spw_endpoint endpoint)
+{
+    return endpoint.tier == SPW_TIER_HOST || endpoint.tier == SPW_TIER_CALLER;
+}
 
 /* `offset_bytes` is a multiple of SPW_BLOCK_BYTES if the endpoint has checksums. */
 struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_bytes);
@@ -55,12 +65,22 @@ static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
     return 2 * chunking.chunk_bytes * chunking.depth;
 }
 
+/* The slots that one direction needs for lent files, whose chunks meet one sector more. */
+static inline uint64_t spw_bounce_bytes(struct spw_chunking chunking)
+{
+    return (chunking.chunk_bytes + SPW_SECTOR_BYTES) * chunking.depth;
+}
+
 /* Scales `wanted` down until staging takes a modest part of the host tier, or is the least. */
 struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes);
 
 /* `disk` is NULL without a disk tier, and `staging` unless there are both device and disk. */
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
                    char *staging, struct spw_mover **mover);
+
+/* Once, before a lent file first uses this disk link. The depth is the mover's own. */
+void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
+                           struct spw_chunking chunking, char *bounce);
 
 /* No transfer may be unfinished, and the threads of device and disk must have stopped. */
 void spw_mover_close(struct spw_mover *mover);

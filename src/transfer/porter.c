@@ -91,7 +91,7 @@ static int await_slot(struct slot *slot, const struct spw_errand *errand)
 static void copy_or_zero(char *to, const char *from, uint64_t offset, uint64_t size_bytes)
 {
     if (from)
-        memcpy(to, from + offset, size_bytes);
+        memmove(to, from + offset, size_bytes); /* the caller may pass the memory that it lent */
     else
         memset(to, 0, size_bytes);
 }
@@ -144,7 +144,7 @@ static int carry(struct spw_porter *porter, struct spw_errand *errand, const cha
 
 int spw_porter_write(struct spw_porter *porter, struct spw_errand *errand, const void *data)
 {
-    if (errand->place.tier != SPW_TIER_HOST)
+    if (!spw_is_host_memory(errand->place))
         return carry(porter, errand, data, NULL);
     copy_or_zero(errand->place.memory, data, 0, errand->size_bytes);
     errand->touched_bytes = errand->size_bytes;
@@ -153,9 +153,9 @@ int spw_porter_write(struct spw_porter *porter, struct spw_errand *errand, const
 
 int spw_porter_read(struct spw_porter *porter, struct spw_errand *errand, void *data)
 {
-    if (errand->place.tier != SPW_TIER_HOST)
+    if (!spw_is_host_memory(errand->place))
         return carry(porter, errand, NULL, data);
-    memcpy(data, errand->place.memory, errand->size_bytes);
+    memmove(data, errand->place.memory, errand->size_bytes);
     return 0;
 }
 

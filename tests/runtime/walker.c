@@ -1,5 +1,6 @@
 #include "runtime/walker.h"
 
+#include "runtime/program.h"
 #include "runtime/replaying.h"
 #include "support/random_program.h"
 
@@ -32,9 +33,12 @@ static void load(struct walker *walker, size_t index)
     renew(walker, tensor);
     if (tensor->info.kind == SPW_INPUT)
         tensor->input = worker_take_memory(&walker->worker, tensor->info.size_bytes + 1);
-    if (tensor->info.kind == SPW_STATE)
+    if (walker->program->graph.tensors.items[index].lender != SPW_LENDER_NONE)
+        assert_ok(spw_frame_read(walker->frame, tensor->handle, 0, tensor->bytes,
+                                 tensor->info.size_bytes, PATIENCE_NS));
+    else if (tensor->info.kind == SPW_STATE)
         walker_write_state(walker, tensor);
-    if (tensor->info.kind == SPW_CONST)
+    else if (tensor->info.kind == SPW_CONST)
         assert_ok(spw_program_load(walker->program, tensor->handle, 0, tensor->bytes,
                                    tensor->info.size_bytes, PATIENCE_NS));
 }

@@ -24,7 +24,7 @@ struct walker {
     size_t tensor_count, step_count, steps_run;
 };
 
-/* Opens a frame, and loads the const and state tensors. */
+/* Opens a frame, and loads the const and state tensors. Those that are lent it reads instead. */
 struct walker walker_open(spw_program *program, bool is_on_gpu);
 void walker_close(struct walker *walker);
 

@@ -31,7 +31,7 @@ static void deliver(void *context, void *item)
         attempt->ended(attempt, -error);
         return;
     }
-    if (disk_faults.stutters && random_below(&faulty->seed, 2))
+    if (disk_faults.stutters && sectors && random_below(&faulty->seed, 2))
         attempt->size_bytes = (1 + random_below(&faulty->seed, sectors)) * SPW_SECTOR_BYTES;
     faulty->real->submit(faulty->real, attempt);
 }

@@ -1,0 +1,100 @@
+#include "manager/files.h"
+
+#include <sys/mman.h>
+
+#include "base/units.h"
+#include "host/pages.h"
+#include "host/populate.h"
+#include "manager/manager.h"
+
+/* Bounce slots lie outside the budgets, so that they work with any host tier, or none. */
+#define MOST_BOUNCE_BYTES (16 * SPW_MIB)
+
+static int map_bounce(struct spw_manager *manager, struct spw_bounce *bounce)
+{
+    char *slots =
+        mmap(NULL, bounce->size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED)
+        return spw_fail(-ENOMEM, "cannot map %s to pass files through: %s",
+                        SPW_SIZE(bounce->size_bytes), spw_errno_text(errno));
+
+    madvise(slots, bounce->size_bytes, MADV_HUGEPAGE); /* only a matter of speed */
+    madvise(slots, bounce->size_bytes, MADV_DONTFORK); /* as the arena, for direct I/O */
+    int status = spw_populate(slots, bounce->size_bytes, spw_page_bytes(SPW_PAGES_4K));
+    if (!status) {
+        bounce->is_pinned = !spw_device_pin(manager->device, slots, bounce->size_bytes);
+        if (!bounce->is_pinned)
+            status = spw_fallback(&manager->fallbacks, "file.register",
+                                  "cannot register the %s that files pass through with the GPU "
+                                  "(%s), so their copies are pageable and slower; lower host.size",
+                                  SPW_SIZE(bounce->size_bytes), spw_last_error());
+    }
+    if (status)
+        munmap(slots, bounce->size_bytes);
+    else
+        bounce->slots = slots;
+    return status;
+}
+
+static int provide_bounce(struct spw_manager *manager, enum spw_link link,
+                          struct spw_bounce *bounce)
+{
+    struct spw_chunking chunking = manager->chunking;
+    uint64_t most_bytes = spw_round_down(MOST_BOUNCE_BYTES / chunking.depth, SPW_BLOCK_BYTES);
+
+    if (bounce->slots)
+        return 0;
+    chunking.chunk_bytes = spw_min(chunking.chunk_bytes, spw_max(most_bytes, SPW_BLOCK_BYTES));
+    bounce->size_bytes = spw_bounce_bytes(chunking);
+
+    int status = map_bounce(manager, bounce);
+    if (!status)
+        spw_mover_admit_files(manager->mover, link, chunking, bounce->slots);
+    return status;
+}
+
+static int provide_engine(struct spw_manager *manager, struct spw_engine **engine)
+{
+    struct spw_file_access *access = &manager->files;
+    struct spw_disk_request request = spw_manager_disk_request(manager);
+    int status = 0;
+
+    if (!manager->disk.engine && !access->engine)
+        status = spw_disk_start_bare_engine(&request, &manager->fallbacks, &access->engine);
+    *engine = manager->disk.engine ? manager->disk.engine : access->engine;
+    return status;
+}
+
+int spw_manager_open_file(struct spw_manager *manager, struct spw_lent_file *file)
+{
+    struct spw_file_access *access = &manager->files;
+
+    pthread_mutex_lock(&access->lock);
+    int status = spw_lent_file_open(file, &manager->fallbacks);
+    if (!status)
+        status = provide_engine(manager, &file->engine);
+    if (!status)
+        status = provide_bounce(manager, SPW_LINK_DISK_READ, &access->reading);
+    if (!status && file->is_written)
+        status = provide_bounce(manager, SPW_LINK_DISK_WRITE, &access->writing);
+    pthread_mutex_unlock(&access->lock);
+    return status;
+}
+
+static void unmap_bounce(struct spw_manager *manager, const struct spw_bounce *bounce)
+{
+    if (bounce->is_pinned)
+        spw_device_unpin(manager->device, bounce->slots);
+    if (bounce->slots)
+        munmap(bounce->slots, bounce->size_bytes);
+}
+
+void spw_manager_end_file_access(struct spw_manager *manager)
+{
+    struct spw_file_access *access = &manager->files;
+
+    if (access->engine)
+        access->engine->stop(access->engine);
+    unmap_bounce(manager, &access->reading);
+    unmap_bounce(manager, &access->writing);
+}

@@ -1,0 +1,29 @@
+/* What a manager needs to reach the caller's files. It sets that up when the first is lent. */
+#ifndef SPW_MANAGER_FILES_H
+#define SPW_MANAGER_FILES_H
+
+#include <pthread.h>
+
+#include "disk/lent.h"
+
+struct spw_manager;
+
+struct spw_bounce {
+    char *slots;
+    uint64_t size_bytes;
+    bool is_pinned;
+};
+
+struct spw_file_access {
+    pthread_mutex_t lock;
+    struct spw_engine *engine; /* only if there is no disk tier to share one with */
+    struct spw_bounce reading, writing;
+};
+
+/* Opens the file, and gives it an engine. Thread-safe. Closing it is allowed after a failure. */
+int spw_manager_open_file(struct spw_manager *manager, struct spw_lent_file *file);
+
+/* No transfer may be unfinished, and the device is still open. */
+void spw_manager_end_file_access(struct spw_manager *manager);
+
+#endif

@@ -1,0 +1,11 @@
+/* One copy that is seen out, however long it takes, so nothing is ever left in flight. */
+#ifndef SPW_TRANSFER_CARRY_H
+#define SPW_TRANSFER_CARRY_H
+
+#include "transfer/mover.h"
+
+/* At most one side is on disk, and at most one on the device. `tensor` is for messages. */
+int spw_carry(struct spw_mover *mover, const char *tensor, struct spw_endpoint from,
+              struct spw_endpoint to, uint64_t size_bytes);
+
+#endif
