@@ -133,6 +133,18 @@ static struct spw_machine random_machine(uint64_t *seed, uint64_t tensor_bytes)
     return machine;
 }
 
+static void lend_some(struct spw_graph *graph, uint64_t *seed)
+{
+    for (uint32_t i = 0; i < graph->tensors.count; i++) {
+        struct spw_graph_tensor *tensor = &graph->tensors.items[i];
+
+        if (spw_kind_is_lasting(tensor->kind)) {
+            tensor->lender = (enum spw_lender)random_below(seed, SPW_LENDER_FILE + 1);
+            tensor->lent_address = (i + 1) * SPW_GIB;
+        }
+    }
+}
+
 static void no_planned_schedule_beats_the_bound(void **state)
 {
     const uint64_t count = SANITIZED ? 300 : 3000;
@@ -146,6 +158,8 @@ static void no_planned_schedule_beats_the_bound(void **state)
         struct spw_shortage shortage;
         struct spw_bound bound;
 
+        if (machine.frame_count == 1 && !random_below(&seed, 3))
+            lend_some(&program->graph, &seed);
         while (spw_plan(&program->graph, &machine, &schedule, &shortage) == -E2BIG)
             machine.budget_bytes[shortage.tier] = shortage.needed_bytes;
         assert_ok(spw_simulate(&schedule, &machine, &iteration_ns));
