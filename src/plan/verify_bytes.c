@@ -59,7 +59,7 @@ static int reject(const struct audit *audit, struct spw_span span, const char *f
 }
 
 /* The span's first bytes that are not the latest, or that arrived before `since`. May be empty. */
-static struct spw_span find_stale(const struct audit *audit, struct spw_span span, uint32_t since)
+static struct spw_span find_stale(struct audit *audit, struct spw_span span, uint32_t since)
 {
     while (span.size_bytes) {
         struct spw_holding holding = spw_ledger_look(&audit->ledger, span);
@@ -135,7 +135,7 @@ static int run_copy(struct audit *audit, const struct spw_op *op)
  * The caller may read what persists at any moment until it is replaced. A lost version never comes
  * back, so it is enough to look then, in the two places where spw_find_latest() would.
  */
-static int check_is_whole(const struct audit *audit, struct spw_span seat)
+static int check_is_whole(struct audit *audit, struct spw_span seat)
 {
     for (struct spw_span away; (away = find_stale(audit, seat, 0)).size_bytes;) {
         struct spw_span lost = find_stale(audit, in_space(audit, away, SPW_SPACE_HOMES), 0);
@@ -147,7 +147,7 @@ static int check_is_whole(const struct audit *audit, struct spw_span seat)
     return 0;
 }
 
-static int check_has_left(const struct audit *audit, struct spw_span seat)
+static int check_has_left(struct audit *audit, struct spw_span seat)
 {
     const struct spw_graph_tensor *tensor = &audit->graph->tensors.items[seat.tensor];
     const struct account *account = &audit->accounts[seat.tensor];

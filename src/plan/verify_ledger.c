@@ -18,17 +18,24 @@ struct run {
 static const struct run untouched = {
     .tensor = SPW_NONE, .writer = SPW_NONE, .reading_step = SPW_NONE, .reading_copies = SPW_NONE};
 
-static struct run *run_at(const struct spw_tree *runs, uint64_t address)
+static struct run *run_at(struct spw_ledger *ledger, unsigned space, uint64_t address)
 {
-    struct spw_node *node = spw_tree_floor(runs, address);
+    struct spw_node **finger = &ledger->fingers[space];
+    struct run *run = *finger ? SPW_CONTAINER(*finger, struct run, node) : NULL;
 
-    return node ? SPW_CONTAINER(node, struct run, node) : NULL;
+    if (run && run->next && run->next->node.key <= address)
+        run = run->next;
+    if (run && run->node.key <= address && (!run->next || address < run->next->node.key))
+        *finger = &run->node;
+    else
+        *finger = spw_tree_floor(&ledger->runs[space], address);
+    return *finger ? SPW_CONTAINER(*finger, struct run, node) : NULL;
 }
 
 void spw_ledger_free(struct spw_ledger *ledger)
 {
     for (unsigned space = 0; space < SPW_SPACES; space++) {
-        for (struct run *run = run_at(&ledger->runs[space], 0), *next; run; run = next) {
+        for (struct run *run = run_at(ledger, space, 0), *next; run; run = next) {
             next = run->next;
             free(run);
         }
@@ -37,9 +44,9 @@ void spw_ledger_free(struct spw_ledger *ledger)
     spw_order_free(&ledger->order);
 }
 
-struct spw_holding spw_ledger_look(const struct spw_ledger *ledger, struct spw_span span)
+struct spw_holding spw_ledger_look(struct spw_ledger *ledger, struct spw_span span)
 {
-    const struct run *run = run_at(&ledger->runs[span.space], span.address);
+    const struct run *run = run_at(ledger, span.space, span.address);
     struct spw_holding holding = {span.size_bytes, SPW_GARBAGE, SPW_NONE};
 
     if (!run)
@@ -53,12 +60,12 @@ struct spw_holding spw_ledger_look(const struct spw_ledger *ledger, struct spw_s
 }
 
 /* The run that starts at `address`, split off the one around it if need be. NULL without memory. */
-static struct run *cut(struct spw_tree *runs, uint64_t address)
+static struct run *cut(struct spw_ledger *ledger, unsigned space, uint64_t address)
 {
-    struct run *around = run_at(runs, address);
+    struct run *around = run_at(ledger, space, address);
     if (around && around->node.key == address)
         return around;
-    if (!around && address && !(around = cut(runs, 0)))
+    if (!around && address && !(around = cut(ledger, space, 0)))
         return NULL;
 
     struct run *run = spw_allocate(1, sizeof *run);
@@ -67,7 +74,7 @@ static struct run *cut(struct spw_tree *runs, uint64_t address)
     *run = around ? *around : untouched;
     if (around)
         around->next = run;
-    spw_tree_insert(runs, &run->node, address, 0);
+    spw_tree_insert(&ledger->runs[space], &run->node, address, 0);
     return run;
 }
 
@@ -94,8 +101,8 @@ static int check_follows(struct spw_ledger *ledger, struct spw_span span, const 
 
 int spw_ledger_read(struct spw_ledger *ledger, struct spw_span span, uint32_t visit)
 {
-    struct spw_tree *runs = &ledger->runs[span.space];
-    struct run *first = cut(runs, span.address), *end = cut(runs, span.address + span.size_bytes);
+    struct run *first = cut(ledger, span.space, span.address);
+    struct run *end = cut(ledger, span.space, span.address + span.size_bytes);
     bool is_step = ledger->order.first_step_after[visit] == visit;
     int status = first && end ? 0 : -ENOMEM;
 
@@ -128,8 +135,8 @@ static int check_overwrite(struct spw_ledger *ledger, struct spw_span span, cons
 int spw_ledger_write(struct spw_ledger *ledger, struct spw_span span, uint32_t visit,
                      uint32_t version)
 {
-    struct spw_tree *runs = &ledger->runs[span.space];
-    struct run *first = cut(runs, span.address), *end = cut(runs, span.address + span.size_bytes);
+    struct run *first = cut(ledger, span.space, span.address);
+    struct run *end = cut(ledger, span.space, span.address + span.size_bytes);
     int status = first && end ? 0 : -ENOMEM;
 
     for (struct run *run = first; !status && run != end; run = run->next)
@@ -137,9 +144,10 @@ int spw_ledger_write(struct spw_ledger *ledger, struct spw_span span, uint32_t v
     if (status)
         return status;
 
+    ledger->fingers[span.space] = &end->node;
     for (struct run *run = first->next, *next; run != end; run = next) {
         next = run->next;
-        spw_tree_remove(runs, &run->node);
+        spw_tree_remove(&ledger->runs[span.space], &run->node);
         free(run);
     }
     *first = (struct run){first->node, end,     span.address - span.offset_bytes,

@@ -26,6 +26,7 @@ struct spw_ledger_reader {
 struct spw_ledger {
     struct spw_visit_order order;
     struct spw_tree runs[SPW_SPACES];
+    struct spw_node *fingers[SPW_SPACES]; /* the run found last, which saves most searches */
     SPW_ARRAY(struct spw_ledger_reader) readers;
 };
 
@@ -38,7 +39,7 @@ struct spw_holding {
 };
 
 /* What a span holds at its start, for as far as that is the same. */
-struct spw_holding spw_ledger_look(const struct spw_ledger *ledger, struct spw_span span);
+struct spw_holding spw_ledger_look(struct spw_ledger *ledger, struct spw_span span);
 
 /*
  * Both give -EFAULT if the visit could overlap an earlier one that it conflicts with. Visits come
