@@ -32,18 +32,12 @@ struct lane {
     uint64_t chunk_bytes, lent_chunk_bytes;
 };
 
-struct meter {
-    struct spw_link_usage usage;
-    unsigned legs;
-};
-
 struct spw_mover {
     struct spw_device *device;
     struct spw_disk *disk;
     pthread_mutex_t lock;
     struct lane lanes[SPW_LINKS];
-    struct meter meters[SPW_LINKS];
-    uint64_t metered_ns; /* up to when */
+    struct spw_meter meter;
     uint64_t latest_turn;
 };
 
@@ -56,28 +50,6 @@ struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_b
     if (start.checksums)
         start.checksums += offset_bytes / SPW_BLOCK_BYTES;
     return start;
-}
-
-static bool is_disk_link(enum spw_link link)
-{
-    return link == SPW_LINK_DISK_READ || link == SPW_LINK_DISK_WRITE;
-}
-
-/* Charges the time since the last call to the links that were busy. */
-static void update_meters(struct spw_mover *mover)
-{
-    struct meter *meters = mover->meters;
-    uint64_t now_ns = spw_now_ns(), elapsed_ns = now_ns - mover->metered_ns;
-    bool is_contended = meters[SPW_LINK_DISK_READ].legs && meters[SPW_LINK_DISK_WRITE].legs;
-
-    for (enum spw_link link = 0; link < SPW_LINKS; link++) {
-        if (!meters[link].legs)
-            continue;
-        meters[link].usage.busy_ns += elapsed_ns;
-        meters[link].usage.share_ns +=
-            is_contended && is_disk_link(link) ? elapsed_ns / 2 : elapsed_ns;
-    }
-    mover->metered_ns = now_ns;
 }
 
 static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes);
@@ -141,9 +113,8 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
     struct spw_mover *mover = chunk->mover;
 
     chunk->link = spw_route_link(from.tier, to.tier);
-    update_meters(mover);
-    mover->meters[chunk->link].legs++;
-    if (is_disk_link(chunk->link)) {
+    spw_meter_enter(&mover->meter, chunk->link);
+    if (spw_is_disk_link(chunk->link)) {
         bool writes = chunk->link == SPW_LINK_DISK_WRITE;
         const struct spw_endpoint *disk = writes ? &to : &from;
 
@@ -221,14 +192,10 @@ static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
 {
     struct spw_mover *mover = chunk->mover;
     struct spw_transfer *transfer = chunk->transfer;
-    struct meter *meter = &mover->meters[chunk->link];
     bool finished = false;
 
     pthread_mutex_lock(&mover->lock);
-    update_meters(mover);
-    meter->legs--;
-    meter->usage.bytes += status ? 0 : chunk->size_bytes;
-    meter->usage.errors += status != 0;
+    spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, status);
     if (status)
         note_failure(chunk, status, moved_bytes);
 
@@ -270,9 +237,9 @@ uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted)
 void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS])
 {
     pthread_mutex_lock(&mover->lock);
-    update_meters(mover);
+    spw_meter_update(&mover->meter);
     for (enum spw_link link = 0; link < SPW_LINKS; link++)
-        usage[link] = mover->meters[link].usage;
+        usage[link] = mover->meter.usage[link];
     pthread_mutex_unlock(&mover->lock);
 }
 
@@ -282,7 +249,7 @@ int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transf
     int status = transfer->status;
     bool writes = transfer->failed_link == SPW_LINK_DISK_WRITE;
 
-    if (!is_disk_link(transfer->failed_link)) {
+    if (!spw_is_disk_link(transfer->failed_link)) {
         spw_device_status(mover->device);
         return spw_fail(status, "cannot copy '%s': %s", tensor, spw_last_error());
     }

@@ -11,6 +11,7 @@
 #include "base/tree.h"
 #include "device/device.h"
 #include "disk/disk.h"
+#include "transfer/meter.h"
 
 struct spw_mover;
 
@@ -94,13 +95,6 @@ uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted);
 /* Sets this thread's message to why a transfer of `tensor` failed, and returns its status. */
 int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
                       const char *tensor);
-
-struct spw_link_usage {
-    uint64_t bytes;
-    uint64_t busy_ns;  /* with at least one chunk on the link */
-    uint64_t share_ns; /* the same, but a disk that reads and writes at once gives each half */
-    uint64_t errors;
-};
 
 void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS]);
 
