@@ -13,6 +13,10 @@
 #include "support/faulty_disk.h"
 #include "support/text_file.h"
 
+#if SPW_WITH_CUDA
+#include "fake_cuda/fake_cuda.h"
+#endif
+
 enum { A, B, S, T };
 
 static const char model[] =
@@ -84,7 +88,7 @@ static struct walker start(const char *settings)
 {
     assert_ok(plan(settings));
 
-    struct walker walker = walker_open(program, false);
+    struct walker walker = walker_open(program, strstr(settings, "cuda"));
     program = NULL;
     lender_assert_taken(&lender, &walker);
     return walker;
@@ -149,8 +153,8 @@ static void unfit_files_are_named(void **state)
     assert_fails(plan(tight), -ENOENT, "cannot open '/no/such/weights', the home of 'a'");
     assert_ok(place_in("a", test_directory(), 0));
     assert_fails(plan(tight), -EINVAL, "is not a regular file");
-    for (uint64_t offset = 900011; offset; offset = offset == 900011 ? UINT64_MAX : 0) {
-        assert_ok(place_in("a", lender.path, offset));
+    for (int is_huge = 0; is_huge < 2; is_huge++) {
+        assert_ok(place_in("a", lender.path, is_huge ? UINT64_MAX : 900011));
         assert_fails(plan(tight), -EINVAL,
                      "has 1200011 bytes, too few for the 300001 bytes of 'a'");
     }
@@ -319,6 +323,31 @@ static void a_steady_iteration_allocates_nothing(void **state)
     walker_close(&walker);
 }
 
+static void a_gpu_gets_files_through_pinned_memory_or_says_why_not(void **state)
+{
+#if SPW_WITH_CUDA
+    lend_all(IN_FILE);
+    fake_cuda_reset(&(struct fake_cuda_machine){.cannot_register = true});
+    assert_fails(plan("device.kind=cuda device.size=320K host.size=0 disk.engine=threads "
+                      "strict=true"),
+                 -ENOTSUP, "that files pass through");
+    fake_cuda_reset(NULL);
+    struct walker walker = start("device.kind=cuda device.size=320K host.size=0");
+
+    uint64_t before = fake_cuda_counts().pageable_copies;
+    walker_iterate(&walker);
+    assert_ok(spw_frame_flush(walker.frame, PATIENCE_NS));
+    assert_int_equal(fake_cuda_counts().pageable_copies, before);
+    lender_assert_returned(&lender, &walker);
+    walker_close(&walker);
+    spw_manager_close(manager);
+    manager = NULL;
+    assert_int_equal(fake_cuda_leaks(), 0);
+#else
+    skip();
+#endif
+}
+
 #define LENDING_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -334,6 +363,7 @@ int main(void)
         LENDING_TEST(a_file_that_is_cut_short_is_an_error_and_is_not_grown),
         LENDING_TEST(a_flush_that_fails_can_be_repeated),
         LENDING_TEST(a_frame_that_cannot_open_writes_nothing),
+        LENDING_TEST(a_gpu_gets_files_through_pinned_memory_or_says_why_not),
         LENDING_TEST(a_steady_iteration_allocates_nothing),
     };
 

@@ -1,0 +1,86 @@
+/* doubles: support/faulty_disk */
+/* Ranges of a lent file at every alignment, to and from each kind of memory. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "manager/manager.h"
+#include "run/pattern.h"
+#include "support/faulty_disk.h"
+#include "support/rig.h"
+#include "transfer/carry.h"
+
+#define SPAN_BYTES (6 * SPW_BLOCK_BYTES)
+
+/* Within a few bytes of a sector's or a chunk's end, or else anywhere. */
+static uint64_t awkward_number(uint64_t *seed, uint64_t bound)
+{
+    uint64_t unit = random_below(seed, 2) ? SPW_SECTOR_BYTES : SPW_BLOCK_BYTES;
+    uint64_t number = random_below(seed, bound - 2);
+
+    if (random_below(seed, 4))
+        number = spw_round_down(number, unit) + random_below(seed, 2) * random_below(seed, 3);
+    return spw_excess(number, !random_below(seed, 4));
+}
+
+/* Copies a random range one way and then the other, and compares all bytes on both sides. */
+static void round_trip(spw_manager *manager, struct spw_lent_file *file, int fd,
+                       struct spw_endpoint memory, uint64_t *seed)
+{
+    static char expected[SPAN_BYTES], found[SPAN_BYTES + 1];
+    uint64_t checksums[SPAN_BYTES / SPW_BLOCK_BYTES] = {0};
+    uint64_t size_bytes = spw_max(awkward_number(seed, 4 * SPW_BLOCK_BYTES), 1);
+    struct spw_endpoint range = {SPW_TIER_DISK, .checksums = checksums, .file = file};
+    struct spw_endpoint part = spw_endpoint_at(memory, awkward_number(seed, SPW_BLOCK_BYTES));
+
+    range.disk_offset = random_below(seed, 8) ? awkward_number(seed, SPW_BLOCK_BYTES)
+                                              : file->needed_bytes - size_bytes;
+    pattern_write(memory.memory, random_next(seed), 0, SPAN_BYTES);
+    assert_int_equal(pread(fd, expected, SPAN_BYTES, 0), file->needed_bytes);
+    memcpy(expected + range.disk_offset, part.memory, size_bytes);
+    assert_ok(spw_carry(manager->mover, "t", part, range, size_bytes));
+    assert_int_equal(pread(fd, found, sizeof found, 0), file->needed_bytes);
+    assert_int_equal(memcmp(found, expected, file->needed_bytes), 0);
+
+    memcpy(expected, memory.memory, SPAN_BYTES);
+    memset(part.memory, 0, size_bytes);
+    assert_ok(spw_carry(manager->mover, "t", range, part, size_bytes));
+    assert_int_equal(memcmp(memory.memory, expected, SPAN_BYTES), 0);
+}
+
+static void any_range_moves_and_nothing_around_it(void **state)
+{
+    char path[32];
+    struct spw_lent_file file = {path, .is_written = true, .needed_bytes = SPAN_BYTES - 77};
+    struct spw_reservation spans[SPW_TIER_DISK];
+    int fd = open(test_directory(), O_TMPFILE | O_RDWR, 0600);
+    uint64_t seed = 1;
+
+    require_engine(*state);
+    disk_faults = (struct disk_faults){.stutters = true};
+    spw_manager *manager = open_manager("device.kind=emulated host.size=1M disk.engine=%s "
+                                        "disk.chunk_size=64K disk.queue_depth=3",
+                                        (const char *)*state);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    assert_ok(ftruncate(fd, (off_t)file.needed_bytes));
+    assert_ok(spw_manager_open_file(manager, &file));
+    for (int tier = 0; tier < SPW_TIER_DISK; tier++) {
+        assert_ok(spw_tier_reserve(&manager->tiers[tier], SPAN_BYTES, &spans[tier]));
+        for (int round = 0; round < 100; round++)
+            round_trip(manager, &file, fd, spans[tier].start, &seed);
+        spw_tier_release(&manager->tiers[tier], &spans[tier]);
+    }
+    spw_lent_file_close(&file);
+    spw_manager_close(manager);
+    close(fd);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "io_uring"),
+        cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "threads"),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
