@@ -23,7 +23,7 @@
  *     -ETIMEDOUT  the timeout passed; the call can be repeated
  *     -EBADMSG    bytes read from disk failed their checksum
  *     -ENODATA    the tensor has no contents yet
- *     -EFAULT     the option `program.check` found tensors at fault
+ *     -EFAULT     the option `program.check` found tensors at fault, or a plan failed its proof
  *     -ENOTSUP    a fallback was needed and the option `strict` is set
  *     -ENODEV     the device is unusable or has failed
  *     -ECHILD     the object belongs to the process that this one was forked from
@@ -206,7 +206,10 @@ int spw_program_create(spw_program **program);
 /* Creates a program from a trace file. */
 int spw_program_read_trace(const char *path, spw_program **program);
 
-/* Saves what was declared or recorded as a trace. The file is replaced whole or not at all. */
+/*
+ * Saves what was declared or recorded as a trace, without placements. The file is replaced whole
+ * or not at all.
+ */
 int spw_program_write_trace(spw_program *program, const char *path);
 
 /* Gives back what the program reserved. */
