@@ -11,8 +11,8 @@
  *     }
  *     spw_frame_end(frame, timeout_ns);
  *
- * Where sizes are not known ahead, let a program learn them: see spw_program_learn(). Buffers that
- * follow no plan come from a pool.
+ * Where sizes are not known ahead, let a program learn them: see spw_program_learn(), or
+ * spw_program_record() if it must swap. Buffers that follow no plan come from a pool.
  *
  * Errors. A call that returns int gives 0 or a negative errno, and spw_last_error() explains it.
  * Besides what the system reports (-ENOMEM, -ENOSPC, -EIO and so on):
@@ -224,7 +224,7 @@ int spw_program_add_step(spw_program *program, const struct spw_step_info *info)
 /*
  * Describe tensor or step number `index`, or give -ENOENT past the last one. Set `struct_size`
  * first. The pointers in `info` are valid until the program is added to or destroyed. These and
- * the next are not for a program that learns: save that as a trace, and read it back.
+ * the next are not for a program that learns or records: save that as a trace, and read it back.
  */
 int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
                            spw_tensor *tensor);
@@ -284,7 +284,19 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
  */
 int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options);
 
-/* Waits until the plan reflects every iteration that has ended. */
+/*
+ * Likewise for a model that does not fit, with an empty program and one frame at a time. It takes
+ * budgets as spw_program_plan() does. The first iteration swaps on demand and is recorded; later
+ * ones go by a plan that is made in the background, until they depart from it. Pointers are good
+ * for one step. A temp that is read later than was recorded gives -ENODATA: run the iteration
+ * again.
+ */
+int spw_program_record(spw_program *program, spw_manager *manager, const spw_options *options);
+
+/*
+ * Waits until the plan reflects every iteration that has ended, measurements included. A declared
+ * program then adopts it, unless a frame is in an iteration.
+ */
 int spw_program_await_plan(spw_program *program, uint64_t timeout_ns);
 
 /*
@@ -314,8 +326,9 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
 
 /*
  * Copies out the latest contents of a const, state or output tensor, from whichever tier has
- * them. Allowed whenever no step is open, also after a failed write to disk. If the program learns,
- * it takes any tensor that is live in this frame, and sees out copies that have started.
+ * them. Allowed whenever no step is open, also after a failed write to disk. If the program learns
+ * or records, it takes any tensor that is live in this frame; one that learns sees out copies that
+ * have started.
  */
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns);
@@ -339,7 +352,9 @@ int spw_frame_begin(spw_frame *frame);
 /*
  * Waits until the next step's tensors are ready for work on the frame's stream. After any failure
  * the step must not be launched. Calling again keeps waiting, and retries transfers that failed.
- * A step that needs no transfer makes no CUDA call; any other is an error under graph capture.
+ * A step that needs no transfer can be captured in a graph; any other is an error under capture.
+ * The former makes no CUDA call, unless it is timed: for an observer, or for a plan that may
+ * change.
  */
 int spw_step_begin(spw_frame *frame, uint64_t timeout_ns);
 
@@ -371,17 +386,18 @@ struct spw_operand {
 };
 
 /*
- * In place of spw_step_begin(), for a program that learns: begins a step that uses these tensors.
- * It waits only for the pool, or for a const tensor that another frame is loading. A failure gives
- * birth to no temp, input or output, but state may have been created or grown, and a const loaded.
+ * In place of spw_step_begin(), for a program that learns or records: begins a step that uses these
+ * tensors. One that learns waits only for the pool, or for a const tensor that another frame is
+ * loading. A failure gives birth to no temp, input or output, but state may have been created or
+ * grown, and a const loaded.
  * After -EAGAIN the frame's own buffer is in the way: abandon the iteration, and run it again.
  * `contents` may be read until the iteration is over. State without them starts as zeros.
  */
 int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns);
 
 /*
- * For a program that learns, when no step is open: the caller is done with a temp, input, output
- * or view. Its bytes last while a view of them does, and its key can be born again. The end of an
+ * After spw_step_use(), when no step is open: the caller is done with a temp, input, output or
+ * view. Its bytes last while a view of them does, and its key can be born again. The end of an
  * iteration releases all but its outputs, and the beginning of the next one those.
  */
 int spw_tensor_release(spw_frame *frame, spw_tensor tensor);
@@ -423,7 +439,7 @@ struct spw_output_info {
 
 /*
  * Between iterations: holds an output of the latest one. A program that learns hands it over in
- * place. A planned or frozen one copies it, and needs the room.
+ * place. Any other, or a frozen one, copies it and needs the room.
  */
 int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output);
 

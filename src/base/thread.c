@@ -22,6 +22,11 @@ uint64_t spw_deadline(uint64_t timeout_ns)
     return timeout_ns < SPW_FOREVER - now_ns ? now_ns + timeout_ns : SPW_FOREVER;
 }
 
+uint64_t spw_time_left(uint64_t deadline_ns)
+{
+    return deadline_ns == SPW_FOREVER ? SPW_FOREVER : spw_excess(deadline_ns, spw_now_ns());
+}
+
 struct timespec spw_timespec(uint64_t time_ns)
 {
     return (struct timespec){.tv_sec = (time_t)(time_ns / SPW_NS_PER_S),

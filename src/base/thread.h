@@ -13,6 +13,9 @@ uint64_t spw_now_ns(void);
 /* When `timeout_ns` from now passes. SPW_FOREVER stays SPW_FOREVER. */
 uint64_t spw_deadline(uint64_t timeout_ns);
 
+/* The timeout that passes then. */
+uint64_t spw_time_left(uint64_t deadline_ns);
+
 struct timespec spw_timespec(uint64_t time_ns);
 
 /* Starts a thread with every signal blocked, so none meant for the caller, or SIGXFSZ, hits it. */

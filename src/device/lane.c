@@ -169,6 +169,19 @@ int spw_fence_set(struct spw_fence *fence, struct spw_lane lane)
     return 0;
 }
 
+int spw_fence_upload(struct spw_fence *fence, struct spw_lane lane, void *to, const void *host,
+                     uint64_t size_bytes)
+{
+    int status = spw_lane_upload(lane, to, host, size_bytes);
+
+    if (status == -EINVAL || !size_bytes)
+        return status;
+    /* Even one that failed may have queued part of the copy. */
+    if (spw_fence_set(fence, lane))
+        spw_lane_quiesce(lane);
+    return status;
+}
+
 int spw_fence_poll(const struct spw_fence *fence, bool *is_passed)
 {
     struct stay stay;

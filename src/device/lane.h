@@ -54,6 +54,10 @@ void spw_lane_outwait(struct spw_lane lane);
 /* Marks the work now in the lane. Refused under capture. A failure leaves the fence as it was. */
 int spw_fence_set(struct spw_fence *fence, struct spw_lane lane);
 
+/* As spw_lane_upload(), and sets the fence after it. Once that is passed, `host` is not read. */
+int spw_fence_upload(struct spw_fence *fence, struct spw_lane lane, void *to, const void *host,
+                     uint64_t size_bytes);
+
 /*
  * Neither changes the fence, so many threads may ask. The second gives -ETIMEDOUT, and with
  * SPW_FOREVER it sees the work out even if it has to give -ENODEV.

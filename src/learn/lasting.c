@@ -1,19 +1,7 @@
 #include "learn/lasting.h"
 
 #include "base/units.h"
-
-int spw_runner_upload(struct spw_runner *runner, void *to, const void *contents,
-                      uint64_t size_bytes)
-{
-    int status = spw_lane_upload(runner->lane, to, contents, size_bytes);
-
-    if (status == -EINVAL || !size_bytes)
-        return status;
-    /* Even one that failed may have queued part of the copy. */
-    if (spw_fence_set(&runner->uploads, runner->lane))
-        spw_lane_quiesce(runner->lane);
-    return status;
-}
+#include "learn/rules.h"
 
 static void set_const(struct spw_learner *learner, uint32_t tensor, struct spw_const value)
 {
@@ -50,8 +38,8 @@ static int load(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
 {
     struct spw_need need = {operand->size_bytes, operand->alignment_bytes, .is_quiet = true};
 
-    if (!operand->contents)
-        return spw_fail(-ENODATA, "it has no contents yet; give them when it is first named");
+    if (spw_operand_check_contents(operand))
+        return -ENODATA;
     int status = spw_lodging_take_share(runner, need, SPW_FOR_CONST, &(struct spw_patience){0},
                                         &made->share);
     if (status == -ETIMEDOUT) {
@@ -60,7 +48,8 @@ static int load(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
         status = spw_lodging_take_share(runner, need, SPW_FOR_CONST, patience, &made->share);
     }
     if (!status)
-        status = spw_runner_upload(runner, made->share->block, operand->contents, need.size_bytes);
+        status = spw_fence_upload(&runner->uploads, runner->lane, made->share->block,
+                                  operand->contents, need.size_bytes);
     if (!status)
         status = spw_fence_set(&made->uploaded, runner->lane);
     if (status)
@@ -162,7 +151,8 @@ int spw_lasting_grow_state(struct spw_runner *runner, uint32_t tensor,
     if (!status && size_bytes)
         status =
             operand->contents && !state->permits
-                ? spw_runner_upload(runner, state->data, operand->contents, size_bytes)
+                ? spw_fence_upload(&runner->uploads, runner->lane, state->data, operand->contents,
+                                   size_bytes)
                 : spw_lane_fill(runner->lane, state->data + old_bytes, 0, size_bytes - old_bytes);
     if (status)
         return status;

@@ -4,10 +4,6 @@
 
 #include "learn/lodging.h"
 
-/* Copies from the caller's memory, which the end of the iteration then waits for. */
-int spw_runner_upload(struct spw_runner *runner, void *to, const void *contents,
-                      uint64_t size_bytes);
-
 /* Binds the const tensor that all frames share. The first to name it loads it. */
 int spw_lasting_bind_const(struct spw_runner *runner, uint32_t tensor,
                            const struct spw_operand *operand, struct spw_patience *patience);

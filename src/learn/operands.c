@@ -2,29 +2,9 @@
 
 #include <inttypes.h>
 
-#include "base/sized.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "learn/keys.h"
 #include "learn/lasting.h"
 #include "learn/poison.h"
-
-/* The struct's first published size. It only grows. */
-enum { FIRST_OPERAND_BYTES = 80 };
-
-static int check_fields(const struct spw_operand *operand)
-{
-    if (operand->access & ~(uint32_t)SPW_ANY_ACCESS)
-        return spw_fail(-EINVAL, "its access %#x has unknown bits", operand->access);
-    if (operand->alignment_bytes & (operand->alignment_bytes - 1))
-        return spw_fail(-EINVAL, "its alignment %" PRIu64 " is not a power of two",
-                        operand->alignment_bytes);
-    if (operand->size_bytes > SPW_MAX_TOTAL_BYTES)
-        return spw_fail(-E2BIG, "its size is past the limit of %s", SPW_SIZE(SPW_MAX_TOTAL_BYTES));
-    if (operand->kind > SPW_STATE)
-        return spw_fail(-EINVAL, "its kind %u is unknown", operand->kind);
-    return 0;
-}
 
 static int fill(struct spw_runner *runner, const struct spw_birth *birth,
                 const struct spw_operand *operand)
@@ -32,25 +12,11 @@ static int fill(struct spw_runner *runner, const struct spw_birth *birth,
     int status = runner->learner->checks ? spw_poison_check_slot(runner, birth) : 0;
 
     if (!status && operand->kind == SPW_INPUT && operand->contents)
-        return spw_runner_upload(runner, birth->memory, operand->contents, birth->size_bytes);
+        return spw_fence_upload(&runner->uploads, runner->lane, birth->memory, operand->contents,
+                                birth->size_bytes);
     if (!status && runner->learner->zeroes)
         return spw_lane_fill(runner->lane, birth->memory, 0, birth->size_bytes);
     return status;
-}
-
-static int check_birth(const struct spw_operand *operand)
-{
-    bool is_supplied = operand->kind == SPW_INPUT && operand->contents;
-
-    if (operand->access & SPW_UNMANAGED && operand->kind == SPW_OUTPUT)
-        return spw_fail(-EINVAL, "an output cannot be unmanaged; see program.manage_outputs");
-    if (operand->contents && !is_supplied)
-        return spw_fail(-EINVAL, "a %s takes no contents", spw_tensor_kind_names[operand->kind]);
-    if (is_supplied || (operand->access & (SPW_READ | SPW_WRITE)) == SPW_WRITE ||
-        (!operand->size_bytes && operand->kind == SPW_INPUT))
-        return 0;
-    return spw_fail(-ENODATA, "it is not live, so it must be written without being read%s",
-                    operand->kind == SPW_INPUT ? ", or be given contents" : "");
 }
 
 static int bear(struct spw_runner *runner, uint32_t tensor, const struct spw_operand *operand,
@@ -66,7 +32,7 @@ static int bear(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
                               .names = 1,
                               .slot = is_unmanaged ? &spw_no_slot : spw_next_slot(runner, binding)};
 
-    int status = check_birth(operand);
+    int status = spw_operand_check_birth(operand);
     if (!status && birth.size_bytes)
         status = spw_lodging_find(runner, &birth, (enum spw_tensor_kind)operand->kind, patience);
     if (status)
@@ -90,9 +56,8 @@ static int check_output_view(const struct spw_runner *runner, const struct spw_b
     uint64_t kind =
         runner->bindings.items[birth ? birth->tensor : source->origin & ~SPW_LASTING].kind;
 
-    if (kind == SPW_STATE)
-        return spw_fail(-EINVAL, "an output cannot be a view of state, which the next iteration "
-                                 "would overwrite");
+    if (spw_operand_check_output_source((enum spw_tensor_kind)kind))
+        return -EINVAL;
     if (birth && birth->is_unmanaged)
         return spw_fail(-EINVAL, "an output cannot be a view of what is unmanaged, which goes when "
                                  "the iteration ends");
@@ -105,16 +70,13 @@ static int check_output_view(const struct spw_runner *runner, const struct spw_b
 static int find_source(const struct spw_runner *runner, const struct spw_operand *operand,
                        const struct spw_binding **source, char **data)
 {
-    uint64_t offset = operand->view_offset_bytes;
-
     *source = spw_keys_find(runner, operand->view_of);
-    if (!*source || !(*source)->permits)
-        return spw_fail(-ENODATA, "its source %s is not live", SPW_QUOTE(operand->view_of));
-    if (offset > (*source)->size_bytes || operand->size_bytes > (*source)->size_bytes - offset)
-        return spw_fail(-EINVAL, "it ends past the %" PRIu64 " bytes of its source '%s'",
-                        (*source)->size_bytes, (*source)->name);
-    *data = operand->size_bytes ? (*source)->data + offset : NULL;
-    return 0;
+
+    int status = spw_operand_check_source(operand, *source && (*source)->permits,
+                                          *source ? (*source)->size_bytes : 0);
+    *data = *source && !status && operand->size_bytes ? (*source)->data + operand->view_offset_bytes
+                                                      : NULL;
+    return status;
 }
 
 static int make_view(struct spw_runner *runner, uint32_t tensor, const struct spw_operand *operand)
@@ -123,8 +85,8 @@ static int make_view(struct spw_runner *runner, uint32_t tensor, const struct sp
     const struct spw_binding *source;
     char *data;
 
-    if (operand->kind != SPW_TEMP && operand->kind != SPW_OUTPUT)
-        return spw_fail(-EINVAL, "a view is a temp or an output, whatever its source is");
+    if (spw_operand_check_view(operand))
+        return -EINVAL;
     int status = find_source(runner, operand, &source, &data);
     if (!status && operand->alignment_bytes && (uintptr_t)data % operand->alignment_bytes)
         status = spw_fail(-EINVAL, "its place in '%s' is not aligned to %" PRIu64, source->name,
@@ -155,21 +117,11 @@ static int check_use(const struct spw_runner *runner, const struct spw_binding *
 {
     const struct spw_binding *source;
     char *data;
-
-    if (operand->access & ~binding->permits & SPW_WRITE)
-        return spw_fail(-EINVAL, "it is written, but its bytes are const");
-    if (operand->access & ~binding->permits)
-        return spw_fail(-EINVAL, "a %s tensor is never released or unmanaged",
-                        spw_tensor_kind_names[binding->kind]);
-    if (operand->size_bytes > binding->size_bytes)
-        return spw_fail(-EINVAL, "it has %" PRIu64 " bytes, not %" PRIu64 "%s", binding->size_bytes,
-                        operand->size_bytes,
-                        binding->kind == SPW_CONST ? "" : "; release it before it changes size");
     /* A source may have been released, or born again, since its view was made. */
-    if (operand->view_of && operand->size_bytes && !find_source(runner, operand, &source, &data) &&
-        data != binding->data)
-        return spw_fail(-EINVAL, "it is live elsewhere; release it before making it this view");
-    return 0;
+    bool is_elsewhere = operand->view_of && operand->size_bytes &&
+                        !find_source(runner, operand, &source, &data) && data != binding->data;
+
+    return spw_operand_check_use(operand, binding->permits, binding->size_bytes, is_elsewhere);
 }
 
 static int bind(struct spw_runner *runner, uint32_t tensor, const struct spw_operand *operand,
@@ -177,11 +129,10 @@ static int bind(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
 {
     struct spw_binding *binding = &runner->bindings.items[tensor];
     bool is_live = binding->permits;
-    int status = 0;
+    int status = spw_operand_check_kind(operand, binding->kind);
 
-    if (operand->kind != binding->kind)
-        return spw_fail(-EINVAL, "its kind is %s, not %s", spw_tensor_kind_names[binding->kind],
-                        spw_tensor_kind_names[operand->kind]);
+    if (status)
+        return status;
     if (!is_live && operand->view_of)
         status = make_view(runner, tensor, operand);
     else if (operand->kind == SPW_STATE && (!is_live || operand->size_bytes > binding->size_bytes))
@@ -197,14 +148,10 @@ int spw_operand_bind(struct spw_runner *runner, const struct spw_operand *operan
                      struct spw_patience *patience, uint32_t *tensor)
 {
     struct spw_operand own;
-    int status = spw_sized_read(&own, sizeof own, operand, FIRST_OPERAND_BYTES);
+    int status = spw_operand_read(&own, operand);
     if (status)
         return status;
 
-    status = check_fields(&own);
-    if (status)
-        return spw_fail(status, "%s: %s", own.key ? SPW_QUOTE(own.key) : "an operand",
-                        spw_last_error());
     status = own.key ? spw_keys_meet_name(runner, own.key, own.kind, tensor)
                      : spw_keys_meet_handle(runner, own.tensor, tensor);
     if (status)

@@ -3,8 +3,7 @@
 #define SPW_LEARN_OPERANDS_H
 
 #include "learn/lodging.h"
-
-#define SPW_ANY_ACCESS (SPW_READ | SPW_WRITE | SPW_RELEASE | SPW_UNMANAGED)
+#include "learn/rules.h"
 
 /* Leaves the operand's tensor live, and says which it is. The episode has room for a birth. */
 int spw_operand_bind(struct spw_runner *runner, const struct spw_operand *operand,

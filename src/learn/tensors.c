@@ -1,6 +1,7 @@
 /* What a caller can ask of a runner's live tensors, and do with them. */
 #include "learn/keys.h"
 #include "learn/lodging.h"
+#include "learn/rules.h"
 
 int spw_runner_find(struct spw_runner *runner, spw_tensor tensor, struct spw_binding **binding)
 {
@@ -19,14 +20,12 @@ int spw_runner_release(struct spw_runner *runner, spw_tensor tensor)
 {
     struct spw_binding *binding;
     int status = spw_runner_find(runner, tensor, &binding);
-    if (status)
-        return status;
 
-    if (!(binding->permits & SPW_RELEASE))
-        return spw_fail(-EINVAL, "'%s' is a %s tensor, which is never released", binding->name,
-                        spw_tensor_kind_names[binding->kind]);
-    spw_lodging_unbind(runner, binding);
-    return 0;
+    if (!status)
+        status = spw_operand_check_release(binding->name, binding->kind);
+    if (!status)
+        spw_lodging_unbind(runner, binding);
+    return status;
 }
 
 void *spw_runner_data(struct spw_runner *runner, spw_tensor tensor)

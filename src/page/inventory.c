@@ -232,6 +232,13 @@ static int build_attic(struct spw_inventory *inventory, uint64_t size_bytes,
     return 0;
 }
 
+void spw_inventory_close_attic(struct spw_inventory *inventory)
+{
+    spw_floor_free(&inventory->floors[SPW_TIER_CALLER]);
+    while (inventory->attic.count)
+        free(inventory->attic.items[--inventory->attic.count]);
+}
+
 int spw_inventory_grow(struct spw_inventory *inventory, enum spw_tier tier, uint64_t size_bytes,
                        struct spw_stretch *plot)
 {
@@ -258,10 +265,9 @@ void spw_inventory_close(struct spw_inventory *inventory)
         spw_porter_drain(inventory->estate->manager->porter);
     free(inventory->arriving);
     spw_inventory_sweep(inventory);
-    for (size_t i = 0; i < SPW_COUNT(inventory->floors); i++)
-        spw_floor_free(&inventory->floors[i]);
-    for (size_t i = 0; i < inventory->attic.count; i++)
-        free(inventory->attic.items[i]);
+    spw_inventory_close_attic(inventory);
     free(inventory->attic.items);
+    for (int tier = 0; tier < SPW_TIERS; tier++)
+        spw_floor_free(&inventory->floors[tier]);
     *inventory = (struct spw_inventory){0};
 }

@@ -64,6 +64,9 @@ void spw_inventory_close(struct spw_inventory *inventory);
 int spw_inventory_grow(struct spw_inventory *inventory, enum spw_tier tier, uint64_t size_bytes,
                        struct spw_stretch *plot);
 
+/* Gives the attic back to the heap. It is empty. */
+void spw_inventory_close_attic(struct spw_inventory *inventory);
+
 /* Frees the discarded stocks. No copy is under way. */
 void spw_inventory_sweep(struct spw_inventory *inventory);
 

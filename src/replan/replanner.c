@@ -168,12 +168,17 @@ void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
     pthread_mutex_unlock(&replanner->lock);
 }
 
+bool spw_replanner_is_free(const struct spw_replanner *replanner)
+{
+    return replanner->state == IDLE && !replanner->is_frozen;
+}
+
 bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph)
 {
     struct spw_machine now = spw_manager_model(replanner->manager);
 
     pthread_mutex_lock(&replanner->lock);
-    bool is_free = replanner->state == IDLE && !replanner->is_frozen;
+    bool is_free = spw_replanner_is_free(replanner);
     if (is_free)
         start(replanner, graph, &now);
     pthread_mutex_unlock(&replanner->lock);

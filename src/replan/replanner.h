@@ -28,9 +28,12 @@ bool spw_replanner_listens(const struct spw_replanner *replanner);
 /* After an iteration by the plan: takes its step times as spw_timings_take() does. */
 void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns);
 
+/* False if it is frozen, planning or offering. */
+bool spw_replanner_is_free(const struct spw_replanner *replanner);
+
 /*
  * Has another graph planned, with its own durations. The graph is read until its plan has failed,
- * been declined or been replaced. False if the replanner is frozen, planning or offering.
+ * been declined or been replaced. False unless the replanner is free.
  */
 bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph);
 

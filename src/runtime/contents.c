@@ -217,8 +217,8 @@ static int read_portion(struct spw_replay *replay, const struct portion *portion
     return status;
 }
 
-int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes, char *data,
-                    uint64_t size_bytes, uint64_t deadline_ns)
+static int read_from_replay(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes,
+                            char *data, uint64_t size_bytes, uint64_t deadline_ns)
 {
     const unsigned kinds = 1u << SPW_CONST | 1u << SPW_STATE | 1u << SPW_OUTPUT;
     struct spw_program *program = replay->program;
@@ -264,17 +264,25 @@ static int read_from_runner(struct spw_runner *runner, spw_tensor tensor, uint64
     return status;
 }
 
+int spw_frame_copy_out(struct spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes,
+                       char *data, uint64_t size_bytes, uint64_t deadline_ns)
+{
+    if (frame->runner)
+        return read_from_runner(frame->runner, tensor, offset_bytes, data, size_bytes, deadline_ns);
+    if (frame->recorder)
+        return spw_recorder_read(frame->recorder, tensor, offset_bytes, data, size_bytes,
+                                 deadline_ns);
+    return read_from_replay(frame->replay, tensor, offset_bytes, data, size_bytes, deadline_ns);
+}
+
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns)
 {
     const unsigned phases = SPW_BETWEEN_ITERATIONS | SPW_BETWEEN_STEPS | SPW_HALF_ABANDONED;
     uint64_t deadline_ns = spw_deadline(timeout_ns);
-    int status = spw_frame_check(frame, SPW_EITHER, phases, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, phases, __func__);
 
     if (status || (size_bytes && !data))
         return status ? status : spw_fail_null();
-    return frame->runner ? read_from_runner(frame->runner, tensor, offset_bytes, data, size_bytes,
-                                            deadline_ns)
-                         : spw_replay_read(frame->replay, tensor, offset_bytes, data, size_bytes,
-                                           deadline_ns);
+    return spw_frame_copy_out(frame, tensor, offset_bytes, data, size_bytes, deadline_ns);
 }

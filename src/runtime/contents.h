@@ -12,9 +12,9 @@ int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_byt
 int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
                            const struct spw_graph_tensor **output);
 
-/* As spw_frame_read(). */
-int spw_replay_read(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes, char *data,
-                    uint64_t size_bytes, uint64_t deadline_ns);
+/* As spw_frame_read(), for a frame that has been checked. */
+int spw_frame_copy_out(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, char *data,
+                       uint64_t size_bytes, uint64_t deadline_ns);
 
 /* During a visit, and at rest. The tensor may be on its way to a new plan's homes. */
 struct spw_site spw_replay_find_latest(const struct spw_replay *replay, uint32_t tensor,

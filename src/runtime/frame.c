@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "runtime/lending.h"
 
 static const char *describe_phase(enum spw_phase phase)
@@ -27,10 +28,30 @@ void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, c
         return;
     else if (!(frame->phase & phases))
         spw_set_error("%s() is not allowed %s", call, describe_phase(frame->phase));
-    else if (frame->runner)
-        spw_set_error("%s() is for planned programs; this one learns from spw_step_use()", call);
+    else if (!frame->replay)
+        spw_set_error("%s() is for planned programs; this one %s from spw_step_use()", call,
+                      frame->runner ? "learns" : "records");
     else
         spw_set_error("%s() is for programs that learn, and this one is planned", call);
+}
+
+static int open_by_kind(struct spw_frame *frame, void *stream)
+{
+    struct spw_program *program = frame->program;
+
+    if (program->learner) {
+        frame->kind = SPW_LEARNING;
+        return spw_runner_open(program->learner, stream, &frame->runner);
+    }
+    if (program->recorder) {
+        int status = spw_recorder_open_frame(program->recorder, stream);
+
+        frame->kind = SPW_RECORDING;
+        frame->recorder = status ? NULL : program->recorder;
+        return status;
+    }
+    frame->kind = SPW_PLANNED;
+    return spw_replay_open(program, stream, &frame->replay);
 }
 
 int spw_frame_open(spw_program *program, void *stream, spw_frame **frame)
@@ -47,8 +68,7 @@ int spw_frame_open(spw_program *program, void *stream, spw_frame **frame)
     opened->process_epoch = spw_process_epoch();
     opened->phase = SPW_BETWEEN_ITERATIONS;
     opened->checks = program->checks;
-    status = program->learner ? spw_runner_open(program->learner, stream, &opened->runner)
-                              : spw_replay_open(program, stream, &opened->replay);
+    status = open_by_kind(opened, stream);
     if (!status)
         status = spw_lending_fill_state(opened);
     if (status)
@@ -65,6 +85,8 @@ void spw_frame_close(spw_frame *frame)
     spw_lending_return_state(frame);
     spw_replay_close(frame->replay);
     spw_runner_close(frame->runner);
+    if (frame->recorder)
+        spw_recorder_close_frame(frame->recorder);
     spw_program_destroy(frame->program);
     free(frame->extents.list.items);
     free(frame);
@@ -86,16 +108,22 @@ int spw_frame_set_input(spw_frame *frame, spw_tensor tensor, const void *data)
 
 int spw_frame_observe(spw_frame *frame, spw_observer *observe, void *context)
 {
-    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
+    int status =
+        spw_frame_check(frame, SPW_PLANNED | SPW_RECORDING, SPW_BETWEEN_ITERATIONS, __func__);
 
-    return status ? status : spw_replay_observe(frame->replay, observe, context);
+    if (status || frame->replay)
+        return status ? status : spw_replay_observe(frame->replay, observe, context);
+    spw_timekeeper_observe(&frame->recorder->timekeeper, observe, context);
+    return 0;
 }
 
 int spw_frame_begin(spw_frame *frame)
 {
-    int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_BETWEEN_ITERATIONS, __func__);
 
-    if (!status)
+    if (!status && frame->recorder)
+        spw_recorder_begin(frame->recorder);
+    else if (!status)
         status = frame->runner ? spw_runner_begin(frame->runner) : spw_replay_begin(frame->replay);
     return move_on(frame, status, SPW_BETWEEN_STEPS);
 }
@@ -103,6 +131,8 @@ int spw_frame_begin(spw_frame *frame)
 static int list_extents(struct spw_frame *frame)
 {
     frame->extents.list.count = 0;
+    if (frame->recorder)
+        return spw_recorder_list_extents(frame->recorder, &frame->extents);
     return frame->runner ? spw_runner_list_extents(frame->runner, &frame->extents)
                          : spw_replay_list_extents(frame->replay, &frame->extents);
 }
@@ -131,13 +161,15 @@ int spw_step_begin(spw_frame *frame, uint64_t timeout_ns)
 
 int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, uint64_t timeout_ns)
 {
-    int status = spw_frame_check(frame, SPW_LEARNING, SPW_BETWEEN_STEPS, __func__);
+    int status = spw_frame_check(frame, SPW_BY_KEY, SPW_BETWEEN_STEPS, __func__);
     if (status)
         return status;
     if (SPW_UNLIKELY(!operands && count))
         return spw_fail_null();
 
-    status = spw_runner_begin_step(frame->runner, operands, count, timeout_ns);
+    status = SPW_LIKELY(frame->runner)
+                 ? spw_runner_begin_step(frame->runner, operands, count, timeout_ns)
+                 : spw_recorder_begin_step(frame->recorder, operands, count, timeout_ns);
     if (SPW_UNLIKELY(frame->checks) && !status)
         status = check_step(frame);
     return move_on(frame, status, SPW_IN_STEP);
@@ -146,15 +178,18 @@ int spw_step_use(spw_frame *frame, struct spw_operand *operands, size_t count, u
 int spw_tensor_release(spw_frame *frame, spw_tensor tensor)
 {
     int status =
-        spw_frame_check(frame, SPW_LEARNING, SPW_BETWEEN_STEPS | SPW_BETWEEN_ITERATIONS, __func__);
+        spw_frame_check(frame, SPW_BY_KEY, SPW_BETWEEN_STEPS | SPW_BETWEEN_ITERATIONS, __func__);
 
-    return status ? status : spw_runner_release(frame->runner, tensor);
+    if (status)
+        return status;
+    return frame->runner ? spw_runner_release(frame->runner, tensor)
+                         : spw_journal_release(&frame->recorder->journal, tensor);
 }
 
 int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
                     uint64_t *offset_bytes)
 {
-    int status = spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_IN_STEP, __func__);
 
     if (!status)
         status = tensor && offset_bytes ? list_extents(frame) : spw_fail_null();
@@ -171,46 +206,52 @@ int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
 
 void *spw_tensor_data(spw_frame *frame, spw_tensor tensor)
 {
-    if (spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__))
+    if (spw_frame_check(frame, SPW_ANY_FRAME, SPW_IN_STEP, __func__))
         return NULL;
-    return frame->runner ? spw_runner_data(frame->runner, tensor)
-                         : spw_replay_data(frame->replay, tensor);
+    return frame->runner               ? spw_runner_data(frame->runner, tensor)
+           : SPW_LIKELY(frame->replay) ? spw_replay_data(frame->replay, tensor)
+                                       : spw_recorder_data(frame->recorder, tensor);
 }
 
 int spw_step_end(spw_frame *frame)
 {
-    int status = spw_frame_check(frame, SPW_EITHER, SPW_IN_STEP, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_IN_STEP, __func__);
 
     if (!status)
-        status =
-            frame->runner ? spw_runner_end_step(frame->runner) : spw_replay_end_step(frame->replay);
+        status = frame->runner               ? spw_runner_end_step(frame->runner)
+                 : SPW_LIKELY(frame->replay) ? spw_replay_end_step(frame->replay)
+                                             : spw_recorder_end_step(frame->recorder);
     return move_on(frame, status, SPW_BETWEEN_STEPS);
 }
 
 int spw_frame_end(spw_frame *frame, uint64_t timeout_ns)
 {
-    int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_STEPS, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_BETWEEN_STEPS, __func__);
 
     if (!status)
-        status = frame->runner ? spw_runner_end(frame->runner, timeout_ns)
-                               : spw_replay_end(frame->replay, timeout_ns);
+        status = frame->runner   ? spw_runner_end(frame->runner, timeout_ns)
+                 : frame->replay ? spw_replay_end(frame->replay, timeout_ns)
+                                 : spw_recorder_end(frame->recorder, spw_deadline(timeout_ns));
     return move_on(frame, status, SPW_BETWEEN_ITERATIONS);
 }
 
 int spw_frame_abandon(spw_frame *frame, uint64_t timeout_ns)
 {
     const unsigned phases = SPW_BETWEEN_STEPS | SPW_IN_STEP | SPW_HALF_ABANDONED;
-    int status = spw_frame_check(frame, SPW_EITHER, phases | SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, phases | SPW_BETWEEN_ITERATIONS, __func__);
 
     if (status || frame->phase == SPW_BETWEEN_ITERATIONS)
         return status;
     if (frame->replay && frame->phase == SPW_IN_STEP)
         status = spw_replay_give_up_step(frame->replay);
+    if (frame->recorder && frame->phase == SPW_IN_STEP)
+        status = spw_recorder_end_step(frame->recorder);
     if (status)
         return status;
 
     frame->phase = SPW_HALF_ABANDONED;
-    status = frame->runner ? spw_runner_abandon(frame->runner, timeout_ns)
-                           : spw_replay_abandon(frame->replay, timeout_ns);
+    status = frame->runner   ? spw_runner_abandon(frame->runner, timeout_ns)
+             : frame->replay ? spw_replay_abandon(frame->replay, timeout_ns)
+                             : spw_recorder_abandon(frame->recorder, spw_deadline(timeout_ns));
     return move_on(frame, status, SPW_BETWEEN_ITERATIONS);
 }

@@ -3,6 +3,7 @@
 #define SPW_RUNTIME_FRAME_H
 
 #include "learn/runner.h"
+#include "runtime/recorder.h"
 #include "runtime/replay.h"
 
 /* Each is a bit, so that a call can allow several. */
@@ -13,18 +14,27 @@ enum spw_phase {
     SPW_HALF_ABANDONED = 8
 };
 
+/* Likewise, by how the program came by its plan. */
+enum spw_frame_kinds {
+    SPW_PLANNED = 1,
+    SPW_LEARNING = 2,
+    SPW_RECORDING = 4,
+    SPW_BY_KEY = SPW_LEARNING | SPW_RECORDING,
+    SPW_ANY_FRAME = SPW_PLANNED | SPW_BY_KEY
+};
+
 struct spw_frame {
     struct spw_program *program;
     unsigned process_epoch;
     enum spw_phase phase;
+    enum spw_frame_kinds kind;
     bool checks;
-    /* It has the first if its program is planned, and the second if that learns. */
+    /* It has one of these, by its kind. A recorder is the program's. */
     struct spw_replay *replay;
     struct spw_runner *runner;
+    struct spw_recorder *recorder;
     struct spw_extents extents; /* kept, so that listing them again allocates nothing */
 };
-
-enum spw_frame_kinds { SPW_PLANNED = 1, SPW_LEARNING = 2, SPW_EITHER = 3 };
 
 void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call);
 
@@ -33,7 +43,7 @@ static inline int spw_frame_check(const struct spw_frame *frame, enum spw_frame_
                                   unsigned phases, const char *call)
 {
     if (SPW_LIKELY(frame && frame->process_epoch == spw_process_epoch() && frame->phase & phases &&
-                   kinds & (frame->runner ? SPW_LEARNING : SPW_PLANNED)))
+                   kinds & frame->kind))
         return 0;
     spw_frame_explain_refusal(frame, phases, call);
     return frame && frame->process_epoch != spw_process_epoch() ? -ECHILD : -EINVAL;

@@ -1,4 +1,4 @@
-/* The calls for programs that learn their plan. */
+/* The calls for programs that learn their plan, or remake it. */
 #include "learn/replanning.h"
 #include "runtime/lending.h"
 #include "runtime/program.h"
@@ -31,8 +31,9 @@ static int catch_up(struct spw_program *program, bool freezes, uint64_t deadline
         return 0;
 
     int status = spw_replanner_await(program->replanner, freezes, deadline_ns);
-    if (!status)
-        status = spw_visit_plan(program, SPW_TO_RUN, deadline_ns);
+    if (status || program->recorder) /* whose frame adopts offers by itself */
+        return status;
+    status = spw_visit_plan(program, SPW_TO_RUN, deadline_ns);
     if (status)
         return status;
     if (freezes)

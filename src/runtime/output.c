@@ -106,7 +106,7 @@ static int reserve(struct spw_output *output)
     return output->place.checksums ? 0 : -ENOMEM;
 }
 
-static int copy_through_heap(struct spw_replay *replay, spw_tensor tensor, uint64_t deadline_ns,
+static int copy_through_heap(struct spw_frame *frame, spw_tensor tensor, uint64_t deadline_ns,
                              struct spw_output *output)
 {
     char *bounce = spw_allocate(spw_min(output->size_bytes, BOUNCE_BYTES), 1);
@@ -117,7 +117,7 @@ static int copy_through_heap(struct spw_replay *replay, spw_tensor tensor, uint6
                                     spw_min(BOUNCE_BYTES, output->size_bytes - offset),
                                     .deadline_ns = deadline_ns};
 
-        status = spw_replay_read(replay, tensor, offset, bounce, errand.size_bytes, deadline_ns);
+        status = spw_frame_copy_out(frame, tensor, offset, bounce, errand.size_bytes, deadline_ns);
         if (!status)
             status = spw_porter_write(output->manager->porter, &errand, bounce);
     }
@@ -125,25 +125,45 @@ static int copy_through_heap(struct spw_replay *replay, spw_tensor tensor, uint6
     return status;
 }
 
-static int hold_copy(struct spw_replay *replay, spw_tensor tensor, uint64_t timeout_ns,
-                     struct spw_output *output)
+static int describe_recorded(struct spw_journal *journal, spw_tensor tensor,
+                             struct spw_output *output)
+{
+    uint32_t key;
+    int status = spw_journal_find(journal, tensor, &key);
+    if (status)
+        return status;
+
+    const struct spw_graph_tensor *source = spw_journal_key(journal, key);
+    if (source->kind != SPW_OUTPUT)
+        return spw_fail(-EINVAL, "'%s' is not an output", source->name);
+    return describe_as(output, source->name, journal->meanings.items[key].size_bytes);
+}
+
+static int describe_planned(struct spw_replay *replay, spw_tensor tensor, struct spw_output *output)
 {
     const struct spw_graph_tensor *source;
-    uint64_t deadline_ns = spw_deadline(timeout_ns);
     int status = spw_replay_find_output(replay, tensor, &source);
 
+    return status ? status : describe_as(output, source->name, source->size_bytes);
+}
+
+static int hold_copy(struct spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns,
+                     struct spw_output *output)
+{
+    uint64_t deadline_ns = spw_deadline(timeout_ns);
+    int status = frame->replay ? describe_planned(frame->replay, tensor, output)
+                               : describe_recorded(&frame->recorder->journal, tensor, output);
+
     output->place.tier = SPW_TIER_HOST;
-    if (!status)
-        status = describe_as(output, source->name, source->size_bytes);
     if (status || !output->size_bytes)
         return status;
     status = reserve(output);
     if (status)
         return status;
     return output->place.tier == SPW_TIER_HOST
-               ? spw_replay_read(replay, tensor, 0, output->place.memory, output->size_bytes,
-                                 deadline_ns)
-               : copy_through_heap(replay, tensor, deadline_ns, output);
+               ? spw_frame_copy_out(frame, tensor, 0, output->place.memory, output->size_bytes,
+                                    deadline_ns)
+               : copy_through_heap(frame, tensor, deadline_ns, output);
 }
 
 static void destroy(struct spw_output *output, struct spw_lane lane)
@@ -168,7 +188,7 @@ static void destroy(struct spw_output *output, struct spw_lane lane)
 
 int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output)
 {
-    int status = spw_frame_check(frame, SPW_EITHER, SPW_BETWEEN_ITERATIONS, __func__);
+    int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_BETWEEN_ITERATIONS, __func__);
     if (status || !output)
         return status ? status : spw_fail_null();
     struct spw_output *held = spw_allocate(1, sizeof *held);
@@ -178,7 +198,7 @@ int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, sp
     held->manager = frame->program->manager;
     atomic_fetch_add(&held->manager->references, 1);
     status = frame->runner ? hold_in_pool(frame->runner, tensor, timeout_ns, held)
-                           : hold_copy(frame->replay, tensor, timeout_ns, held);
+                           : hold_copy(frame, tensor, timeout_ns, held);
     if (status)
         destroy(held, (struct spw_lane){0});
     else

@@ -9,6 +9,7 @@
 #include "format/trace.h"
 #include "format/trace_writer.h"
 #include "runtime/lending.h"
+#include "runtime/recorder.h"
 
 /* The structs' first published sizes. They only grow. */
 enum { FIRST_TENSOR_INFO_BYTES = 48, FIRST_STEP_INFO_BYTES = 56 };
@@ -49,11 +50,14 @@ int spw_program_write_trace(spw_program *program, const char *path)
 {
     if (!program || !path)
         return spw_fail_null();
-    if (!program->learner)
+    if (!program->learner && !program->recorder)
         return spw_trace_write(path, &program->graph);
 
     int status = spw_program_check_started(program);
-    return status ? status : spw_learner_write_trace(program->learner, path);
+    if (status)
+        return status;
+    return program->learner ? spw_learner_write_trace(program->learner, path)
+                            : spw_recorder_write_trace(program->recorder, path);
 }
 
 void spw_program_start(struct spw_program *program, struct spw_manager *manager,
@@ -65,11 +69,19 @@ void spw_program_start(struct spw_program *program, struct spw_manager *manager,
     program->checks = settings->program_check;
 }
 
+struct spw_lane spw_program_lane(const struct spw_program *program, void *stream)
+{
+    struct spw_manager *manager = program->manager;
+
+    return spw_lane_of(spw_compute_tier(manager) == SPW_TIER_DEVICE ? manager->device : NULL,
+                       stream);
+}
+
 int spw_program_check_started(const struct spw_program *program)
 {
     if (!program->manager)
-        return spw_fail(-EINVAL, "the program is not planned; call spw_program_plan() or "
-                                 "spw_program_learn() first");
+        return spw_fail(-EINVAL, "the program is not planned; call spw_program_plan(), "
+                                 "spw_program_learn() or spw_program_record() first");
     return spw_manager_check_process(program->manager);
 }
 
@@ -78,14 +90,17 @@ int spw_program_check_unplanned(const struct spw_program *program)
     if (!program->manager)
         return 0;
     return spw_fail(-EINVAL, "the program %s",
-                    program->learner ? "already learns" : "is already planned");
+                    program->learner    ? "already learns"
+                    : program->recorder ? "already records"
+                                        : "is already planned");
 }
 
 int spw_program_check_declared(const struct spw_program *program, const char *call)
 {
-    if (!program->learner)
+    if (!program->learner && !program->recorder)
         return 0;
-    return spw_fail(-EINVAL, "%s() is not for a program that learns", call);
+    return spw_fail(-EINVAL, "%s() is not for a program that %s", call,
+                    program->learner ? "learns" : "records");
 }
 
 void spw_program_drop_plan(struct spw_program *program)
@@ -96,6 +111,8 @@ void spw_program_drop_plan(struct spw_program *program)
     program->learner = NULL;
     spw_replanner_close(program->replanner);
     program->replanner = NULL;
+    spw_recorder_close(program->recorder);
+    program->recorder = NULL;
     spw_adoption_end(program);
     free(program->cues);
     program->cues = NULL;

@@ -1,4 +1,5 @@
-/* A program: its declaration and, once it is planned or learns, all that its frames share. */
+/* A program: its declaration and, once it is planned, learns or records, all that its frames share.
+ */
 #ifndef SPW_RUNTIME_PROGRAM_H
 #define SPW_RUNTIME_PROGRAM_H
 
@@ -22,10 +23,11 @@ struct spw_program {
     atomic_uint references; /* the caller's and each frame's */
     struct spw_graph graph;
 
-    /* Set when it starts, by planning or learning, and fixed from then on. */
+    /* Set when it starts, by planning, learning or recording, and fixed from then on. */
     struct spw_manager *manager;
     bool zeroes, checks;
-    struct spw_learner *learner; /* if it learns; the rest is for one that is planned */
+    struct spw_learner *learner;   /* if it learns, and then it has none of the rest */
+    struct spw_recorder *recorder; /* if it records */
 
     struct spw_estate estate;
     uint32_t frame_count;
@@ -39,6 +41,7 @@ struct spw_program {
     struct spw_cue *cues; /* by step, and then one that is not plain */
     _Atomic uint64_t migrated_bytes;
 
+    /* For one that is declared. */
     pthread_mutex_t lock;
     struct spw_adoption adoption;
     struct spw_replay **replays; /* by frame; NULL where none is open */
@@ -55,10 +58,13 @@ struct spw_machine spw_program_machine(struct spw_manager *manager,
                                        const struct spw_settings *settings,
                                        struct spw_budget budgets[SPW_TIERS]);
 
+/* Where the steps of a frame with this stream run. */
+struct spw_lane spw_program_lane(const struct spw_program *program, void *stream);
+
 /* Fails unless the program has started, and belongs to this process. */
 int spw_program_check_started(const struct spw_program *program);
 
-/* Fails if it learns, since its frames then change its graph. */
+/* Fails if it learns or records, since its frames then change its graph. */
 int spw_program_check_declared(const struct spw_program *program, const char *call);
 
 int spw_program_check_unplanned(const struct spw_program *program);

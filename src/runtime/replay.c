@@ -69,8 +69,7 @@ static int equip(struct spw_replay *replay, void *stream)
     struct spw_manager *manager = program->manager;
 
     replay->first_handle = spw_graph_handle(&program->graph, 0);
-    replay->lane =
-        spw_lane_of(spw_compute_tier(manager) == SPW_TIER_DEVICE ? manager->device : NULL, stream);
+    replay->lane = spw_program_lane(program, stream);
     replay->steps_run = (uint32_t)program->graph.steps.count;
     spw_replay_take_bearings(replay);
     spw_timekeeper_init(&replay->timekeeper, replay->lane, &program->schedule,

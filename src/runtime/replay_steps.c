@@ -48,8 +48,7 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
         uint64_t deadline_ns = spw_deadline(timeout_ns);
 
         status = spw_replay_launch(replay, deadline_ns);
-        timeout_ns =
-            deadline_ns == SPW_FOREVER ? SPW_FOREVER : spw_excess(deadline_ns, spw_now_ns());
+        timeout_ns = spw_time_left(deadline_ns);
     }
     if (!status)
         status = spw_timekeeper_await_room(&replay->timekeeper, timeout_ns);

@@ -5,7 +5,7 @@
 
 #include "plan/footprint.h"
 #include "plan/simulate.h"
-#include "runtime/program.h"
+#include "runtime/recorder.h"
 
 /* With the step times and link speeds as measured, as far as they are. */
 static int add_prediction(spw_stats *stats, struct spw_program *program)
@@ -58,6 +58,8 @@ static void add_running_stats(spw_stats *stats, struct spw_program *program)
     spw_stats_add_number(stats, "plan", "replans", counts.replans);
     spw_stats_add_number(stats, "plan", "migrated_bytes", program->migrated_bytes);
     spw_stats_add_number(stats, "plan", "frozen", counts.is_frozen);
+    if (program->recorder)
+        spw_recorder_add_stats(program->recorder, stats);
 }
 
 static void add_graph_stats(spw_stats *stats, const struct spw_graph *graph)

@@ -1,0 +1,73 @@
+/* Starting a program that records. */
+#include "base/units.h"
+#include "runtime/recorder.h"
+
+static int check_can_record(const struct spw_program *program, const struct spw_manager *manager,
+                            const struct spw_settings *settings)
+{
+    const char *unfit = settings->program_max_frames > 1    ? "program.max_frames above 1"
+                        : !settings->program_manage_outputs ? "program.manage_outputs off"
+                        : settings->program_check           ? "program.check"
+                                                            : NULL;
+
+    if (program->graph.tensors.count || program->graph.steps.count)
+        return spw_fail(-EINVAL, "a program that records starts empty; this one has declarations, "
+                                 "so give it to spw_program_plan()");
+    if (unfit)
+        return spw_fail(-EINVAL,
+                        "a program that records cannot have %s; change that, or declare "
+                        "the program from its trace",
+                        unfit);
+    if (!manager->tiers[SPW_TIER_DISK].size_bytes &&
+        (spw_compute_tier(manager) == SPW_TIER_HOST || !manager->tiers[SPW_TIER_HOST].size_bytes))
+        return spw_fail(-EINVAL,
+                        "there is no tier below the %s to swap to; set disk.path, or use "
+                        "spw_program_learn()",
+                        spw_tier_names[spw_compute_tier(manager)]);
+    return 0;
+}
+
+/* Nobody knows yet what it needs, so it takes its budgets of memory whole. The disk can wait. */
+static int start_recording(struct spw_program *program, const struct spw_settings *settings)
+{
+    struct spw_budget budgets[SPW_TIERS];
+    struct spw_machine machine = spw_program_machine(program->manager, settings, budgets);
+    enum spw_tier tier = machine.compute_tier;
+    const uint64_t size_bytes[SPW_TIERS] = {machine.budget_bytes[SPW_TIER_DEVICE],
+                                            machine.budget_bytes[SPW_TIER_HOST]};
+
+    if (!size_bytes[tier])
+        return spw_fail(budgets[tier].ever_bytes ? -EAGAIN : -E2BIG,
+                        "nothing is left for the program of the %s tier's %s; raise its budget, or "
+                        "close other programs and pools",
+                        spw_tier_names[tier], SPW_SIZE(budgets[tier].tier_bytes));
+
+    program->frame_count = 1;
+    program->storage = (struct spw_storage){program->manager, .schedule = &program->schedule};
+    int status =
+        spw_estate_reserve(&program->estate, program->manager, size_bytes, machine.budget_bytes);
+    if (!status)
+        status = spw_replanner_open(program->manager, &program->schedule, &machine,
+                                    settings->program_drift, &program->replanner);
+    return status ? status : spw_recorder_open(program, &program->recorder);
+}
+
+int spw_program_record(spw_program *program, spw_manager *manager, const spw_options *options)
+{
+    int status = program && manager ? spw_program_check_unplanned(program) : spw_fail_null();
+
+    if (!status)
+        status = spw_manager_check_process(manager);
+    if (status)
+        return status;
+
+    struct spw_settings settings = spw_manager_settings(manager, options);
+    status = check_can_record(program, manager, &settings);
+    if (status)
+        return status;
+    spw_program_start(program, manager, &settings);
+    status = start_recording(program, &settings);
+    if (status)
+        spw_program_drop_plan(program);
+    return status;
+}
