@@ -50,7 +50,8 @@ int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes)
 }
 
 /* Growing by an eighth at least keeps the annexes few. */
-int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_stretch *annex)
+int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_floor *floor,
+                     struct spw_stretch *annex)
 {
     struct spw_tier_owner *owner = &estate->manager->tiers[SPW_TIER_DISK];
     uint64_t held_bytes = estate->held_bytes[SPW_TIER_DISK];
@@ -67,8 +68,12 @@ int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_
 
     struct spw_reservation *reservation = &estate->annexes.items[estate->annexes.count];
     int status = spw_tier_reserve(owner, size_bytes, reservation);
-    if (status)
+    if (!status)
+        status = spw_floor_add_plot(floor, spw_reserved_stretch(reservation));
+    if (status) {
+        spw_tier_release(owner, reservation);
         return status;
+    }
     estate->annexes.count++;
     estate->held_bytes[SPW_TIER_DISK] += size_bytes;
     *annex = spw_reserved_stretch(reservation);

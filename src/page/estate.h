@@ -24,8 +24,10 @@ void spw_estate_release(struct spw_estate *estate);
 /* Has the host's grounds be at least this large, without moving them. Gives -EAGAIN. */
 int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes);
 
-/* Takes more of the disk: about this much, or what is left. Gives -EAGAIN if nothing is. */
-int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_stretch *annex);
+/* Takes about this much more of the disk, or what is left, and adds it to a floor. Gives -EAGAIN.
+ */
+int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_floor *floor,
+                     struct spw_stretch *annex);
 
 /* Adds all that it has of a tier to a floor. */
 int spw_estate_survey(const struct spw_estate *estate, enum spw_tier tier, struct spw_floor *floor);

@@ -7,13 +7,11 @@
 #include "base/thread.h"
 #include "plan/planner.h"
 #include "plan/simulate.h"
+#include "replan/pace.h"
 #include "replan/timings.h"
 
 /* Adopting a plan reloads much of the model, and the simulator is good to a few percent. */
 enum { LEAST_GAIN_PERCENT = 5 };
-
-/* Calm for this many times the patience halves that. */
-enum { CALM_FACTOR = 4 };
 
 enum state { IDLE, PLANNING, OFFERING };
 
@@ -40,8 +38,7 @@ struct spw_replanner {
     struct spw_timings timings;
     uint64_t link_bytes[SPW_LINKS]; /* that the incumbent moves */
     bool has_news;                  /* an iteration has been reported since */
-    /* Drift must last this many iterations. Each attempt doubles it, so noise dies away. */
-    uint64_t patience, drifting_count, calm_count;
+    struct spw_pace pace;
 
     int failure; /* of the latest commission */
     char failure_text[SPW_MESSAGE_BYTES];
@@ -72,7 +69,6 @@ static void start(struct spw_replanner *replanner, const struct spw_graph *commi
     replanner->commission = commission;
     replanner->failure = commission ? 0 : replanner->failure;
     replanner->has_news = false;
-    replanner->drifting_count = replanner->calm_count = 0;
     replanner->counts.attempts++;
     replanner->state = PLANNING;
     pthread_cond_broadcast(&replanner->changed);
@@ -122,8 +118,11 @@ static void *run(void *argument)
             continue;
         }
         pthread_mutex_unlock(&replanner->lock);
+        uint64_t start_ns = spw_now_ns();
         int status = make_offer(replanner);
         pthread_mutex_lock(&replanner->lock);
+        if (!replanner->commission)
+            spw_pace_rest(&replanner->pace, start_ns, spw_now_ns());
         if (status)
             end_offer(replanner, status);
         else
@@ -139,23 +138,6 @@ bool spw_replanner_listens(const struct spw_replanner *replanner)
     return replanner->drift_percent && !replanner->is_frozen;
 }
 
-static void weigh_drift(struct spw_replanner *replanner, const struct spw_machine *now)
-{
-    if (has_drifted(replanner, now)) {
-        replanner->calm_count = 0;
-        if (++replanner->drifting_count < replanner->patience)
-            return;
-        replanner->patience *= 2;
-        start(replanner, NULL, now);
-        return;
-    }
-    replanner->drifting_count = 0;
-    if (++replanner->calm_count < CALM_FACTOR * replanner->patience)
-        return;
-    replanner->calm_count = 0;
-    replanner->patience = spw_max(replanner->patience / 2, SPW_TIMING_SAMPLES);
-}
-
 void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
 {
     struct spw_machine now = spw_manager_model(replanner->manager);
@@ -163,8 +145,9 @@ void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
     pthread_mutex_lock(&replanner->lock);
     spw_timings_take(&replanner->timings, samples_ns);
     replanner->has_news = true;
-    if (replanner->state == IDLE && spw_replanner_listens(replanner))
-        weigh_drift(replanner, &now);
+    if (replanner->state == IDLE && spw_replanner_listens(replanner) &&
+        spw_pace_is_due(&replanner->pace, has_drifted(replanner, &now), spw_now_ns()))
+        start(replanner, NULL, &now);
     pthread_mutex_unlock(&replanner->lock);
 }
 
@@ -285,8 +268,7 @@ int spw_replanner_open(struct spw_manager *manager, const struct spw_schedule *i
                                      drift_percent,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
-                                     .machine = *machine,
-                                     .patience = SPW_TIMING_SAMPLES};
+                                     .machine = *machine};
     opened->machine.cancel = &opened->is_closing;
     spw_schedule_traffic(incumbent, opened->link_bytes);
     int status = incumbent->graph ? spw_timings_init(&opened->timings, incumbent->graph) : 0;

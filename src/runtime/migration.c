@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
+#include "base/thread.h"
 #include "page/shifting.h"
 
 #define LOAD_BYTES (32 * SPW_MIB)
@@ -76,6 +78,7 @@ static int move_stock(struct spw_migration *migration, struct spw_inventory *inv
 
     while (stock && migration->bytes_done < stock->size_bytes) {
         struct spw_site home = spw_standstill_find(&at_home, tensor, migration->bytes_done);
+        uint64_t moved_bytes = inventory->moved_bytes;
 
         home.size_bytes = spw_min(home.size_bytes, LOAD_BYTES);
         /* From the lowest tier up, which frees the fast ones to put things aside in. */
@@ -86,6 +89,9 @@ static int move_stock(struct spw_migration *migration, struct spw_inventory *inv
                 return status;
         }
         migration->bytes_done += home.size_bytes;
+        /* Copies within the host wait for nothing, so they would never notice the time. */
+        if (inventory->moved_bytes > moved_bytes && spw_now_ns() >= deadline_ns)
+            return spw_fail(-ETIMEDOUT, "timed out after moving '%s'", stock->name);
     }
     migration->bytes_done = 0;
     migration->stocks_done++;

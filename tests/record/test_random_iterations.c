@@ -137,17 +137,20 @@ static void play_many(struct player *player, uint64_t seed)
 
 static void every_byte_is_right(void **state)
 {
+    static const char *const below[] = {"host.size=128K", "host.size=600K",
+                                        "host.size=1M disk.size=6M", "host.size=8M disk.size=0",
+                                        "host.size=600K disk.checksums=false"};
     const char *kind = *state, *count = getenv("SPILLWAY_TEST_SEEDS");
+    bool has_device = strcmp(kind, "none") != 0;
     uint64_t planned = 0, departures = 0, replans = 0;
 
-    for (uint64_t i = 0; i < (count ? strtoull(count, NULL, 10) : SANITIZED ? 6 : 24); i++) {
+    for (uint64_t i = 0; i < (count ? strtoull(count, NULL, 10) : SANITIZED ? 5 : 20); i++) {
         uint64_t seed = i + 10000 * strlen(kind) + (uint64_t)kind[0] * 100000;
         char settings[128];
 
-        snprintf(settings, sizeof settings, "program.drift=%d %s", i % 2 ? 25 : 0,
-                 !strcmp(kind, "none") ? "host.size=900K"
-                 : i % 3               ? "device.size=880K host.size=600K"
-                                       : "device.size=880K host.size=128K");
+        snprintf(settings, sizeof settings, "program.drift=%d %s %s", i % 2 ? 25 : 0,
+                 has_device ? "device.size=880K" : "",
+                 has_device ? below[i % 5] : "host.size=900K");
         fickleness = (struct fickleness){.is_on = i % 2, .seed = seed};
         disk_faults = (struct disk_faults){.seed = seed, .max_delay_us = i % 4 ? 0 : 100};
 

@@ -69,7 +69,7 @@ static void random_programs_keep_their_bytes(void **state)
 
     if (!SPW_WITH_CUDA && !strcmp(kind, "cuda"))
         skip();
-    for (uint64_t i = 0; i < (SANITIZED ? 10 : 36); i++) {
+    for (uint64_t i = 0; i < (SANITIZED ? 8 : 20); i++) {
         uint64_t seed = fickleness.seed = i + 1000 * strlen(kind);
         struct walker walker =
             walker_open_random(seed, kind, "program.plan_time=0 program.drift=25");
@@ -83,7 +83,7 @@ static void random_programs_keep_their_bytes(void **state)
         migrated_bytes += program_number(walker.program, "plan.migrated_bytes");
         walker_close(&walker);
     }
-    assert_true(replans >= 10 && migrated_bytes);
+    assert_true(replans >= 5 && migrated_bytes);
 }
 
 static spw_program *plan_model(spw_program *program, const char *settings)
