@@ -15,7 +15,8 @@
 struct spw_speedometer {
     pthread_mutex_t lock;
     struct spw_link_usage read_at[SPW_LINKS]; /* the mover's totals at the latest reading */
-    double ns_per_byte[SPW_LINKS];            /* 0 before the first */
+    uint64_t last_bytes[SPW_LINKS];
+    double ns_per_byte[SPW_LINKS]; /* 0 before the first */
 };
 
 struct spw_manager {

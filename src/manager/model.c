@@ -15,6 +15,12 @@ static const uint64_t typical_copy_thread_bytes_per_s = 10000000000;
 /* Waking the threads on the way and, for a drive, one request. */
 static const uint64_t typical_latency_ns[SPW_LINKS] = {20000, 20000, 200000, 200000};
 
+/* A drive's queue ends in bursts, which are still to be checked and passed on. */
+static uint64_t tail_bytes(struct spw_chunking chunking, enum spw_link link)
+{
+    return link >= SPW_LINK_DISK_READ ? chunking.chunk_bytes * chunking.depth / 4 : 0;
+}
+
 /* Settles what the options say of a link, and what is typical where they are silent. */
 static void model_link(const struct spw_settings *settings, struct spw_chunking chunking,
                        enum spw_link link, uint64_t unconfigured_bytes_per_s,
@@ -31,9 +37,7 @@ static void model_link(const struct spw_settings *settings, struct spw_chunking 
     if (latency_ns == SPW_AUTO)
         latency_ns = is_configured ? 0 : typical_latency_ns[link];
     machine->latency_ns[link] = latency_ns;
-    /* A drive's queue ends in bursts, which are still to be checked and passed on. */
-    if (is_disk && !is_configured)
-        machine->tail_bytes[link] = chunking.chunk_bytes * chunking.depth / 2;
+    machine->tail_bytes[link] = is_configured ? 0 : tail_bytes(chunking, link);
 }
 
 static bool is_half_duplex(const struct spw_settings *settings)
@@ -64,21 +68,28 @@ void spw_model_wishes(const struct spw_settings *settings, struct spw_machine *m
     machine->plan_time_ns = settings->program_plan_time;
 }
 
-/* A reading counts for half. It takes enough bytes and time for one hiccup not to decide it. */
+/*
+ * A reading counts by its bytes against those of the last, so for half if they are alike. It takes
+ * enough bytes and time for one hiccup not to decide it.
+ */
 static uint64_t read_speed(struct spw_manager *manager, enum spw_link link,
                            struct spw_link_usage now)
 {
     struct spw_link_usage *then = &manager->speedometer.read_at[link];
     double *ns_per_byte = &manager->speedometer.ns_per_byte[link];
+    uint64_t *last_bytes = &manager->speedometer.last_bytes[link];
     uint64_t bytes = now.bytes - then->bytes;
     /* A half-duplex model makes reads and writes take turns: their speeds must not, too. */
     uint64_t time_ns = is_half_duplex(&manager->settings) ? now.share_ns - then->share_ns
                                                           : now.busy_ns - then->busy_ns;
 
     if (bytes >= LEAST_MEASURED_BYTES && time_ns >= (*ns_per_byte > 0 ? LEAST_READING_NS : 1)) {
-        double reading = (double)time_ns / (double)bytes;
+        /* The simulator adds a tail wherever the queue runs dry, so the speed must not have it. */
+        uint64_t tails_bytes = (now.bursts - then->bursts) * tail_bytes(manager->chunking, link);
+        double reading = (double)time_ns / (double)(bytes + spw_min(bytes / 4, tails_bytes));
 
-        *ns_per_byte = *ns_per_byte > 0 ? (*ns_per_byte + reading) / 2 : reading;
+        *ns_per_byte += (reading - *ns_per_byte) * (double)bytes / (double)(bytes + *last_bytes);
+        *last_bytes = bytes;
         *then = now;
     }
     return *ns_per_byte > 0 ? (uint64_t)(1e9 / *ns_per_byte) : 0;

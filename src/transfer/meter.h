@@ -8,6 +8,7 @@ struct spw_link_usage {
     uint64_t bytes;
     uint64_t busy_ns;  /* with at least one chunk on the link */
     uint64_t share_ns; /* the same, but a disk that reads and writes at once gives each half */
+    uint64_t bursts;   /* how often work arrived when there was none */
     uint64_t errors;
 };
 

@@ -30,6 +30,7 @@ struct lane {
     struct spw_queue idle;
     struct chunk *chunks;
     uint64_t chunk_bytes, lent_chunk_bytes;
+    size_t transfer_count; /* that are unfinished */
 };
 
 struct spw_mover {
@@ -205,6 +206,7 @@ static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
         start_leg(chunk, slot_of(chunk), spw_endpoint_at(transfer->to, chunk->offset));
     } else {
         finished = !--transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
+        chunk->lane->transfer_count -= finished;
         spw_queue_push(&chunk->lane->idle, &chunk->idle);
         issue_chunks(chunk->lane);
     }
@@ -215,12 +217,14 @@ static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
 
 void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
 {
-    struct lane *lane = &mover->lanes[spw_route_link(transfer->from.tier, transfer->to.tier)];
+    enum spw_link link = spw_route_link(transfer->from.tier, transfer->to.tier);
+    struct lane *lane = &mover->lanes[link];
 
     transfer->status = 0;
     transfer->issued_bytes = transfer->enqueued_bytes = 0;
     transfer->chunks_in_flight = 0;
     pthread_mutex_lock(&mover->lock);
+    mover->meter.usage[link].bursts += !lane->transfer_count++;
     spw_tree_insert(&lane->waiting, &transfer->node, transfer->turn, (uintptr_t)transfer);
     issue_chunks(lane);
     pthread_mutex_unlock(&mover->lock);

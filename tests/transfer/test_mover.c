@@ -166,6 +166,22 @@ static void a_transfer_starts_when_its_first_chunk_is_issued(void **state)
     assert_in_range(second.transfer.started_ns, submitted_ns, spw_now_ns());
 }
 
+static void a_burst_lasts_until_the_queue_runs_dry(void **state)
+{
+    struct spw_link_usage before[SPW_LINKS], after[SPW_LINKS];
+    struct watched_transfer first, second;
+
+    spw_mover_usage(manager->mover, before);
+    disk_stall(true);
+    start(&first, SPW_TIER_HOST, SPW_TIER_DISK, 0, SPW_MIB, 0);
+    start(&second, SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB, SPW_MIB, 1);
+    disk_stall(false);
+    assert_int_equal(finish(&first) | finish(&second), 0);
+    move(SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB);
+    spw_mover_usage(manager->mover, after);
+    assert_int_equal(after[SPW_LINK_DISK_WRITE].bursts - before[SPW_LINK_DISK_WRITE].bursts, 2);
+}
+
 static void reads_and_writes_share_the_time_that_they_overlap(void **state)
 {
     struct spw_link_usage before[SPW_LINKS], after[SPW_LINKS];
@@ -233,6 +249,7 @@ int main(void)
         MOVER_TEST(a_stalled_disk_does_not_hold_up_the_device),
         MOVER_TEST(an_earlier_turn_overtakes_between_chunks),
         MOVER_TEST(a_transfer_starts_when_its_first_chunk_is_issued),
+        MOVER_TEST(a_burst_lasts_until_the_queue_runs_dry),
         MOVER_TEST(reads_and_writes_share_the_time_that_they_overlap),
         MOVER_TEST(a_bad_block_never_reaches_the_device),
         cmocka_unit_test(staging_takes_a_modest_part_of_any_host),
