@@ -40,10 +40,7 @@ struct spw_manager {
 };
 
 /* Where steps find their tensors. */
-static inline enum spw_tier spw_compute_tier(const struct spw_manager *manager)
-{
-    return manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
-}
+enum spw_tier spw_compute_tier(const struct spw_manager *manager);
 
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
 int spw_manager_check_process(const struct spw_manager *manager);

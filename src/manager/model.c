@@ -95,6 +95,11 @@ static uint64_t read_speed(struct spw_manager *manager, enum spw_link link,
     return *ns_per_byte > 0 ? (uint64_t)(1e9 / *ns_per_byte) : 0;
 }
 
+enum spw_tier spw_compute_tier(const struct spw_manager *manager)
+{
+    return manager->tiers[SPW_TIER_DEVICE].size_bytes ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+}
+
 struct spw_machine spw_manager_model(struct spw_manager *manager)
 {
     bool has_gpu = spw_device_info(manager->device)->kind == SPW_DEVICE_CUDA;
