@@ -117,7 +117,7 @@ int spw_stock_note(struct spw_inventory *inventory, struct spw_stock *stock, str
         return -ENOMEM;
 
     *lot = (struct spw_lot){stock, .site = spw_stock_site(stock, site)};
-    if (site.start.checksums && !site.is_lent)
+    if (site.start.checksums && lot->site.start.checksums && !site.is_lent)
         memcpy(lot->site.start.checksums, site.start.checksums,
                spw_divide_up(site.size_bytes, SPW_BLOCK_BYTES) * sizeof(uint64_t));
     spw_lot_enter(inventory, lot);

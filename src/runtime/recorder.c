@@ -34,7 +34,7 @@ void spw_recorder_close(struct spw_recorder *recorder)
     spw_script_free(recorder->script);
     spw_script_free(recorder->draft);
     free(recorder->demands.items);
-    free(recorder->stocks.items);
+    free(recorder->stocks);
     free(recorder);
 }
 

@@ -18,7 +18,7 @@ struct spw_recorder {
     struct spw_inventory inventory;
     bool has_stock; /* the inventory has the tensors */
     SPW_ARRAY(struct spw_demand) demands;
-    SPW_ARRAY(struct spw_stock *) stocks; /* by tensor of a script, while that takes them over */
+    struct spw_stock **stocks; /* by tensor of a script, while that takes them over */
     struct spw_migration migration;
 
     /* These two change under the program's plan lock. */

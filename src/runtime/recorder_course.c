@@ -1,4 +1,6 @@
 /* How a recorder goes from its plan to paging on demand and back, and when it asks for a plan. */
+#include <stdlib.h>
+
 #include "page/shifting.h"
 #include "runtime/recorder.h"
 #include "runtime/succession.h"
@@ -88,14 +90,15 @@ int spw_recorder_depart(struct spw_recorder *recorder, enum spw_verdict verdict,
 
 static int list_stocks(struct spw_recorder *recorder, const struct spw_script *script)
 {
-    recorder->stocks.count = 0;
-    if (!SPW_ARRAY_RESERVE(&recorder->stocks, script->bodies.count + 1))
+    free(recorder->stocks);
+    recorder->stocks = spw_allocate(script->bodies.count, sizeof(struct spw_stock *));
+    if (!recorder->stocks)
         return -ENOMEM;
-    for (uint32_t i = 0; i < script->bodies.count; i++) {
+    for (uint32_t i = script->birth_count; i < script->bodies.count; i++) {
         const struct spw_meaning *key =
             &recorder->journal.meanings.items[script->bodies.items[i].key];
 
-        recorder->stocks.items[i] = i < script->birth_count ? NULL : key->lasting.stock;
+        recorder->stocks[i] = key->lasting.stock;
     }
     return 0;
 }
@@ -117,9 +120,9 @@ static int take_offer(struct spw_recorder *recorder, const struct spw_schedule *
     if (!status)
         status = list_stocks(recorder, is_for_draft ? recorder->draft : recorder->script);
     if (!status)
-        status = spw_install_offer(program, &(struct spw_handover){&recorder->inventory,
-                                                                   recorder->stocks.items,
-                                                                   &recorder->executor});
+        status = spw_install_offer(
+            program,
+            &(struct spw_handover){&recorder->inventory, recorder->stocks, &recorder->executor});
     if (status) {
         spw_decline_offer(program, status);
         return 0;
@@ -168,7 +171,7 @@ static int hand_over(struct spw_recorder *recorder, uint64_t deadline_ns)
     if (!status)
         status = list_stocks(recorder, recorder->script);
     if (!status)
-        status = spw_migrate(&recorder->migration, inventory, recorder->stocks.items,
+        status = spw_migrate(&recorder->migration, inventory, recorder->stocks,
                              &recorder->program->storage, deadline_ns);
     recorder->program->migrated_bytes += inventory->moved_bytes - moved_bytes;
     if (status)

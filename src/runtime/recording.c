@@ -47,8 +47,9 @@ static int start_recording(struct spw_program *program, const struct spw_setting
     int status =
         spw_estate_reserve(&program->estate, program->manager, size_bytes, machine.budget_bytes);
     if (!status)
-        status = spw_replanner_open(program->manager, &program->schedule, &machine,
-                                    settings->program_drift, &program->replanner);
+        status = spw_replanner_open(
+            program->manager, &program->schedule, &machine,
+            machine.policy == SPW_POLICY_SERIAL ? 0 : settings->program_drift, &program->replanner);
     return status ? status : spw_recorder_open(program, &program->recorder);
 }
 

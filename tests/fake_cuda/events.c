@@ -5,8 +5,8 @@ enum { MAX_EVENTS = 1 << 15 };
 
 static struct CUevent_st {
     bool open, sleeps, is_timed, captured;
-    uint64_t reached_ns;
     int device;
+    uint64_t reached_ns;
     struct fake_position position; /* has no stream until the event is recorded */
 } events[MAX_EVENTS];
 

@@ -12,10 +12,9 @@ enum spw_tensor_kind kind_of_key(char key);
 
 /* An operand. A size of 0 stands for that of the live key. */
 struct move {
-    char key;
+    char key, view_of;
     uint32_t access;
     uint64_t size_bytes;
-    char view_of;
     uint64_t view_offset_bytes;
 };
 

@@ -40,7 +40,7 @@ static struct move choose_move(struct player *player, const struct take *take, c
     uint64_t own_bytes = spw_mix(take->seed + (uint64_t)key) % LARGEST_BYTES;
 
     if (kind == SPW_CONST)
-        return (struct move){key, SPW_READ, .size_bytes = own_bytes};
+        return (struct move){key, .access = SPW_READ, .size_bytes = own_bytes};
     if (kind == SPW_STATE) {
         move.size_bytes =
             spw_max(own_bytes / 2 + take->state_bytes, live->bytes ? live->size_bytes : 0);

@@ -12,8 +12,8 @@
 enum { WEIGHT_BYTES = 300000, HIDDEN_BYTES = 150000 };
 enum { R = SPW_READ, W = SPW_WRITE, RW = R | W, LAST = R | SPW_RELEASE };
 
-#define SIZED(key, access, bytes) ((struct move){key, access, .size_bytes = (bytes)})
-#define LIVE(key, access) SIZED(key, access, 0)
+#define SIZED(key, how, bytes) ((struct move){key, .access = (how), .size_bytes = (bytes)})
+#define LIVE(key, how) SIZED(key, how, 0)
 
 /* 'p' is never released, and no step reads it after the second. */
 static void play_layers(struct player *player, const char *weights, uint64_t hidden_bytes)
