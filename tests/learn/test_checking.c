@@ -87,22 +87,17 @@ static void a_wrong_plan_is_found_before_the_step_runs(void **state)
     solo_close(actor);
 }
 
-static void so_is_that_of_a_planned_program(void **state)
+static void that_of_a_declared_program_is_found_when_it_is_made(void **state)
 {
     spw_manager *manager = open_manager("device.kind=none host.size=1M program.check=true");
     spw_program *program = make_program("tensor a 1024 temp\ntensor b 1024 temp\n"
                                         "step f 0 w=a\nstep g 0 w=b\nstep h 0 r=a,b\n");
-    spw_frame *frame;
 
     plans_wrongly = true;
-    assert_ok(spw_program_plan(program, manager, NULL));
+    int status = spw_program_plan(program, manager, NULL);
     plans_wrongly = false;
-    assert_ok(spw_frame_open(program, NULL, &frame));
-    assert_ok(spw_frame_begin(frame));
-    assert_ok(spw_step_begin(frame, 0));
-    assert_ok(spw_step_end(frame));
-    assert_fails(spw_step_begin(frame, 0), -EFAULT, "'b' overlaps 'a'");
-    spw_frame_close(frame);
+    assert_fails(status, -EFAULT,
+                 "bytes 0 to 1024 of 'a' are read where their latest version is not");
     spw_program_destroy(program);
     spw_manager_close(manager);
 }
@@ -154,7 +149,7 @@ int main(void)
         cmocka_unit_test(a_write_after_release_is_found_when_the_slot_is_next_used),
         cmocka_unit_test(any_other_stray_write_is_found_when_the_iteration_ends),
         cmocka_unit_test(a_wrong_plan_is_found_before_the_step_runs),
-        cmocka_unit_test(so_is_that_of_a_planned_program),
+        cmocka_unit_test(that_of_a_declared_program_is_found_when_it_is_made),
         cmocka_unit_test(a_pointer_gives_its_tensor_and_offset),
     };
 
