@@ -497,7 +497,8 @@ struct spw_simulation {
  * Plans a declared program for the machine that `options` describe, and times it there. It opens
  * and reserves nothing, and leaves the program as it is. A size left on auto has no limit, and a
  * bandwidth is a typical one. `options` and `simulation` may be NULL. It refuses what planning
- * would, and gives -EOVERFLOW past a million iterations or 2^25 events.
+ * would, and gives -EOVERFLOW past a million iterations or 2^25 events, and -ERANGE if a link
+ * would be busy for over 11 days in each iteration, or all of them could take centuries.
  */
 int spw_program_simulate(const spw_program *program, const spw_options *options,
                          const struct spw_simulation *simulation, spw_stats **stats);

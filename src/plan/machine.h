@@ -35,15 +35,18 @@ static inline uint64_t spw_step_ns(const struct spw_machine *machine, const stru
     return machine->step_ns ? machine->step_ns[step] : graph->steps.items[step].duration_ns;
 }
 
-/* How long `size_bytes` hold a link, rounded up. Capped, so that sums cannot overflow. */
+/* About 12 days, which leaves room for sums. */
+#define SPW_LONGEST_LINK_NS UINT64_C(1000000000000000)
+
+/* How long `size_bytes` hold a link, rounded up, but no more than that. */
 static inline uint64_t spw_link_time_ns(const struct spw_machine *machine, enum spw_link link,
                                         uint64_t size_bytes)
 {
-    const double longest_ns = 1e13;
+    const double longest_ns = (double)SPW_LONGEST_LINK_NS;
     double time_ns = (double)size_bytes * 1e9 / (double)machine->bytes_per_s[link];
     uint64_t whole_ns = (uint64_t)(time_ns < longest_ns ? time_ns : longest_ns);
 
-    return whole_ns + ((double)whole_ns < time_ns);
+    return whole_ns + ((double)whole_ns < time_ns && time_ns < longest_ns);
 }
 
 #endif

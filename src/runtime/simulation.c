@@ -109,6 +109,30 @@ static int check_length(const struct simulation *simulation)
                     iterations, each, MOST_EVENTS, MOST_EVENTS / each);
 }
 
+/* Past either limit the simulator's clock would be wrong. */
+static int check_duration(const struct simulation *simulation)
+{
+    const struct spw_machine *machine = &simulation->machine;
+    uint64_t link_bytes[SPW_LINKS], most_ns = simulation->graph->total_ns;
+
+    spw_schedule_traffic(&simulation->schedule, link_bytes);
+    for (enum spw_link link = 0; link < SPW_LINKS; link++) {
+        uint64_t busy_ns = spw_link_time_ns(machine, link, link_bytes[link]);
+
+        if (busy_ns == SPW_LONGEST_LINK_NS)
+            return spw_fail(-ERANGE,
+                            "an iteration moves %s over the link %s, which at %" PRIu64
+                            " bytes a second takes over 11 days; check the bandwidth's unit",
+                            SPW_SIZE(link_bytes[link]), spw_link_names[link],
+                            machine->bytes_per_s[link]);
+        most_ns += busy_ns;
+    }
+    if (most_ns > INT64_MAX / simulation->trial.iterations)
+        return spw_fail(-ERANGE, "%" PRIu32 " iterations could take centuries; ask for fewer",
+                        simulation->trial.iterations);
+    return 0;
+}
+
 static int plan(struct simulation *simulation)
 {
     struct spw_shortage shortage;
@@ -199,6 +223,8 @@ int spw_program_simulate(const spw_program *program, const spw_options *options,
         status = describe_machine(&own, options);
     if (!status)
         status = plan(&own);
+    if (!status)
+        status = check_duration(&own);
     if (!status)
         status = check_length(&own);
     if (!status)

@@ -147,6 +147,22 @@ static void wrong_calls_and_endless_simulations_are_refused_untold(void **state)
     spw_program_destroy(program);
 }
 
+static void a_slow_link_is_timed_rightly_or_refused(void **state)
+{
+    spw_program *program = make_program(TWO_WEIGHTS);
+    struct spw_simulation long_one = {sizeof long_one, .iterations = 1000000};
+    spw_stats *stats;
+
+    assert_int_equal(
+        simulated(program, "device.size=1M device.bandwidth=16", "iteration.predicted_ns"),
+        2 * (SPW_MIB / 16 * SPW_NS_PER_S + 1000));
+    assert_fails(try_simulate(program, "device.size=1M device.bandwidth=1", NULL, &stats), -ERANGE,
+                 "over 11 days");
+    assert_fails(try_simulate(program, "device.size=1M device.bandwidth=16", &long_one, &stats),
+                 -ERANGE, "centuries");
+    spw_program_destroy(program);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +172,7 @@ int main(void)
         cmocka_unit_test(it_takes_and_refuses_what_a_manager_does),
         cmocka_unit_test(the_observer_hears_of_as_many_iterations_as_were_asked_for),
         cmocka_unit_test(wrong_calls_and_endless_simulations_are_refused_untold),
+        cmocka_unit_test(a_slow_link_is_timed_rightly_or_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
