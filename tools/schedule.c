@@ -94,6 +94,9 @@ static int simulate(struct job *job)
         !exports_are_wanted(&job->exports)) {
         command_notice(NULL, "stalls are not listed, because there are too many events to keep");
         status = spw_program_simulate(job->program, job->options, NULL, &forecast->stats);
+    } else if (status == -EOVERFLOW && forecast->iterations <= USUAL_ITERATIONS) {
+        return spw_fail(status, "the simulation has too many events for a file; for the figures "
+                                "alone, drop --timeline, --perfetto and --svg");
     }
     if (!status)
         status = recording_finish(&forecast->recording, forecast->stats, forecast->iterations > 1,

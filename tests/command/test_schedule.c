@@ -174,6 +174,9 @@ static void with_too_many_events_to_keep_there_is_still_a_figure(void **state)
 
     assert_float_equal(report_real(json_report(process, 0), "iteration_s"), 200, 1);
     assert_contains(process->errors, "stalls are not listed");
+    assert_refused(spillway("schedule vast.trace --device-size 100GB --host-size 128K "
+                            "--plan-time 0 --timeline vast.csv"),
+                   2, "drop --timeline");
 }
 
 int main(void)
