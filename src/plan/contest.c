@@ -15,6 +15,7 @@ int spw_contest_init(struct spw_contest *contest, const struct spw_brief *brief)
         .deadline_ns = spw_deadline(brief->machine->plan_time_ns),
         .entered_ns = spw_now_ns(),
         .cost_ns = UINT64_MAX,
+        .least_window_bytes = UINT64_MAX,
         .least_needed_bytes = {UINT64_MAX, UINT64_MAX, UINT64_MAX},
     };
     return spw_seating_init(&contest->seating, brief, 0);
@@ -76,6 +77,7 @@ int spw_contest_enter(struct spw_contest *contest, const struct spw_seating *sea
         contest->stowage = stowage;
         contest->iteration_ns = iteration_ns;
         contest->cost_ns = cost_ns;
+        contest->least_window_bytes = spw_min(contest->least_window_bytes, seating->window_bytes);
     }
     spw_schedule_free(&schedule);
     contest->entry_ns = spw_now_ns() - contest->entered_ns;

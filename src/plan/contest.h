@@ -15,6 +15,7 @@ struct spw_contest {
     struct spw_seating seating;
     struct spw_stowage stowage;
     uint64_t iteration_ns, cost_ns;
+    uint64_t least_window_bytes;            /* of all that have led */
     uint64_t latest_cost_ns;                /* of the latest entry; UINT64_MAX if it did not fit */
     uint64_t least_needed_bytes[SPW_TIERS]; /* of tight drafts that only this tier stopped */
 };

@@ -3,6 +3,7 @@
 #include "plan/bound.h"
 #include "plan/recipes.h"
 #include "plan/refine.h"
+#include "plan/serial.h"
 #include "plan/stowages.h"
 
 /* The search ends after this many entries in a row that gain less than this fraction. */
@@ -45,16 +46,23 @@ static int take_turn(struct search *search, uint32_t turn)
                    : spw_enter_varied_recipe(contest, &search->cookbook, stowage, &search->random);
 }
 
+static bool goes_on(const struct search *search)
+{
+    return spw_contest_is_open(search->contest) && !is_perfect(search);
+}
+
 static int climb(struct search *search)
 {
     struct spw_contest *contest = search->contest;
     uint64_t mark_ns = contest->cost_ns;
     int status = spw_refinery_init(&search->refinery, contest);
 
-    for (uint32_t turn = 0, idle = 0;
-         !status && idle < PATIENCE && spw_contest_is_open(contest) && !is_perfect(search);
-         turn++) {
-        status = take_turn(search, turn);
+    if (!status && goes_on(search))
+        status = spw_enter_serial(contest, contest->stowage);
+    for (uint32_t turn = 0, idle = 0; !status && idle < PATIENCE && goes_on(search); turn++) {
+        /* The leader has changed since they were tried, and with it the stowage and the windows. */
+        status = idle == PATIENCE / 2 ? spw_enter_recipes(contest, &search->cookbook)
+                                      : take_turn(search, turn);
         idle = contest->cost_ns < mark_ns - mark_ns / WORTHWHILE_FRACTION ? 0 : idle + 1;
         mark_ns = idle ? mark_ns : contest->cost_ns;
     }
@@ -64,7 +72,7 @@ static int climb(struct search *search)
 
 int spw_improve(struct spw_contest *contest)
 {
-    struct search search = {.contest = contest};
+    struct search search = {.contest = contest, .cookbook = spw_empty_cookbook};
     int status = spw_enter_stowages(contest);
 
     if (!status)

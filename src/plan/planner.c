@@ -18,9 +18,11 @@ static int compete(struct spw_contest *contest)
 
     bool is_serial = contest->brief->machine->policy == SPW_POLICY_SERIAL;
     if (is_serial)
-        status = spw_enter_serial(contest);
+        status = spw_enter_serial(contest, spw_tight_stowage);
     if (!status)
         status = spw_enter_first_fit(contest);
+    if (!status && !is_serial && !spw_contest_has_leader(contest))
+        status = spw_enter_serial(contest, spw_tight_stowage);
     return status || is_serial || !spw_contest_has_leader(contest) ? status : spw_improve(contest);
 }
 

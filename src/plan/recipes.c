@@ -16,6 +16,9 @@
 
 static const enum spw_statics swapping_statics[] = {SPW_ALL_STATIC, SPW_BOUND_STATIC};
 
+const struct spw_cookbook spw_empty_cookbook = {{.window_steps = 1, .thrift = USUAL_THRIFT},
+                                                UINT64_MAX};
+
 static int start_seating(struct spw_contest *contest, enum spw_statics statics,
                          uint64_t granule_bytes, struct spw_seating *seating)
 {
@@ -71,7 +74,8 @@ int spw_enter_resident(struct spw_contest *contest)
     return status;
 }
 
-static uint64_t wanted_window_bytes(const struct spw_seating *seating, double steps)
+static uint64_t wanted_window_bytes(const struct spw_seating *seating, double steps,
+                                    uint64_t queue_bytes)
 {
     uint64_t step_bytes = spw_least_window_bytes(seating);
     uint64_t most_bytes = spw_seating_room_bytes(seating);
@@ -81,9 +85,8 @@ static uint64_t wanted_window_bytes(const struct spw_seating *seating, double st
         return step_bytes;
     if (wanted_bytes >= (double)most_bytes)
         return most_bytes;
-    return spw_round_down(
-        spw_max((uint64_t)wanted_bytes, spw_min(DEEP_QUEUE_BYTES, most_bytes / 2)),
-        seating->granule_bytes);
+    return spw_round_down(spw_max((uint64_t)wanted_bytes, spw_min(queue_bytes, most_bytes / 2)),
+                          seating->granule_bytes);
 }
 
 /* Leaves the seating with its homes and window. Returns 1 if the recipe makes no sense here. */
@@ -98,8 +101,11 @@ static int divide_tier(struct spw_contest *contest, struct spw_recipe recipe,
     if (status)
         return status;
 
-    uint64_t taken_bytes = spw_seating_settled_bytes(seating) +
-                           machine->frame_count * wanted_window_bytes(seating, recipe.window_steps);
+    /* Nothing is lost by a queue as short as a leader had. */
+    uint64_t queue_bytes = spw_min(DEEP_QUEUE_BYTES, contest->least_window_bytes);
+    uint64_t taken_bytes =
+        spw_seating_settled_bytes(seating) +
+        machine->frame_count * wanted_window_bytes(seating, recipe.window_steps, queue_bytes);
     status = spw_settle_homes(seating,
                               spw_excess(machine->budget_bytes[machine->compute_tier], taken_bytes),
                               recipe.preference);
@@ -167,7 +173,6 @@ int spw_enter_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook
     static const double window_steps[] = {WHOLE_TIER, 8, 4, 3, 2, 1.5, 1};
     int status = 0;
 
-    *cookbook = (struct spw_cookbook){{.window_steps = 1, .thrift = USUAL_THRIFT}, UINT64_MAX};
     for (size_t kind = 0; kind < 2 * SPW_COUNT(swapping_statics); kind++) {
         struct spw_recipe recipe = {swapping_statics[kind / 2], .thrift = USUAL_THRIFT,
                                     .settles_giants = kind % 2 == 0,

@@ -19,13 +19,15 @@ struct spw_cookbook {
     uint64_t best_cost_ns;
 };
 
+extern const struct spw_cookbook spw_empty_cookbook;
+
 /* Tries to have everything stay put. */
 int spw_enter_resident(struct spw_contest *contest);
 
 /* Tries ever barer windows until one fits, however long that takes. */
 int spw_enter_first_fit(struct spw_contest *contest);
 
-/* Tries a range of recipes while the contest is open, and starts the cookbook. */
+/* Tries a range of recipes while the contest is open, and notes the best. */
 int spw_enter_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook);
 
 /* Tries one that is near the best. */

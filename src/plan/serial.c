@@ -142,12 +142,20 @@ static int lay_out_runs(struct spw_seating *seating)
     return status ? status : packing.height_bytes > seating->window_bytes;
 }
 
-int spw_enter_serial(struct spw_contest *contest)
+/* Without a leader, there is always time. */
+static bool wants_another(const struct spw_contest *contest)
+{
+    return contest->latest_cost_ns == UINT64_MAX &&
+           (!spw_contest_has_leader(contest) || spw_contest_is_open(contest));
+}
+
+int spw_enter_serial(struct spw_contest *contest, struct spw_stowage stowage)
 {
     int status = 0;
 
-    for (uint64_t tenths = TENTHS;
-         status >= 0 && !spw_contest_has_leader(contest) && tenths >= LEAST_TENTHS; tenths--) {
+    contest->latest_cost_ns = UINT64_MAX;
+    for (uint64_t tenths = TENTHS; status >= 0 && wants_another(contest) && tenths >= LEAST_TENTHS;
+         tenths--) {
         struct spw_seating seating;
 
         status = spw_seat_bound_tensors(contest, SPW_BOUND_STATIC, &seating);
@@ -158,7 +166,7 @@ int spw_enter_serial(struct spw_contest *contest)
             status = lay_out_runs(&seating);
         }
         if (!status)
-            status = spw_contest_enter(contest, &seating, spw_tight_stowage);
+            status = spw_contest_enter(contest, &seating, stowage);
         spw_seating_free(&seating);
     }
     return status < 0 ? status : 0;

@@ -10,7 +10,7 @@
 
 #include "plan/contest.h"
 
-/* May leave the contest without a leader. */
-int spw_enter_serial(struct spw_contest *contest);
+/* May leave the contest without a leader. The machine's policy says whether the steps wait. */
+int spw_enter_serial(struct spw_contest *contest, struct spw_stowage stowage);
 
 #endif

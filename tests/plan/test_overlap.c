@@ -175,6 +175,27 @@ static void a_real_training_trace_comes_near_its_bound(void **state)
                     bound.iteration_ns * 103 / 100);
 }
 
+/* Some tensors are far smaller than the window that keeps a drive's queue full. */
+static void a_small_device_streams_as_well_whatever_the_host(void **state)
+{
+    static const int quarter_mebibytes[] = {3, 1, 8, 4};
+    char lines[16384];
+    int length = 0;
+
+    for (int i = 0; i < 128; i++)
+        length +=
+            sprintf(lines + length, "tensor w%d %d const\n", i, quarter_mebibytes[i % 4] << 18);
+    for (int i = 0; i < 128; i++)
+        length += sprintf(lines + length, "step s %d r=w%d\n", quarter_mebibytes[i % 4] * 80, i);
+    for (uint64_t host_bytes = 5 * MB; host_bytes <= 11 * MB; host_bytes += 2 * MB) {
+        struct spw_machine machine = machine_of(92 * MB, host_bytes, ROOMY);
+
+        machine.bytes_per_s[SPW_LINK_TO_DEVICE] *= 5;
+        struct outcome outcome = outcome_of(make_program(lines), machine);
+        assert_in_range(outcome.iteration_ns, outcome.ideal_ns, outcome.ideal_ns * 115 / 100);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +211,7 @@ int main(void)
         cmocka_unit_test(state_that_is_only_written_leaves_the_room_to_weights),
         cmocka_unit_test(improving_never_loses_and_can_be_cancelled),
         cmocka_unit_test(measured_times_count_in_place_of_the_declared_ones),
+        cmocka_unit_test(a_small_device_streams_as_well_whatever_the_host),
         cmocka_unit_test(a_real_training_trace_comes_near_its_bound),
     };
 

@@ -1,4 +1,4 @@
-#include "plan/model_machine.h"
+#include "plan/planning.h"
 #include "plan/simulate.h"
 #include "support/random_program.h"
 
@@ -62,6 +62,36 @@ static void a_layout_that_fails_is_tried_again_with_less_kept(void **state)
     assert_true(outcome_of(make_program(lines), machine).bytes[SPW_LINK_TO_DEVICE] > 40960);
 }
 
+static void overlapping_is_no_slower(void **state)
+{
+    for (uint64_t number = 0; number < 100; number++) {
+        struct spw_machine machine = serial_machine(1000000);
+        spw_program *program = random_program(number, 400000);
+        struct spw_schedule schedule;
+
+        plan_at_least(&program->graph, &machine, &schedule);
+        spw_schedule_free(&schedule);
+        uint64_t serial_ns = outcome_of(program, machine).iteration_ns;
+        machine.policy = SPW_POLICY_OVERLAP;
+        assert_in_range(outcome_of(random_program(number, 400000), machine).iteration_ns, 0,
+                        serial_ns * 101 / 100);
+    }
+}
+
+/* The disk holds only one of the two, so the other must stay where a window would be. */
+static void what_fits_this_policy_fits_the_other(void **state)
+{
+    for (enum spw_policy policy = SPW_POLICY_OVERLAP; policy <= SPW_POLICY_SERIAL; policy++) {
+        struct spw_machine machine = machine_of(4 * SPW_MIB, SPW_SECTOR_BYTES, 3 * SPW_MIB);
+
+        machine.policy = policy;
+        struct outcome outcome = outcome_of(
+            make_program("tensor idle 3145728 const\ntensor used 4194304 state\nstep s 1 r=used\n"),
+            machine);
+        assert_int_equal(outcome.iteration_ns, outcome.ideal_ns);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -69,6 +99,8 @@ int main(void)
         cmocka_unit_test(gaps_of_less_area_stay_first),
         cmocka_unit_test(the_gap_round_the_boundary_counts_for_weights),
         cmocka_unit_test(a_layout_that_fails_is_tried_again_with_less_kept),
+        cmocka_unit_test(overlapping_is_no_slower),
+        cmocka_unit_test(what_fits_this_policy_fits_the_other),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
