@@ -46,6 +46,16 @@ static int take_turn(struct search *search, uint32_t turn)
                    : spw_enter_varied_recipe(contest, &search->cookbook, stowage, &search->random);
 }
 
+/* Small changes have stopped paying. The leader's stowage and window may now suit other recipes. */
+static int look_around(struct search *search)
+{
+    int status = spw_enter_recipes(search->contest, &search->cookbook);
+
+    if (status || !spw_stowage_matters(search->contest))
+        return status;
+    return spw_enter_buffered_recipes(search->contest, &search->cookbook);
+}
+
 static bool goes_on(const struct search *search)
 {
     return spw_contest_is_open(search->contest) && !is_perfect(search);
@@ -60,9 +70,7 @@ static int climb(struct search *search)
     if (!status && goes_on(search))
         status = spw_enter_serial(contest, contest->stowage);
     for (uint32_t turn = 0, idle = 0; !status && idle < PATIENCE && goes_on(search); turn++) {
-        /* The leader has changed since they were tried, and with it the stowage and the windows. */
-        status = idle == PATIENCE / 2 ? spw_enter_recipes(contest, &search->cookbook)
-                                      : take_turn(search, turn);
+        status = idle == PATIENCE / 2 ? look_around(search) : take_turn(search, turn);
         idle = contest->cost_ns < mark_ns - mark_ns / WORTHWHILE_FRACTION ? 0 : idle + 1;
         mark_ns = idle ? mark_ns : contest->cost_ns;
     }

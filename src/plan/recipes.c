@@ -189,6 +189,29 @@ int spw_enter_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook
     return status;
 }
 
+int spw_enter_buffered_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook)
+{
+    static const double window_steps[] = {1, 1.5, 2, 3};
+    static const double buffer_steps[] = {0, 0.125, 0.25, 0.5, 1};
+    struct spw_recipe recipe = cookbook->best;
+    struct spw_stowage stowage = contest->stowage;
+    double step_bytes = (double)spw_largest_step(contest->brief->graph, 1, NULL).size_bytes;
+    int status = 0;
+
+    for (size_t buffer = 0; buffer < SPW_COUNT(buffer_steps); buffer++) {
+        uint64_t tried_bytes = 0;
+
+        stowage.buffer_bytes = (uint64_t)(buffer_steps[buffer] * step_bytes);
+        for (size_t i = 0; !status && i < SPW_COUNT(window_steps) && spw_contest_is_open(contest);
+             i++) {
+            recipe.window_steps = window_steps[i];
+            status = follow(contest, recipe, stowage, &tried_bytes);
+            note(contest, recipe, cookbook);
+        }
+    }
+    return status;
+}
+
 int spw_enter_varied_recipe(struct spw_contest *contest, struct spw_cookbook *cookbook,
                             struct spw_stowage stowage, struct spw_random *random)
 {

@@ -30,6 +30,9 @@ int spw_enter_first_fit(struct spw_contest *contest);
 /* Tries a range of recipes while the contest is open, and notes the best. */
 int spw_enter_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook);
 
+/* Tries narrow windows, each with several buffers: the host can read ahead in a window's place. */
+int spw_enter_buffered_recipes(struct spw_contest *contest, struct spw_cookbook *cookbook);
+
 /* Tries one that is near the best. */
 int spw_enter_varied_recipe(struct spw_contest *contest, struct spw_cookbook *cookbook,
                             struct spw_stowage stowage, struct spw_random *random);

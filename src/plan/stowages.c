@@ -34,17 +34,26 @@ struct spw_stowage spw_first_stowage(const struct spw_brief *brief)
     return usual_stowage(brief, has_disk && most_bytes > machine->budget_bytes[SPW_TIER_HOST]);
 }
 
+/* Later seatings get the best loose stowage, even if a tight one still leads. */
+static int try_stowage(struct spw_contest *contest, struct spw_stowage stowage, uint64_t *best_ns)
+{
+    int status = spw_contest_enter(contest, &contest->seating, stowage);
+
+    if (contest->latest_cost_ns < *best_ns || contest->stowage.is_tight) {
+        contest->stowage = stowage;
+        *best_ns = contest->latest_cost_ns;
+    }
+    return status;
+}
+
 int spw_enter_stowages(struct spw_contest *contest)
 {
     static const uint64_t buffer_parts[] = {0, 2, USUAL_BUFFER_PARTS, 32, 128};
     static const double spill_shares[] = {0, 0.5, 0.75, 0.9};
-    uint64_t part_bytes = contest->brief->part_bytes;
+    uint64_t part_bytes = contest->brief->part_bytes, best_ns = contest->cost_ns;
     struct spw_stowage stowage = usual_stowage(contest->brief, spw_stowage_matters(contest));
-    int status =
-        contest->stowage.is_tight ? spw_contest_enter(contest, &contest->seating, stowage) : 0;
+    int status = contest->stowage.is_tight ? try_stowage(contest, stowage, &best_ns) : 0;
 
-    if (contest->stowage.is_tight)
-        contest->stowage = stowage;
     for (size_t i = 0; !status && i < SPW_COUNT(buffer_parts) + SPW_COUNT(spill_shares) &&
                        spw_stowage_matters(contest) && spw_contest_is_open(contest);
          i++) {
@@ -53,7 +62,7 @@ int spw_enter_stowages(struct spw_contest *contest)
             stowage.buffer_bytes = buffer_parts[i] * part_bytes;
         else
             stowage.spill_share = spill_shares[i - SPW_COUNT(buffer_parts)];
-        status = spw_contest_enter(contest, &contest->seating, stowage);
+        status = try_stowage(contest, stowage, &best_ns);
     }
     return status;
 }

@@ -196,6 +196,27 @@ static void a_small_device_streams_as_well_whatever_the_host(void **state)
     }
 }
 
+/* One layer stays, and one is the window. With the lesser disk, the first plan is a tight one. */
+static void the_host_reads_ahead_for_a_narrow_window(void **state)
+{
+    static const uint64_t disk_bytes[] = {256 * SPW_MIB, ROOMY};
+    char lines[1024];
+    int length = 0;
+
+    for (int i = 0; i < 8; i++)
+        length += sprintf(lines + length, "tensor w%d 8388608 const\n", i);
+    for (int i = 0; i < 8; i++)
+        length += sprintf(lines + length, "step s 2000 r=w%d\n", i);
+    for (size_t i = 0; i < SPW_COUNT(disk_bytes); i++) {
+        struct spw_machine machine = machine_of(17 * SPW_MIB, 4 * SPW_MIB, disk_bytes[i]);
+
+        machine.staging_bytes = SPW_MIB;
+        machine.bytes_per_s[SPW_LINK_TO_DEVICE] *= 10;
+        assert_in_range(outcome_of(make_program(lines), machine).iteration_ns, 0,
+                        60 * SPW_NS_PER_MS);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +233,7 @@ int main(void)
         cmocka_unit_test(improving_never_loses_and_can_be_cancelled),
         cmocka_unit_test(measured_times_count_in_place_of_the_declared_ones),
         cmocka_unit_test(a_small_device_streams_as_well_whatever_the_host),
+        cmocka_unit_test(the_host_reads_ahead_for_a_narrow_window),
         cmocka_unit_test(a_real_training_trace_comes_near_its_bound),
     };
 
