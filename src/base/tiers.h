@@ -16,7 +16,7 @@ enum spw_link {
     SPW_LINKS
 };
 
-extern const char *const spw_tier_names[SPW_TIERS];
+extern const char *const spw_tier_names[SPW_TIER_CALLER + 1];
 extern const char *const spw_link_names[SPW_LINKS];
 
 /* The link that paces a copy. Without a device, inputs reach the host as if it were one. */

@@ -32,8 +32,7 @@ static int reject(const struct spw_schedule *schedule, uint32_t tensor, struct s
     return spw_fail(
         -EFAULT, "%s, at %" PRIu64 " in the %s tier, %s",
         spw_label_bytes(schedule->graph, tensor, piece.offset_bytes, piece.size_bytes).text,
-        piece.place.offset,
-        piece.place.tier < SPW_TIERS ? spw_tier_names[piece.place.tier] : "caller's", fault);
+        piece.place.offset, spw_tier_names[spw_min(piece.place.tier, SPW_TIER_CALLER)], fault);
 }
 
 static bool is_whole_blocks(const struct spw_graph_tensor *tensor, struct spw_piece piece)

@@ -47,6 +47,7 @@ static int make_schedule(struct spw_program *program, struct spw_machine machine
 
     for (int tier = 0; tier < SPW_TIERS; tier++)
         machine.budget_bytes[tier] = budgets[tier].ever_bytes;
+    machine.plan_time_ns = 0;
     status = spw_plan(&program->graph, &machine, &program->schedule, &ever);
     if (status)
         return status == -E2BIG ? spw_refuse_for_good(budgets, ever) : status;

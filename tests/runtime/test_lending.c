@@ -350,9 +350,38 @@ static void a_gpu_gets_files_through_pinned_memory_or_says_why_not(void **state)
 
 #define LENDING_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+/* The write-back takes milliseconds, so in a few tries some wait must time out. */
+static void a_timeout_can_name_the_callers_memory(void **state)
+{
+    spw_manager *own = open_manager("device.kind=emulated device.size=32M host.size=32M");
+    spw_program *program = make_program("tensor s 33554432 state\ntensor t 33554432 temp\n"
+                                        "step a 0 r=s w=s\nstep b 0 w=t\n");
+    struct spw_placement lent = {sizeof lent, .memory = calloc(32, SPW_MIB)};
+    spw_frame *frame;
+    int status = 0;
+
+    assert_ok(spw_program_place(program, tensor_named(program, "s"), &lent));
+    assert_ok(spw_program_plan(program, own, NULL));
+    assert_ok(spw_frame_open(program, NULL, &frame));
+    for (int i = 0; i < 1000 && !status; i++) {
+        assert_ok(spw_frame_begin(frame));
+        assert_ok(spw_step_begin(frame, PATIENCE_NS));
+        assert_ok(spw_step_end(frame));
+        status = spw_step_begin(frame, 0);
+        if (!status)
+            assert_ok(spw_frame_abandon(frame, PATIENCE_NS));
+    }
+    assert_fails(status, -ETIMEDOUT, "'s' to reach the caller tier");
+    spw_frame_close(frame);
+    spw_program_destroy(program);
+    spw_manager_close(own);
+    free(lent.memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_timeout_can_name_the_callers_memory),
         LENDING_TEST(wrong_placements_are_refused),
         LENDING_TEST(a_program_that_learns_takes_no_placement),
         LENDING_TEST(unfit_files_are_named),

@@ -40,7 +40,7 @@ static int run_once(void *context)
 static void any_allocation_can_fail(void **state)
 {
     spw_options *options = make_options("device.kind=emulated device.size=8K host.size=128K "
-                                        "disk.path=. disk.queue_depth=1");
+                                        "disk.path=. disk.queue_depth=1 program.plan_time=0");
     struct text_file trace =
         text_file_from("spillway-trace 1\ntensor x 99 input\ntensor s 5000 state\n"
                        "tensor t 5000 temp\nstep a 0 r=x w=t\nstep b 0 r=s w=s\nstep c 0 r=t\n");
