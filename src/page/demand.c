@@ -15,15 +15,20 @@ struct seating {
     size_t count;
 };
 
+static uint64_t paged_bytes(const struct spw_demand *demand)
+{
+    return spw_max(demand->size_bytes, demand->stock->size_bytes);
+}
+
 static uint64_t seat_bytes(const struct spw_demand *demand)
 {
-    return spw_align_up(demand->size_bytes, SPW_ROOM_GRAIN_BYTES);
+    return spw_align_up(paged_bytes(demand), SPW_ROOM_GRAIN_BYTES);
 }
 
 /* The disk reads straight into host memory that starts at a sector. */
 static uint64_t best_alignment(const struct seating *seating, const struct spw_demand *demand)
 {
-    return seating->tier == SPW_TIER_HOST && demand->size_bytes >= SPW_BLOCK_BYTES
+    return seating->tier == SPW_TIER_HOST && paged_bytes(demand) >= SPW_BLOCK_BYTES
                ? SPW_SECTOR_BYTES
                : demand->alignment_bytes;
 }
@@ -137,11 +142,11 @@ static int pack_seats(const struct seating *seating)
 
 static struct spw_site site_of(const struct seating *seating, const struct spw_demand *demand)
 {
-    return (struct spw_site){0, demand->size_bytes,
+    return (struct spw_site){0, paged_bytes(demand),
                              .start = spw_endpoint_of(seating->tier, demand->seat.address)};
 }
 
-int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
+static int meet(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
                 size_t count, uint64_t deadline_ns)
 {
     const struct seating seating = {
@@ -166,4 +171,29 @@ int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_
     inventory->clock_hand = hand;
     inventory->is_lane_busy = true;
     return 0;
+}
+
+/* A checksum may cover the bytes that go, so the stock has to come in whole first. */
+static int cut_to_size(struct spw_inventory *inventory, enum spw_tier tier,
+                       struct spw_demand *demand, uint64_t deadline_ns)
+{
+    int status = meet(inventory, tier, demand, 1, deadline_ns);
+    struct spw_site kept = {0, demand->size_bytes,
+                            .start = spw_endpoint_of(tier, demand->seat.address)};
+
+    return status ? status : spw_stock_replace(inventory, demand->stock, kept);
+}
+
+int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
+                size_t count, uint64_t deadline_ns)
+{
+    int status = meet(inventory, tier, demands, count, deadline_ns);
+    if (status != -E2BIG)
+        return status;
+
+    status = 0;
+    for (size_t i = 0; !status && i < count; i++)
+        if (demands[i].stock->size_bytes > demands[i].size_bytes)
+            status = cut_to_size(inventory, tier, &demands[i], deadline_ns);
+    return status ? status : meet(inventory, tier, demands, count, deadline_ns);
 }

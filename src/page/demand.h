@@ -10,7 +10,7 @@
 
 struct spw_demand {
     struct spw_stock *stock;
-    uint64_t size_bytes; /* at least the stock's, which grows to it */
+    uint64_t size_bytes; /* not 0; the stock grows to it, and shrinks to it if room is short */
     uint64_t alignment_bytes;
     bool writes;
     struct spw_stretch seat; /* set by the call */

@@ -14,8 +14,7 @@ int spw_recorder_demand(struct spw_recorder *recorder, struct spw_body *body, ui
 
     if (!body->stock && spw_stock_create(&recorder->inventory, name, size_bytes, &body->stock))
         return -ENOMEM;
-    struct spw_demand demand = {body->stock, spw_max(size_bytes, body->stock->size_bytes),
-                                body->alignment_bytes, .writes = writes};
+    struct spw_demand demand = {body->stock, size_bytes, body->alignment_bytes, .writes = writes};
     return SPW_ARRAY_PUSH(&recorder->demands, demand);
 }
 

@@ -143,6 +143,24 @@ static void a_step_works_if_it_fits_at_all(void **state)
     player_close(&player);
 }
 
+static void room_that_a_plan_had_to_spare_does_not_count_against_a_step(void **state)
+{
+    struct player player = player_open("emulated", "device.size=512K host.size=2M");
+
+    player_begin(&player);
+    assert_ok(PLAY(&player, SIZED('g', W, WEIGHT_BYTES)));
+    assert_ok(PLAY(&player, LIVE('g', R)));
+    player_end(&player);
+    assert_ok(spw_program_await_plan(player.program, PATIENCE_NS));
+
+    player_begin(&player);
+    assert_ok(PLAY(&player, SIZED('g', W, 1024)));
+    assert_ok(PLAY(&player, SIZED('h', W | SPW_RELEASE, 512 * 1024)));
+    assert_ok(PLAY(&player, LIVE('g', R), SIZED('h', W, 511 * 1024)));
+    assert_ok(player_read_back(&player, 'g'));
+    player_close(&player);
+}
+
 static void full_lower_tiers_are_an_error_that_can_be_mended(void **state)
 {
     struct player player =
@@ -339,6 +357,7 @@ int main(void)
         cmocka_unit_test(orders_that_never_settle_are_planned_ever_more_seldom),
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),
+        cmocka_unit_test(room_that_a_plan_had_to_spare_does_not_count_against_a_step),
         cmocka_unit_test(full_lower_tiers_are_an_error_that_can_be_mended),
         cmocka_unit_test(disk_faults_on_demand_are_reported_and_retried),
         cmocka_unit_test(weights_are_copied_and_written_once),
