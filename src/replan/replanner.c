@@ -20,10 +20,12 @@ struct spw_replanner {
     const struct spw_schedule *incumbent;
     uint64_t drift_percent;
     pthread_t thread;
-    uint32_t is_closing;
+    uint32_t is_cancelled; /* the planning that is under way */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    bool is_closing;
+    const struct spw_graph *next_commission; /* which that has been cancelled for */
     _Atomic enum state state;
     atomic_bool is_frozen;
     struct spw_replanning_counts counts;
@@ -107,6 +109,15 @@ static void end_offer(struct spw_replanner *replanner, int status)
     replanner->state = IDLE;
 }
 
+static void start_over(struct spw_replanner *replanner, const struct spw_graph *commission,
+                       const struct spw_machine *now)
+{
+    end_offer(replanner, 0);
+    __atomic_store_n(&replanner->is_cancelled, 0, __ATOMIC_RELAXED);
+    replanner->next_commission = NULL;
+    start(replanner, commission, now);
+}
+
 static void *run(void *argument)
 {
     struct spw_replanner *replanner = argument;
@@ -120,10 +131,13 @@ static void *run(void *argument)
         pthread_mutex_unlock(&replanner->lock);
         uint64_t start_ns = spw_now_ns();
         int status = make_offer(replanner);
+        struct spw_machine now = spw_manager_model(replanner->manager);
         pthread_mutex_lock(&replanner->lock);
         if (!replanner->commission)
             spw_pace_rest(&replanner->pace, start_ns, spw_now_ns());
-        if (status)
+        if (replanner->next_commission)
+            start_over(replanner, replanner->next_commission, &now);
+        else if (status)
             end_offer(replanner, status);
         else
             replanner->state = OFFERING;
@@ -151,21 +165,23 @@ void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
     pthread_mutex_unlock(&replanner->lock);
 }
 
-bool spw_replanner_is_free(const struct spw_replanner *replanner)
-{
-    return replanner->state == IDLE && !replanner->is_frozen;
-}
-
-bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph)
+bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph,
+                              const struct spw_graph **still_read)
 {
     struct spw_machine now = spw_manager_model(replanner->manager);
 
     pthread_mutex_lock(&replanner->lock);
-    bool is_free = spw_replanner_is_free(replanner);
-    if (is_free)
-        start(replanner, graph, &now);
+    bool is_taken = !replanner->is_frozen;
+    *still_read = replanner->state == PLANNING ? replanner->commission : NULL;
+    if (is_taken && replanner->state == PLANNING) {
+        replanner->next_commission = graph;
+        replanner->failure = 0;
+        __atomic_store_n(&replanner->is_cancelled, 1, __ATOMIC_RELAXED);
+    } else if (is_taken) {
+        start_over(replanner, graph, &now);
+    }
     pthread_mutex_unlock(&replanner->lock);
-    return is_free;
+    return is_taken;
 }
 
 bool spw_replanner_has_failed(struct spw_replanner *replanner)
@@ -269,7 +285,7 @@ int spw_replanner_open(struct spw_manager *manager, const struct spw_schedule *i
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .machine = *machine};
-    opened->machine.cancel = &opened->is_closing;
+    opened->machine.cancel = &opened->is_cancelled;
     spw_schedule_traffic(incumbent, opened->link_bytes);
     int status = incumbent->graph ? spw_timings_init(&opened->timings, incumbent->graph) : 0;
     if (!status)
@@ -288,7 +304,8 @@ void spw_replanner_close(struct spw_replanner *replanner)
     if (!replanner)
         return;
     pthread_mutex_lock(&replanner->lock);
-    __atomic_store_n(&replanner->is_closing, 1, __ATOMIC_RELAXED);
+    replanner->is_closing = true;
+    __atomic_store_n(&replanner->is_cancelled, 1, __ATOMIC_RELAXED);
     pthread_cond_broadcast(&replanner->changed);
     pthread_mutex_unlock(&replanner->lock);
     pthread_join(replanner->thread, NULL);

@@ -28,14 +28,13 @@ bool spw_replanner_listens(const struct spw_replanner *replanner);
 /* After an iteration by the plan: takes its step times as spw_timings_take() does. */
 void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns);
 
-/* False if it is frozen, planning or offering. */
-bool spw_replanner_is_free(const struct spw_replanner *replanner);
-
 /*
- * Has another graph planned, with its own durations. The graph is read until its plan has failed,
- * been declined or been replaced. False unless the replanner is free.
+ * Has another graph planned, with its own durations, in place of any planning or offer. The graph
+ * is read until its plan has failed, been declined or been replaced. Of the earlier commissions,
+ * only `*still_read` may be read until then too. False if the replanner is frozen.
  */
-bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph);
+bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_graph *graph,
+                              const struct spw_graph **still_read);
 
 /* Whether the latest commission has no plan, or has had it declined. */
 bool spw_replanner_has_failed(struct spw_replanner *replanner);

@@ -33,6 +33,7 @@ void spw_recorder_close(struct spw_recorder *recorder)
     spw_inventory_close(&recorder->inventory);
     spw_script_free(recorder->script);
     spw_script_free(recorder->draft);
+    spw_script_free(recorder->overtaken);
     free(recorder->demands.items);
     free(recorder->stocks);
     free(recorder);
@@ -77,7 +78,7 @@ void spw_recorder_begin(struct spw_recorder *recorder)
 {
     spw_journal_begin(&recorder->journal);
     recorder->timekeeper.iterations++;
-    recorder->verdict = SPW_FOLLOWS;
+    recorder->verdict = recorder->draft_verdict = SPW_FOLLOWS;
 }
 
 /* Times of steps that went their own way say nothing about the plan's. */

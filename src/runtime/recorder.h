@@ -22,10 +22,11 @@ struct spw_recorder {
     struct spw_migration migration;
 
     /* These two change under the program's plan lock. */
-    struct spw_script *script; /* of the plan in force */
-    struct spw_script *draft;  /* a later one, which has been handed to the replanner */
-    uint64_t miss_count;       /* iterations in a row on demand, since the latest of either */
-    unsigned unproven_count;   /* drafts since an iteration last went by a plan */
+    struct spw_script *script;    /* of the plan in force */
+    struct spw_script *draft;     /* a later one, which has been handed to the replanner */
+    struct spw_script *overtaken; /* a draft before that, which the replanner may still read */
+    uint64_t miss_count;          /* iterations in a row on demand, since the latest of either */
+    unsigned unproven_count;      /* drafts since an iteration last went by a plan */
     _Atomic uint64_t iterations, demand_iterations, departures;
 
     /* The frame's. */
@@ -33,9 +34,10 @@ struct spw_recorder {
     struct spw_lane lane;
     struct spw_executor *executor;
     struct spw_timekeeper timekeeper;
-    struct spw_fence uploads; /* after the latest from the caller's memory */
-    bool is_launched;         /* the iteration goes by the plan so far */
-    enum spw_verdict verdict; /* on the step at which it stopped doing so */
+    struct spw_fence uploads;       /* after the latest from the caller's memory */
+    bool is_launched;               /* the iteration goes by the plan so far */
+    enum spw_verdict verdict;       /* on the step at which it stopped doing so */
+    enum spw_verdict draft_verdict; /* the same, had it gone by the draft */
 };
 
 /* The program has its estate and its replanner. */

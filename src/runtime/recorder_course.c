@@ -219,26 +219,67 @@ int spw_recorder_set_course(struct spw_recorder *recorder, uint64_t deadline_ns)
     return recorder->is_launched ? 0 : launch(recorder, deadline_ns);
 }
 
-static bool wants_plan(const struct spw_recorder *recorder)
+static bool has_missed(const struct spw_recorder *recorder, uint64_t count)
 {
-    bool is_urgent = !recorder->script || recorder->verdict == SPW_OUTGROWS ||
-                     !spw_script_fits(recorder->script, &recorder->journal);
     uint64_t doublings = spw_min(spw_excess(recorder->unproven_count, 1), MOST_DOUBLINGS);
 
-    return recorder->miss_count >> doublings >= (is_urgent ? 1 : PERSISTENT_DEPARTURES);
+    return recorder->miss_count >> doublings >= count;
+}
+
+static bool has_outgrown(const struct spw_recorder *recorder, const struct spw_script *script,
+                         enum spw_verdict verdict)
+{
+    return !script || verdict == SPW_OUTGROWS || !spw_script_fits(script, &recorder->journal);
+}
+
+/* Counts the iteration as a miss, unless it would have gone by the plan that is awaited. */
+static bool wants_plan(struct spw_recorder *recorder, bool is_awaited)
+{
+    recorder->miss_count++;
+    if (!is_awaited)
+        return has_missed(recorder, has_outgrown(recorder, recorder->script, recorder->verdict)
+                                        ? 1
+                                        : PERSISTENT_DEPARTURES);
+    if (has_outgrown(recorder, recorder->draft, recorder->draft_verdict))
+        return true;
+    if (recorder->draft_verdict == SPW_FOLLOWS &&
+        recorder->journal.steps == recorder->draft->graph.steps.count)
+        recorder->miss_count = 0;
+    return has_missed(recorder, PERSISTENT_DEPARTURES);
+}
+
+static void replace_draft(struct spw_recorder *recorder, struct spw_script *draft,
+                          const struct spw_graph *still_read)
+{
+    struct spw_script *const formers[] = {recorder->draft, recorder->overtaken};
+
+    pthread_mutex_lock(&recorder->program->plan_lock);
+    recorder->draft = draft;
+    pthread_mutex_unlock(&recorder->program->plan_lock);
+    recorder->overtaken = NULL;
+    for (size_t i = 0; i < SPW_COUNT(formers); i++)
+        if (formers[i] && &formers[i]->graph == still_read)
+            recorder->overtaken = formers[i];
+        else
+            spw_script_free(formers[i]);
 }
 
 void spw_recorder_review(struct spw_recorder *recorder)
 {
-    struct spw_program *program = recorder->program;
+    struct spw_replanner *replanner = recorder->program->replanner;
     struct spw_script *script = recorder->script, *draft;
     uint64_t *step_ns = recorder->timekeeper.samples_ns.items;
+    bool has_failed = spw_replanner_has_failed(replanner);
+    bool is_awaited = recorder->draft && !has_failed;
+    const struct spw_graph *still_read;
 
     /* A frozen plan cannot keep more, so a late read has only had its iteration run again. */
-    if (script && spw_replanner_counts(program->replanner).is_frozen)
-        script->late_reads = recorder->journal.late_reads;
-    recorder->miss_count++;
-    if (!wants_plan(recorder) || !spw_replanner_is_free(program->replanner))
+    if (spw_replanner_counts(replanner).is_frozen) {
+        if (script)
+            script->late_reads = recorder->journal.late_reads;
+        return;
+    }
+    if (!wants_plan(recorder, is_awaited))
         return;
 
     /* Steps that went by a plan may not have been timed. */
@@ -246,17 +287,16 @@ void spw_recorder_review(struct spw_recorder *recorder)
          i++)
         step_ns[i] = step_ns[i] ? step_ns[i] : script->graph.steps.items[i].duration_ns;
     /* It may be the room for larger sizes that did not fit. */
-    if (spw_script_write(&recorder->journal, step_ns,
-                         spw_replanner_has_failed(program->replanner) ? NULL : script, &draft))
+    const struct spw_script *earlier = is_awaited ? recorder->draft : script;
+    if (spw_script_write(&recorder->journal, step_ns, has_failed ? NULL : earlier, &draft))
         return;
-    if (spw_replanner_commission(program->replanner, &draft->graph)) {
-        pthread_mutex_lock(&program->plan_lock);
-        struct spw_script *former = recorder->draft;
-        recorder->draft = draft;
-        draft = former;
-        pthread_mutex_unlock(&program->plan_lock);
-        recorder->miss_count = 0;
-        recorder->unproven_count++;
+    if (!spw_replanner_commission(replanner, &draft->graph, &still_read)) {
+        spw_script_free(draft);
+        return;
     }
-    spw_script_free(draft);
+    /* An awaited plan that was only too small has had no chance to prove itself. */
+    recorder->unproven_count +=
+        !is_awaited || !has_outgrown(recorder, recorder->draft, recorder->draft_verdict);
+    recorder->miss_count = 0;
+    replace_draft(recorder, draft, still_read);
 }

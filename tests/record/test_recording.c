@@ -1,9 +1,10 @@
-/* doubles: support/faulty_disk */
+/* doubles: runtime/fickle_planner support/faulty_disk */
 /* What a program that records promises, case by case. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "record/player.h"
+#include "runtime/fickle_planner.h"
 #include "support/counted_heap.h"
 #include "support/faulty_disk.h"
 
@@ -28,13 +29,18 @@ static void play_layers(struct player *player, const char *weights, uint64_t hid
     }
 }
 
-static void iterate(struct player *player, const char *weights, uint64_t hidden_bytes)
+static void play_iteration(struct player *player, const char *weights, uint64_t hidden_bytes)
 {
     player_begin(player);
     play_layers(player, weights, hidden_bytes);
     assert_ok(PLAY(player, LIVE('h', LAST), SIZED('y', W, hidden_bytes)));
     player_end(player);
     assert_ok(player_read_back(player, 'y'));
+}
+
+static void iterate(struct player *player, const char *weights, uint64_t hidden_bytes)
+{
+    play_iteration(player, weights, hidden_bytes);
     assert_ok(spw_program_await_plan(player->program, PATIENCE_NS));
 }
 
@@ -90,6 +96,35 @@ static void a_larger_size_is_learned_at_once_with_room_to_grow(void **state)
     iterate(&player, "abcdef", HIDDEN_BYTES + 1000);
     iterate(&player, "abcdef", HIDDEN_BYTES + 9000);
     assert_counts(&player, 2, 1, 1);
+    player_close(&player);
+}
+
+static void a_plan_that_is_outgrown_before_it_comes_is_replaced(void **state)
+{
+    struct player player = player_open("emulated", TIERS);
+
+    fickleness.stalls = true;
+    for (int shift = 4; shift >= 0; shift--)
+        play_iteration(&player, "abcdef", HIDDEN_BYTES >> shift);
+    fickleness.stalls = false;
+    assert_ok(spw_program_freeze(player.program, PATIENCE_NS));
+    iterate(&player, "abcdef", HIDDEN_BYTES);
+    assert_counts(&player, 5, 0, 0);
+    player_close(&player);
+}
+
+static void so_is_one_for_an_order_that_has_been_left(void **state)
+{
+    struct player player = player_open("emulated", TIERS);
+
+    fickleness.stalls = true;
+    for (int i = 0; i < 8; i++)
+        play_iteration(&player, i ? "fedcba" : "abcdef", HIDDEN_BYTES);
+    fickleness.stalls = false;
+    assert_ok(spw_program_freeze(player.program, PATIENCE_NS));
+    iterate(&player, "fedcba", HIDDEN_BYTES);
+    assert_counts(&player, 8, 0, 0);
+    assert_int_equal(player_number(&player, "plan.attempts"), 2);
     player_close(&player);
 }
 
@@ -354,6 +389,8 @@ int main(void)
         cmocka_unit_test_prestate(only_the_first_iteration_is_on_demand, "cuda"),
         cmocka_unit_test(another_order_is_learned_if_it_persists),
         cmocka_unit_test(a_larger_size_is_learned_at_once_with_room_to_grow),
+        cmocka_unit_test(a_plan_that_is_outgrown_before_it_comes_is_replaced),
+        cmocka_unit_test(so_is_one_for_an_order_that_has_been_left),
         cmocka_unit_test(orders_that_never_settle_are_planned_ever_more_seldom),
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),
