@@ -43,6 +43,7 @@ struct spw_replanner {
     struct spw_pace pace;
 
     int failure; /* of the latest commission */
+    bool is_excused;
     char failure_text[SPW_MESSAGE_BYTES];
 };
 
@@ -102,6 +103,7 @@ static void end_offer(struct spw_replanner *replanner, int status)
 {
     if (status && replanner->commission) {
         replanner->failure = status;
+        replanner->is_excused = false;
         snprintf(replanner->failure_text, sizeof replanner->failure_text, "%s", spw_last_error());
     }
     spw_schedule_free(&replanner->offer);
@@ -192,6 +194,13 @@ bool spw_replanner_has_failed(struct spw_replanner *replanner)
     return has_failed;
 }
 
+void spw_replanner_excuse(struct spw_replanner *replanner)
+{
+    pthread_mutex_lock(&replanner->lock);
+    replanner->is_excused = true;
+    pthread_mutex_unlock(&replanner->lock);
+}
+
 struct spw_schedule *spw_replanner_offer(struct spw_replanner *replanner)
 {
     return replanner->state == OFFERING ? &replanner->offer : NULL;
@@ -245,7 +254,7 @@ int spw_replanner_await(struct spw_replanner *replanner, bool freezes, uint64_t 
         start(replanner, NULL, &now);
         status = await_planning(replanner, deadline_ns);
     }
-    if (!status && replanner->failure)
+    if (!status && replanner->failure && !replanner->is_excused)
         status = spw_fail(replanner->failure, "planning failed: %s", replanner->failure_text);
     if (!status && freezes && replanner->state == IDLE && !replanner->timings.step_count)
         status = spw_fail(-ENODATA, "there is no plan to freeze; run an iteration first");

@@ -39,6 +39,9 @@ bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_
 /* Whether the latest commission has no plan, or has had it declined. */
 bool spw_replanner_has_failed(struct spw_replanner *replanner);
 
+/* Nobody needs that plan any more, so its failure is none of spw_replanner_await(). */
+void spw_replanner_excuse(struct spw_replanner *replanner);
+
 /* NULL unless an offer stands. It is then the caller's to change, until one of the next two. */
 struct spw_schedule *spw_replanner_offer(struct spw_replanner *replanner);
 

@@ -106,7 +106,7 @@ int spw_recorder_end(struct spw_recorder *recorder, uint64_t deadline_ns)
     recorder->uploads.is_set = false;
     recorder->iterations++;
     if (recorder->is_launched) {
-        recorder->miss_count = recorder->unproven_count = 0;
+        spw_recorder_approve(recorder);
         spw_timekeeper_collect(timekeeper);
         if (timekeeper->is_timing)
             spw_replanner_report(recorder->program->replanner, timekeeper->samples_ns.items);

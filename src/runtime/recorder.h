@@ -75,6 +75,9 @@ int spw_recorder_depart(struct spw_recorder *recorder, enum spw_verdict verdict,
 /* After an iteration on demand: has it planned, if that is called for. A failure only delays it. */
 void spw_recorder_review(struct spw_recorder *recorder);
 
+/* After an iteration by the plan: forgets the misses, and any draft that could not be planned. */
+void spw_recorder_approve(struct spw_recorder *recorder);
+
 /* Where the executor stands, once it is at rest. */
 struct spw_standstill spw_recorder_standstill(const struct spw_recorder *recorder);
 

@@ -264,6 +264,17 @@ static void replace_draft(struct spw_recorder *recorder, struct spw_script *draf
             spw_script_free(formers[i]);
 }
 
+void spw_recorder_approve(struct spw_recorder *recorder)
+{
+    struct spw_replanner *replanner = recorder->program->replanner;
+
+    recorder->miss_count = recorder->unproven_count = 0;
+    if (recorder->draft && spw_replanner_has_failed(replanner)) {
+        spw_replanner_excuse(replanner);
+        replace_draft(recorder, NULL, NULL);
+    }
+}
+
 void spw_recorder_review(struct spw_recorder *recorder)
 {
     struct spw_replanner *replanner = recorder->program->replanner;

@@ -128,6 +128,26 @@ static void so_is_one_for_an_order_that_has_been_left(void **state)
     player_close(&player);
 }
 
+static void write_once(struct player *player, uint64_t size_bytes)
+{
+    player_begin(player);
+    assert_ok(PLAY(player, SIZED('g', W, size_bytes)));
+    player_end(player);
+}
+
+static void a_failure_to_plan_is_over_once_the_old_plan_serves_again(void **state)
+{
+    struct player player = player_open("emulated", "device.size=320K host.size=1M");
+
+    write_once(&player, 1000);
+    assert_ok(spw_program_await_plan(player.program, PATIENCE_NS));
+    write_once(&player, WEIGHT_BYTES); /* which fits, but not with an eighth more */
+    assert_int_equal(spw_program_await_plan(player.program, PATIENCE_NS), -E2BIG);
+    write_once(&player, 1000);
+    assert_ok(spw_program_freeze(player.program, PATIENCE_NS));
+    player_close(&player);
+}
+
 static void orders_that_never_settle_are_planned_ever_more_seldom(void **state)
 {
     struct player player = player_open("emulated", "device.size=4M host.size=1M");
@@ -391,6 +411,7 @@ int main(void)
         cmocka_unit_test(a_larger_size_is_learned_at_once_with_room_to_grow),
         cmocka_unit_test(a_plan_that_is_outgrown_before_it_comes_is_replaced),
         cmocka_unit_test(so_is_one_for_an_order_that_has_been_left),
+        cmocka_unit_test(a_failure_to_plan_is_over_once_the_old_plan_serves_again),
         cmocka_unit_test(orders_that_never_settle_are_planned_ever_more_seldom),
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),
