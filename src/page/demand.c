@@ -146,6 +146,38 @@ static struct spw_site site_of(const struct seating *seating, const struct spw_d
                              .start = spw_endpoint_of(seating->tier, demand->seat.address)};
 }
 
+static int clear_seats(const struct seating *seating, enum spw_clearing clearing,
+                       uint64_t deadline_ns)
+{
+    uint64_t start = seating->grounds.address, end = start;
+    int status = 0;
+
+    for (size_t i = 0; i < seating->count; i++)
+        end = spw_max(end, spw_stretch_end(seating->demands[i].seat));
+    for (size_t i = 0; !status && i < seating->count; i++)
+        status = spw_clear_site(seating->inventory, seating->demands[i].stock,
+                                site_of(seating, &seating->demands[i]),
+                                (struct spw_stretch){start, end - start}, clearing, deadline_ns);
+    return status;
+}
+
+/* With the lower tiers full, the seats are packed, and the rest of the tier takes what is there. */
+static int make_room(const struct seating *seating, uint64_t *hand, uint64_t deadline_ns)
+{
+    struct spw_inventory *inventory = seating->inventory;
+    int status = inventory->is_cramped || !choose_seats(seating, hand) ? pack_seats(seating) : 0;
+    if (status)
+        return status;
+
+    if (!inventory->is_cramped) {
+        status = clear_seats(seating, SPW_EVICT, deadline_ns);
+        if (status != -E2BIG || (status = pack_seats(seating)))
+            return status;
+        inventory->is_cramped = true;
+    }
+    return clear_seats(seating, SPW_SQUEEZE, deadline_ns);
+}
+
 static int meet(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
                 size_t count, uint64_t deadline_ns)
 {
@@ -154,18 +186,16 @@ static int meet(struct spw_inventory *inventory, enum spw_tier tier, struct spw_
     uint64_t hand = inventory->clock_hand;
     int status = spw_inventory_settle(inventory, deadline_ns);
 
-    if (!status && !choose_seats(&seating, &hand))
-        status = pack_seats(&seating);
     /* Clearing may drop copies that are spare, so it must be over before any is made. */
-    for (size_t i = 0; !status && i < count; i++)
-        status = spw_clear_site(inventory, demands[i].stock, site_of(&seating, &demands[i]),
-                                SPW_EVICT, deadline_ns);
+    if (!status)
+        status = make_room(&seating, &hand, deadline_ns);
     for (size_t i = 0; !status && i < count; i++)
         status =
             spw_fill_site(inventory, demands[i].stock, site_of(&seating, &demands[i]), deadline_ns);
     for (size_t i = 0; !status && i < count; i++)
         if (demands[i].writes || demands[i].size_bytes > demands[i].stock->size_bytes)
             status = spw_stock_replace(inventory, demands[i].stock, site_of(&seating, &demands[i]));
+    inventory->is_cramped &= status != 0;
     if (status)
         return status;
     inventory->clock_hand = hand;

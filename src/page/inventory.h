@@ -44,6 +44,7 @@ struct spw_inventory {
     struct spw_floor floors[SPW_TIERS + 1];
     SPW_ARRAY(void *) attic;
     uint64_t clock_hand; /* where paging evicts next */
+    bool is_cramped;     /* paging has found the lower tiers full, and has not finished since */
 
     struct spw_hauler *hauler;
     struct spw_lot *arriving;    /* what the hauler is on; nothing else changes until it is done */

@@ -115,6 +115,7 @@ int spw_fill_site(struct spw_inventory *inventory, struct spw_stock *stock, stru
 struct clearance {
     struct spw_inventory *inventory;
     struct spw_site site;
+    struct spw_stretch avoided; /* in its tier; it is part of this */
     enum spw_clearing clearing;
     uint64_t deadline_ns;
 };
@@ -123,7 +124,7 @@ struct clearance {
 static bool find_room(const struct clearance *clearance, enum spw_tier tier,
                       struct spw_site *refuge)
 {
-    struct spw_stretch avoided = spw_site_stretch(clearance->site);
+    struct spw_stretch avoided = clearance->avoided;
     uint64_t size_bytes = spw_align_up(refuge->size_bytes, spw_room_grain(tier));
     uint64_t alignment = size_bytes < SPW_BLOCK_BYTES ? spw_room_grain(tier) : SPW_SECTOR_BYTES;
 
@@ -185,6 +186,10 @@ static int find_refuge(const struct clearance *clearance, const struct spw_stock
                    ? 0
                    : grow_room(clearance, SPW_TIER_CALLER, refuge);
 
+    if (clearance->clearing == SPW_SQUEEZE &&
+        find_room(clearance, clearance->site.start.tier, refuge))
+        return 0;
+
     int status = find_lower_room(clearance, refuge);
     if (status == -EAGAIN &&
         !(status = shed_lower_copies(inventory, clearance->site.start.tier, stock)))
@@ -232,9 +237,10 @@ static int trim_to(struct spw_inventory *inventory, struct spw_lot *lot, struct 
 }
 
 int spw_clear_site(struct spw_inventory *inventory, const struct spw_stock *stock,
-                   struct spw_site site, enum spw_clearing clearing, uint64_t deadline_ns)
+                   struct spw_site site, struct spw_stretch avoided, enum spw_clearing clearing,
+                   uint64_t deadline_ns)
 {
-    const struct clearance clearance = {inventory, site, clearing, deadline_ns};
+    const struct clearance clearance = {inventory, site, avoided, clearing, deadline_ns};
     const struct spw_floor *floor = &inventory->floors[site.start.tier];
     struct spw_stretch stretch = spw_site_stretch(site);
     uint64_t address = stretch.address;
@@ -249,7 +255,7 @@ int spw_clear_site(struct spw_inventory *inventory, const struct spw_stock *stoc
             address = spw_stretch_end(spw_room_stretch(room));
             continue;
         }
-        if (clearing == SPW_SHUFFLE)
+        if (clearing != SPW_EVICT)
             status = trim_to(inventory, lot, stretch);
         if (!status)
             status = vacate(&clearance, lot);

@@ -14,13 +14,18 @@ int spw_inventory_settle(struct spw_inventory *inventory, uint64_t deadline_ns);
 int spw_inventory_await_lane(struct spw_inventory *inventory, uint64_t deadline_ns);
 
 enum spw_clearing {
-    SPW_EVICT,  /* whole lots go to a lower tier; -E2BIG if those are full */
-    SPW_SHUFFLE /* only the blocks that are in the way go, to any room at all */
+    SPW_EVICT,   /* whole lots go to a lower tier; -E2BIG if those are full */
+    SPW_SQUEEZE, /* only the blocks that are in the way go, and stay in the tier if they can */
+    SPW_SHUFFLE  /* likewise, but to any room at all */
 };
 
-/* Empties the site, but for any bytes of `stock` that are where it has them. */
+/*
+ * Empties the site, but for any bytes of `stock` that are where it has them. Nothing goes to
+ * `avoided`, which the site is part of.
+ */
 int spw_clear_site(struct spw_inventory *inventory, const struct spw_stock *stock,
-                   struct spw_site site, enum spw_clearing clearing, uint64_t deadline_ns);
+                   struct spw_site site, struct spw_stretch avoided, enum spw_clearing clearing,
+                   uint64_t deadline_ns);
 
 /* Copies to a site that is clear all that the stock has of its bytes. */
 int spw_fill_site(struct spw_inventory *inventory, struct spw_stock *stock, struct spw_site site,

@@ -53,7 +53,8 @@ static int move_in(struct spw_inventory *inventory, struct spw_stock *stock, str
 
     /* The caller's own copy of a const tensor is always good, and is never written. */
     if (!home.is_lent || !is_const) {
-        status = spw_clear_site(inventory, stock, home, SPW_SHUFFLE, deadline_ns);
+        status = spw_clear_site(inventory, stock, home, spw_site_stretch(home), SPW_SHUFFLE,
+                                deadline_ns);
         if (!status)
             status = spw_fill_site(inventory, stock, home, deadline_ns);
     }

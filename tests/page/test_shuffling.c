@@ -28,7 +28,7 @@ static int move(struct spw_inventory *inventory, struct spw_stock *stock, struct
     int status = spw_inventory_settle(inventory, 0);
 
     if (!status)
-        status = spw_clear_site(inventory, stock, site, SPW_SHUFFLE, 0);
+        status = spw_clear_site(inventory, stock, site, spw_site_stretch(site), SPW_SHUFFLE, 0);
     if (!status)
         status = spw_fill_site(inventory, stock, site, 0);
     return status ? status : spw_stock_keep_only(inventory, stock, site);

@@ -216,6 +216,19 @@ static void room_that_a_plan_had_to_spare_does_not_count_against_a_step(void **s
     player_close(&player);
 }
 
+static void free_room_on_the_device_serves_when_the_host_is_full(void **state)
+{
+    struct player player = player_open("emulated", "device.size=1M host.size=128K disk.size=0");
+
+    player.timeout_ns = 0;
+    player_begin(&player);
+    assert_ok(PLAY(&player, SIZED('s', RW, 100000), SIZED('g', W, WEIGHT_BYTES)));
+    assert_ok(PLAY(&player, SIZED('s', RW, 200000))); /* into its neighbour */
+    assert_ok(PLAY(&player, LIVE('g', R)));
+    assert_ok(PLAY(&player, LIVE('s', R)));
+    player_close(&player);
+}
+
 static void full_lower_tiers_are_an_error_that_can_be_mended(void **state)
 {
     struct player player =
@@ -416,6 +429,7 @@ int main(void)
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),
         cmocka_unit_test(room_that_a_plan_had_to_spare_does_not_count_against_a_step),
+        cmocka_unit_test(free_room_on_the_device_serves_when_the_host_is_full),
         cmocka_unit_test(full_lower_tiers_are_an_error_that_can_be_mended),
         cmocka_unit_test(disk_faults_on_demand_are_reported_and_retried),
         cmocka_unit_test(weights_are_copied_and_written_once),
