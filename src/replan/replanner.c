@@ -13,12 +13,15 @@
 /* Adopting a plan reloads much of the model, and the simulator is good to a few percent. */
 enum { LEAST_GAIN_PERCENT = 5 };
 
+/* A graph may last no longer than the one before, and steps page on demand until it has a plan. */
+enum { HASTE_FACTOR = 8 };
+
 enum state { IDLE, PLANNING, OFFERING };
 
 struct spw_replanner {
     struct spw_manager *manager;
     const struct spw_schedule *incumbent;
-    uint64_t drift_percent;
+    uint64_t drift_percent, plan_time_ns;
     pthread_t thread;
     uint32_t is_cancelled; /* the planning that is under way */
 
@@ -41,6 +44,8 @@ struct spw_replanner {
     uint64_t link_bytes[SPW_LINKS]; /* that the incumbent moves */
     bool has_news;                  /* an iteration has been reported since */
     struct spw_pace pace;
+    uint64_t commissioned_at_ns; /* 0 until then */
+    bool is_patient;             /* somebody has waited for a plan, and so wants the best */
 
     int failure; /* of the latest commission */
     bool is_excused;
@@ -62,9 +67,28 @@ static bool has_drifted(const struct spw_replanner *replanner, const struct spw_
                                     replanner->iteration_ns);
 }
 
+static uint64_t allow_time(struct spw_replanner *replanner, const struct spw_graph *commission)
+{
+    uint64_t former_ns = replanner->commissioned_at_ns;
+
+    if (commission)
+        replanner->commissioned_at_ns = spw_now_ns();
+    if (!commission || !former_ns || replanner->is_patient || !spw_replanner_listens(replanner))
+        return replanner->plan_time_ns;
+    return spw_min(replanner->plan_time_ns,
+                   (replanner->commissioned_at_ns - former_ns) / HASTE_FACTOR);
+}
+
+/* A plan that had less than its time is made again once an iteration has gone by it. */
+static bool is_hasty(const struct spw_replanner *replanner)
+{
+    return replanner->machine.plan_time_ns < replanner->plan_time_ns;
+}
+
 static void start(struct spw_replanner *replanner, const struct spw_graph *commission,
                   const struct spw_machine *now)
 {
+    replanner->machine.plan_time_ns = allow_time(replanner, commission);
     memcpy(replanner->machine.bytes_per_s, now->bytes_per_s, sizeof now->bytes_per_s);
     if (!commission)
         spw_timings_assume(&replanner->timings);
@@ -120,6 +144,13 @@ static void start_over(struct spw_replanner *replanner, const struct spw_graph *
     start(replanner, commission, now);
 }
 
+static void cancel_for(struct spw_replanner *replanner, const struct spw_graph *commission)
+{
+    replanner->next_commission = commission;
+    replanner->failure = 0;
+    __atomic_store_n(&replanner->is_cancelled, 1, __ATOMIC_RELAXED);
+}
+
 static void *run(void *argument)
 {
     struct spw_replanner *replanner = argument;
@@ -162,7 +193,8 @@ void spw_replanner_report(struct spw_replanner *replanner, uint64_t *samples_ns)
     spw_timings_take(&replanner->timings, samples_ns);
     replanner->has_news = true;
     if (replanner->state == IDLE && spw_replanner_listens(replanner) &&
-        spw_pace_is_due(&replanner->pace, has_drifted(replanner, &now), spw_now_ns()))
+        (is_hasty(replanner) ||
+         spw_pace_is_due(&replanner->pace, has_drifted(replanner, &now), spw_now_ns())))
         start(replanner, NULL, &now);
     pthread_mutex_unlock(&replanner->lock);
 }
@@ -175,13 +207,10 @@ bool spw_replanner_commission(struct spw_replanner *replanner, const struct spw_
     pthread_mutex_lock(&replanner->lock);
     bool is_taken = !replanner->is_frozen;
     *still_read = replanner->state == PLANNING ? replanner->commission : NULL;
-    if (is_taken && replanner->state == PLANNING) {
-        replanner->next_commission = graph;
-        replanner->failure = 0;
-        __atomic_store_n(&replanner->is_cancelled, 1, __ATOMIC_RELAXED);
-    } else if (is_taken) {
+    if (is_taken && replanner->state == PLANNING)
+        cancel_for(replanner, graph);
+    else if (is_taken)
         start_over(replanner, graph, &now);
-    }
     pthread_mutex_unlock(&replanner->lock);
     return is_taken;
 }
@@ -248,6 +277,10 @@ int spw_replanner_await(struct spw_replanner *replanner, bool freezes, uint64_t 
     struct spw_machine now = spw_manager_model(replanner->manager);
 
     pthread_mutex_lock(&replanner->lock);
+    replanner->is_patient |= deadline_ns > spw_now_ns();
+    if (replanner->is_patient && replanner->state == PLANNING && is_hasty(replanner) &&
+        !replanner->next_commission)
+        cancel_for(replanner, replanner->commission);
     int status = await_planning(replanner, deadline_ns);
     if (!status && replanner->state == IDLE && replanner->has_news &&
         spw_replanner_listens(replanner) && has_drifted(replanner, &now)) {
@@ -291,6 +324,7 @@ int spw_replanner_open(struct spw_manager *manager, const struct spw_schedule *i
     *opened = (struct spw_replanner){manager,
                                      incumbent,
                                      drift_percent,
+                                     machine->plan_time_ns,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .machine = *machine};

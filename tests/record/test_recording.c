@@ -148,6 +148,24 @@ static void a_failure_to_plan_is_over_once_the_old_plan_serves_again(void **stat
     player_close(&player);
 }
 
+static void a_plan_that_soon_follows_another_is_hurried_and_then_made_again(void **state)
+{
+    const uint64_t hour_ns = 3600 * SPW_NS_PER_S;
+    struct player player =
+        player_open("emulated", TIERS " program.drift=1000 program.plan_time=3600s");
+
+    play_iteration(&player, "abcdef", HIDDEN_BYTES / 2);
+    play_iteration(&player, "abcdef", HIDDEN_BYTES);
+    while (spw_program_await_plan(player.program, 0))
+        usleep(1000);
+    assert_true(fickleness.plan_time_ns < hour_ns);
+    uint64_t attempts = player_number(&player, "plan.attempts");
+    play_iteration(&player, "abcdef", HIDDEN_BYTES);
+    assert_int_equal(player_number(&player, "plan.demand_iterations"), 2);
+    assert_int_equal(player_number(&player, "plan.attempts"), attempts + 1);
+    player_close(&player);
+}
+
 static void orders_that_never_settle_are_planned_ever_more_seldom(void **state)
 {
     struct player player = player_open("emulated", "device.size=4M host.size=1M");
@@ -425,6 +443,7 @@ int main(void)
         cmocka_unit_test(a_plan_that_is_outgrown_before_it_comes_is_replaced),
         cmocka_unit_test(so_is_one_for_an_order_that_has_been_left),
         cmocka_unit_test(a_failure_to_plan_is_over_once_the_old_plan_serves_again),
+        cmocka_unit_test(a_plan_that_soon_follows_another_is_hurried_and_then_made_again),
         cmocka_unit_test(orders_that_never_settle_are_planned_ever_more_seldom),
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),

@@ -31,6 +31,7 @@ int __wrap_spw_plan(const struct spw_graph *graph, const struct spw_machine *mac
 {
     int status = -E2BIG;
 
+    fickleness.plan_time_ns = machine->plan_time_ns;
     while (fickleness.stalls && machine->cancel &&
            !__atomic_load_n(machine->cancel, __ATOMIC_RELAXED))
         usleep(1000);

@@ -11,6 +11,7 @@ extern struct fickleness {
     atomic_bool is_on;  /* times have always drifted, and budgets are cut at random */
     atomic_bool stalls; /* planning in the background takes until it is cancelled */
     uint64_t seed;
+    _Atomic uint64_t plan_time_ns; /* that the latest planning was given; only to be read */
 } fickleness;
 
 #endif
