@@ -178,23 +178,22 @@ static int make_room(const struct seating *seating, uint64_t *hand, uint64_t dea
     return clear_seats(seating, SPW_SQUEEZE, deadline_ns);
 }
 
-static int meet(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
-                size_t count, uint64_t deadline_ns)
+static int meet(const struct seating *seating, uint64_t deadline_ns)
 {
-    const struct seating seating = {
-        inventory, tier, spw_reserved_stretch(&inventory->estate->grounds[tier]), demands, count};
+    struct spw_inventory *inventory = seating->inventory;
+    const struct spw_demand *demands = seating->demands;
     uint64_t hand = inventory->clock_hand;
     int status = spw_inventory_settle(inventory, deadline_ns);
 
     /* Clearing may drop copies that are spare, so it must be over before any is made. */
     if (!status)
-        status = make_room(&seating, &hand, deadline_ns);
-    for (size_t i = 0; !status && i < count; i++)
+        status = make_room(seating, &hand, deadline_ns);
+    for (size_t i = 0; !status && i < seating->count; i++)
         status =
-            spw_fill_site(inventory, demands[i].stock, site_of(&seating, &demands[i]), deadline_ns);
-    for (size_t i = 0; !status && i < count; i++)
+            spw_fill_site(inventory, demands[i].stock, site_of(seating, &demands[i]), deadline_ns);
+    for (size_t i = 0; !status && i < seating->count; i++)
         if (demands[i].writes || demands[i].size_bytes > demands[i].stock->size_bytes)
-            status = spw_stock_replace(inventory, demands[i].stock, site_of(&seating, &demands[i]));
+            status = spw_stock_replace(inventory, demands[i].stock, site_of(seating, &demands[i]));
     inventory->is_cramped &= status != 0;
     if (status)
         return status;
@@ -204,26 +203,28 @@ static int meet(struct spw_inventory *inventory, enum spw_tier tier, struct spw_
 }
 
 /* A checksum may cover the bytes that go, so the stock has to come in whole first. */
-static int cut_to_size(struct spw_inventory *inventory, enum spw_tier tier,
-                       struct spw_demand *demand, uint64_t deadline_ns)
+static int cut_to_size(struct seating seating, struct spw_demand *demand, uint64_t deadline_ns)
 {
-    int status = meet(inventory, tier, demand, 1, deadline_ns);
-    struct spw_site kept = {0, demand->size_bytes,
-                            .start = spw_endpoint_of(tier, demand->seat.address)};
+    seating.demands = demand;
+    seating.count = 1;
 
-    return status ? status : spw_stock_replace(inventory, demand->stock, kept);
+    int status = meet(&seating, deadline_ns);
+    if (status)
+        return status;
+    return spw_stock_replace(seating.inventory, demand->stock,
+                             spw_site_from(site_of(&seating, demand), 0, demand->size_bytes));
 }
 
 int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
                 size_t count, uint64_t deadline_ns)
 {
-    int status = meet(inventory, tier, demands, count, deadline_ns);
-    if (status != -E2BIG)
-        return status;
+    const struct seating seating = {
+        inventory, tier, spw_reserved_stretch(&inventory->estate->grounds[tier]), demands, count};
+    bool is_too_large = pack_seats(&seating);
+    int status = 0;
 
-    status = 0;
-    for (size_t i = 0; !status && i < count; i++)
+    for (size_t i = 0; !status && is_too_large && i < count; i++)
         if (demands[i].stock->size_bytes > demands[i].size_bytes)
-            status = cut_to_size(inventory, tier, &demands[i], deadline_ns);
-    return status ? status : meet(inventory, tier, demands, count, deadline_ns);
+            status = cut_to_size(seating, &demands[i], deadline_ns);
+    return status ? status : meet(&seating, deadline_ns);
 }
