@@ -127,8 +127,10 @@ static int follow(struct spw_contest *contest, struct spw_recipe recipe, struct 
         *tried_bytes = seating.window_bytes;
         status = spw_walk(&seating, recipe.thrift);
     }
-    if (!status)
+    if (!status) {
+        spw_seating_perch(&seating);
         status = spw_contest_enter(contest, &seating, stowage);
+    }
     spw_seating_free(&seating);
     return status < 0 ? status : 0;
 }

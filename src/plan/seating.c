@@ -74,6 +74,45 @@ void spw_seating_settle_stayers(struct spw_seating *seating, const bool *is_away
     seating->window_bytes = spw_seating_room_bytes(seating);
 }
 
+static uint64_t seat_end(const struct spw_seating *seating, uint32_t use)
+{
+    return seating->seats[use] +
+           spw_seat_bytes(seating, seating->brief->graph->uses.items[use].tensor);
+}
+
+static bool can_perch(const struct spw_seating *seating, uint32_t last_use)
+{
+    const struct spw_brief *brief = seating->brief;
+    uint32_t use = brief->gaps[last_use].next;
+
+    while (use != last_use && seating->seats[use] == seating->seats[last_use] &&
+           !seating->leaves[use])
+        use = brief->gaps[use].next;
+    return use == last_use && !seating->leaves[use] &&
+           spw_tensor_of_use(brief, use)->starts_with_read;
+}
+
+void spw_seating_perch(struct spw_seating *seating)
+{
+    const struct spw_brief *brief = seating->brief;
+    uint64_t height_bytes = 0;
+    uint32_t chosen = SPW_NONE;
+
+    for (uint32_t use = 0; use < brief->graph->uses.count; use++) {
+        if (!spw_use_swaps(seating, use) || seat_end(seating, use) < height_bytes)
+            continue;
+        if (seat_end(seating, use) > height_bytes)
+            chosen = SPW_NONE;
+        height_bytes = seat_end(seating, use);
+        if (chosen == SPW_NONE && brief->gaps[use].next <= use && can_perch(seating, use))
+            chosen = use;
+    }
+    for (uint32_t use = chosen; use != SPW_NONE;) {
+        seating->seats[use] += seating->window_bytes - height_bytes;
+        use = brief->gaps[use].next == chosen ? SPW_NONE : brief->gaps[use].next;
+    }
+}
+
 uint64_t spw_seating_settled_bytes(const struct spw_seating *seating)
 {
     const uint64_t *bytes = seating->segment_bytes;

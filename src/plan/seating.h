@@ -37,6 +37,12 @@ void spw_seating_settle(struct spw_seating *seating, uint32_t tensor);
 /* Settles each such tensor that is away after none of its uses. The window takes what is left. */
 void spw_seating_settle_stayers(struct spw_seating *seating, const bool *is_away_after);
 
+/*
+ * If the top of the window is unused, as when no more whole tensors fit it, moves a const or state
+ * tensor up into it. Nothing overwrites that much of it then, so that much stays for good.
+ */
+void spw_seating_perch(struct spw_seating *seating);
+
 /* What all frames together take of the compute tier, without their windows. */
 uint64_t spw_seating_settled_bytes(const struct spw_seating *seating);
 

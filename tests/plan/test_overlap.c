@@ -54,6 +54,14 @@ static void a_window_of_one_tensor_takes_copy_plus_compute(void **state)
     assert_int_equal(outcome.iteration_ns, 4 * (LAYER_BYTES + 30 * SPW_NS_PER_MS));
 }
 
+static void room_for_half_a_tensor_keeps_half_a_tensor(void **state)
+{
+    struct spw_machine machine = machine_of(0, 450 * MB, ROOMY);
+    struct outcome outcome = outcome_of(layers(10, "const", 0), machine);
+
+    assert_in_range(outcome.bytes[SPW_LINK_DISK_READ], 650 * MB, 656 * MB);
+}
+
 static void a_load_follows_a_store_through_the_same_range(void **state)
 {
     struct outcome outcome = outcome_of(layers(2, "state", 0), machine_of(LAYER_BYTES, ROOMY, 0));
@@ -225,6 +233,7 @@ int main(void)
         cmocka_unit_test(a_half_duplex_disk_takes_the_sum_of_its_reads_and_writes),
         cmocka_unit_test(weights_stay_where_there_is_room_and_are_never_written),
         cmocka_unit_test(a_window_of_one_tensor_takes_copy_plus_compute),
+        cmocka_unit_test(room_for_half_a_tensor_keeps_half_a_tensor),
         cmocka_unit_test(a_load_follows_a_store_through_the_same_range),
         cmocka_unit_test(only_what_is_overwritten_has_to_leave),
         cmocka_unit_test(weights_stay_across_the_boundary_and_leave_in_the_middle),
@@ -232,9 +241,9 @@ int main(void)
         cmocka_unit_test(state_that_is_only_written_leaves_the_room_to_weights),
         cmocka_unit_test(improving_never_loses_and_can_be_cancelled),
         cmocka_unit_test(measured_times_count_in_place_of_the_declared_ones),
+        cmocka_unit_test(a_real_training_trace_comes_near_its_bound),
         cmocka_unit_test(a_small_device_streams_as_well_whatever_the_host),
         cmocka_unit_test(the_host_reads_ahead_for_a_narrow_window),
-        cmocka_unit_test(a_real_training_trace_comes_near_its_bound),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -354,15 +354,15 @@ static void a_gpu_gets_files_through_pinned_memory_or_says_why_not(void **state)
 static void a_timeout_can_name_the_callers_memory(void **state)
 {
     spw_manager *own = open_manager("device.kind=emulated device.size=32M host.size=32M");
-    spw_program *program = make_program("tensor s 33554432 state\ntensor t 33554432 temp\n"
+    spw_program *swapper = make_program("tensor s 33554432 state\ntensor t 33554432 temp\n"
                                         "step a 0 r=s w=s\nstep b 0 w=t\n");
     struct spw_placement lent = {sizeof lent, .memory = calloc(32, SPW_MIB)};
     spw_frame *frame;
     int status = 0;
 
-    assert_ok(spw_program_place(program, tensor_named(program, "s"), &lent));
-    assert_ok(spw_program_plan(program, own, NULL));
-    assert_ok(spw_frame_open(program, NULL, &frame));
+    assert_ok(spw_program_place(swapper, tensor_named(swapper, "s"), &lent));
+    assert_ok(spw_program_plan(swapper, own, NULL));
+    assert_ok(spw_frame_open(swapper, NULL, &frame));
     for (int i = 0; i < 1000 && !status; i++) {
         assert_ok(spw_frame_begin(frame));
         assert_ok(spw_step_begin(frame, PATIENCE_NS));
@@ -373,7 +373,7 @@ static void a_timeout_can_name_the_callers_memory(void **state)
     }
     assert_fails(status, -ETIMEDOUT, "'s' to reach the caller tier");
     spw_frame_close(frame);
-    spw_program_destroy(program);
+    spw_program_destroy(swapper);
     spw_manager_close(own);
     free(lent.memory);
 }

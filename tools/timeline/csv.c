@@ -17,10 +17,10 @@ static void write_row(FILE *stream, const struct recording *recording, const str
     spw_csv_write_cell(stream, recording_name(recording, event));
     fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",", event->offset_bytes, event->size_bytes);
     if (event->kind == SPW_EVENT_COPY)
-        fprintf(stream, "%s,%" PRIu64, place_name(event->from), event->from_offset_bytes);
+        fprintf(stream, "%s,%" PRIu64, spw_tier_names[event->from], event->from_offset_bytes);
     else
         putc(',', stream);
-    fprintf(stream, ",%s,%" PRIu64 "\n", place_name(event->to), event->to_offset_bytes);
+    fprintf(stream, ",%s,%" PRIu64 "\n", spw_tier_names[event->to], event->to_offset_bytes);
 }
 
 void timeline_write_csv(FILE *stream, const struct recording *recording)

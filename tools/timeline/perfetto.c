@@ -76,7 +76,8 @@ static int write_copy(struct writer *writer, const struct event *copy, enum spw_
                copy->start_ns, copy->end_ns, copy->iteration);
     fprintf(writer->stream,
             ",\"from\":\"%s\",\"to\":\"%s\",\"offset\":%" PRIu64 ",\"bytes\":%" PRIu64 "}}",
-            place_name(copy->from), place_name(copy->to), copy->offset_bytes, copy->size_bytes);
+            spw_tier_names[copy->from], spw_tier_names[copy->to], copy->offset_bytes,
+            copy->size_bytes);
     return 0;
 }
 

@@ -69,8 +69,3 @@ const char *recording_name(const struct recording *recording, const struct event
     spw_program_get_tensor(recording->program, event->index, &info, &tensor);
     return info.name;
 }
-
-const char *place_name(enum spw_tier tier)
-{
-    return tier < SPW_TIERS ? spw_tier_names[tier] : "caller";
-}

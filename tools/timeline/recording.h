@@ -42,9 +42,6 @@ const char *recording_step_name(const struct recording *recording, uint32_t step
 /* Of the event's step or tensor. */
 const char *recording_name(const struct recording *recording, const struct event *event);
 
-/* The name of a tier, or "caller". */
-const char *place_name(enum spw_tier tier);
-
 /* The link that paces a copy. */
 static inline enum spw_link event_link(const struct event *copy)
 {
