@@ -9,6 +9,9 @@
 
 enum { TENTHS = 10, LEAST_TENTHS = 5 };
 
+/* For a layout, where this is only one of many seatings to try. */
+enum { SIDELINE_WORK = 2 };
+
 static uint64_t bytes_of_use(const struct spw_seating *seating, uint32_t use)
 {
     return spw_seat_bytes(seating, seating->brief->graph->uses.items[use].tensor);
@@ -125,8 +128,10 @@ static int lay_out_runs(struct spw_seating *seating)
     struct runs runs = {seating, spw_allocate(count, sizeof *runs.first_uses),
                         spw_allocate(count, sizeof *runs.gaps)};
     struct spw_packing_list list = {count, describe_run, &runs};
+    bool is_baseline = seating->brief->machine->policy == SPW_POLICY_SERIAL;
     struct spw_layout_goal goal = {sizeof goal, seating->brief->machine->layout,
-                                   .work_limit = SPW_PACKING_WORK};
+                                   .capacity_bytes = seating->window_bytes,
+                                   .work_limit = is_baseline ? SPW_PACKING_WORK : SIDELINE_WORK};
     struct spw_packing packing = {0};
     int status = runs.first_uses && runs.gaps ? 0 : -ENOMEM;
 
@@ -139,7 +144,7 @@ static int lay_out_runs(struct spw_seating *seating)
             seating->seats[use] = seating->seats[runs.first_uses[use]];
     free(runs.first_uses);
     free(runs.gaps);
-    return status ? status : packing.height_bytes > seating->window_bytes;
+    return packing.height_bytes > seating->window_bytes ? 1 : status;
 }
 
 /* Without a leader, there is always time. */
