@@ -91,7 +91,8 @@ int spw_options_describe(size_t index, const char **key, const char **values,
 
 /*
  * Has a manager opened with these options report each fallback, with its cause and remedy, and
- * its pools their memory and leak reports. `log` runs on the thread whose call it concerns.
+ * its pools their memory and leak reports. `log` runs on the thread whose call it concerns, or for
+ * a drive that is retired on an I/O thread, where it must not wait for Spillway.
  * `context` must outlive the manager and all that was made from it.
  */
 void spw_options_set_log(spw_options *options, void (*log)(void *context, const char *message),

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/list.h"
 #include "spillway.h"
 
 /* The value of a size, bandwidth, duration or number that is set to "auto". */
@@ -30,7 +31,11 @@ struct spw_settings {
 
     char disk_path[PATH_MAX];
     uint64_t disk_size;
-    int disk_engine; /* enum spw_disk_engine_kind */
+    struct spw_number_list disk_shares; /* none for auto */
+    int disk_engine;                    /* enum spw_disk_engine_kind */
+    uint64_t disk_threads;
+    bool disk_sqpoll;
+    bool disk_iopoll;
     bool disk_checksums;
     uint64_t disk_chunk_size;
     uint64_t disk_queue_depth;

@@ -20,7 +20,9 @@
     .type = SPW_OPTION_DURATION, .values = "TIME", .most = (most_s)*SPW_NS_PER_S
 #define CHOICE(names, text) .type = SPW_OPTION_CHOICE, .values = (text), .choices = (names)
 #define BOOLEAN .type = SPW_OPTION_BOOLEAN, .values = "true|false"
-#define DIRECTORY .type = SPW_OPTION_PATH, .values = "DIR"
+#define NUMBERS(from, to) \
+    .type = SPW_OPTION_NUMBERS, .values = "N,...", .least = (from), .most = (to)
+#define PATHS .type = SPW_OPTION_PATH, .values = "PATH,..."
 
 const struct spw_option spw_option_table[] = {
     {"device.kind", FIELD(device_kind), CHOICE(spw_device_kind_names, "auto|cuda|emulated|none"),
@@ -56,22 +58,34 @@ const struct spw_option spw_option_table[] = {
     {"host.lock", FIELD(host_lock), BOOLEAN, .default_value = "true",
      .help = "Lock the arena in memory, so that it is never swapped out."},
 
-    {"disk.path", FIELD(disk_path), DIRECTORY, .default_value = "",
-     .help = "The directory of the spill file; /var/tmp if only disk.size is set. With neither "
-             "there is no disk tier."},
+    {"disk.path", FIELD(disk_path), PATHS, .default_value = "",
+     .help = "Up to 32 directories or formatted block devices to stripe over; /var/tmp if only "
+             "disk.size is set. With neither there is no disk tier."},
     {"disk.size", FIELD(disk_size), SIZE, .default_value = "auto",
-     .help = "The size of the spill file, allocated at open; 0 means no disk tier. auto grows "
-             "the file to what plans need."},
+     .help = "The space on all drives together, allocated at open; 0 means no disk tier. auto "
+             "grows to what plans need."},
+    {"disk.shares", FIELD(disk_shares), NUMBERS(1, 1000000), .default_value = "auto",
+     .help = "Each drive's part of the stripes, in the order of disk.path. auto goes by their "
+             "read speeds, measured at open."},
     {"disk.engine", FIELD(disk_engine), CHOICE(spw_disk_engine_names, "auto|io_uring|threads"),
      .default_value = "auto",
      .help = "How disk I/O is issued. auto takes io_uring, or threads where that is denied."},
+    {"disk.threads", FIELD(disk_threads), NUMBER(1, 256), .default_value = "auto",
+     .help = "How many threads issue and checksum each drive's I/O. auto is 1 with io_uring, "
+             "where each has a ring, and otherwise 32."},
+    {"disk.sqpoll", FIELD(disk_sqpoll), BOOLEAN, .default_value = "false",
+     .help = "A kernel thread for each ring polls for requests. It takes a core while there are "
+             "any."},
+    {"disk.iopoll", FIELD(disk_iopoll), BOOLEAN, .default_value = "false",
+     .help = "Poll the drives for completions, in place of interrupts. It needs NVMe poll queues, "
+             "and takes a core for each busy ring."},
     {"disk.checksums", FIELD(disk_checksums), BOOLEAN, .default_value = "true",
      .help = "Checksum what goes to disk, and check it when it comes back."},
     {"disk.chunk_size", FIELD(disk_chunk_size), SIZE_IN(SPW_BLOCK_BYTES, 64 * SPW_MIB),
      .multiple_of = SPW_BLOCK_BYTES, .default_value = "1M",
      .help = "The most that one disk request moves: a multiple of 64K, up to 64M."},
     {"disk.queue_depth", FIELD(disk_queue_depth), NUMBER(1, 1024), .default_value = "32",
-     .help = "How many chunks may be in flight in each direction, from 1 to 1024."},
+     .help = "How many chunks may be in flight for each drive and direction, from 1 to 1024."},
     {"disk.read_bandwidth", FIELD(disk_read_bandwidth), BANDWIDTH, .default_value = "auto",
      .help = "The disk read speed that plans assume. auto is the measured speed, or a typical "
              "one until then."},

@@ -15,7 +15,8 @@ enum spw_option_type {
     SPW_OPTION_DURATION,  /* uint64_t, in nanoseconds */
     SPW_OPTION_CHOICE,    /* int */
     SPW_OPTION_BOOLEAN,   /* bool */
-    SPW_OPTION_PATH       /* char[PATH_MAX] */
+    SPW_OPTION_NUMBERS,   /* struct spw_number_list */
+    SPW_OPTION_PATH       /* char[PATH_MAX], a list */
 };
 
 struct spw_option {
@@ -30,7 +31,7 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 38 };
+enum { SPW_OPTION_COUNT = 42 };
 
 extern const struct spw_option spw_option_table[];
 

@@ -50,6 +50,36 @@ static int parse_quantity(const struct spw_option *option, const char *text, uin
     return 0;
 }
 
+static int parse_numbers(const struct spw_option *option, const char *text,
+                         struct spw_number_list *field)
+{
+    struct spw_number_list numbers = {0};
+    struct spw_list list = {.count = 0};
+    bool is_auto = takes_auto(option) && spw_same_word(text, "auto");
+
+    int status = is_auto ? 0 : spw_list_split(text, &list);
+    if (!status && !is_auto && !list.count)
+        return spw_fail(-EINVAL, "it is empty");
+    for (; !status && numbers.count < list.count; numbers.count++) {
+        status = parse_quantity(option, list.items[numbers.count], &numbers.items[numbers.count]);
+        if (!status && numbers.items[numbers.count] == SPW_AUTO)
+            return spw_fail(-EINVAL, "auto must stand alone");
+    }
+    if (!status)
+        *field = numbers;
+    return status;
+}
+
+static int parse_paths(const char *text, char *field)
+{
+    struct spw_list list;
+    int status = spw_list_split(text, &list);
+
+    if (!status)
+        memcpy(field, text, PATH_MAX);
+    return status;
+}
+
 static int parse_choice(const char *text, const char *const *choices, int *field)
 {
     int choice = spw_find_word(text, choices);
@@ -86,8 +116,9 @@ static int parse_field(const struct spw_option *option, const char *value, void 
 
     switch (option->type) {
     case SPW_OPTION_PATH:
-        memcpy(field, text, sizeof text);
-        return 0;
+        return parse_paths(text, field);
+    case SPW_OPTION_NUMBERS:
+        return parse_numbers(option, spw_trim(text), field);
     case SPW_OPTION_CHOICE:
         return parse_choice(spw_trim(text), option->choices, field);
     case SPW_OPTION_BOOLEAN:
@@ -127,7 +158,12 @@ static struct spw_phrase describe_accepted(const struct spw_option *option)
     case SPW_OPTION_CHOICE:
         return spw_list_words(option->choices);
     case SPW_OPTION_PATH:
-        snprintf(text, room, "a path of up to %d bytes", PATH_MAX - 1);
+        snprintf(text, room, "up to %d paths with commas between, in up to %d bytes",
+                 SPW_MAX_LIST_ITEMS, PATH_MAX - 1);
+        break;
+    case SPW_OPTION_NUMBERS:
+        snprintf(text, room, "%swhole numbers from %" PRIu64 " to %" PRIu64 ", such as 2,1",
+                 or_auto, option->least, option->most);
         break;
     case SPW_OPTION_BOOLEAN:
         break;

@@ -1,180 +1,152 @@
 #include "disk/disk.h"
 
-#include <string.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 
-#include "base/array.h"
-#include "base/numbers.h"
-#include "disk/checksum.h"
+#include "base/units.h"
+#include "disk/shares.h"
 #include "spillway.h"
 
-/* How often in a row an attempt may be told to try again. */
-enum { MAX_RETRIES = 1000 };
+/* Few chunks cross from one stripe to the next, and a full queue still spans every drive. */
+enum { CHUNKS_PER_STRIPE = 4, LEAST_STRIPES_PER_DRIVE = 8 };
 
-static int start_engine(const struct spw_disk_request *request, struct spw_fallbacks *fallbacks,
-                        struct spw_disk *disk)
+static int check_paths(const struct spw_list *paths, const struct spw_number_list *shares)
 {
-    struct spw_engine_request wanted = {disk->file.fd, request->depth, request->arena,
-                                        request->arena_bytes};
+    struct stat places[SPW_MAX_LIST_ITEMS] = {0};
 
-    if (request->engine != SPW_ENGINE_THREADS) {
-        int status = spw_uring_start(&wanted, fallbacks, &disk->engine);
+    if (!paths->count)
+        return spw_fail(-EINVAL, "disk.path names no directory or device");
+    if (shares->count && shares->count != paths->count)
+        return spw_fail(-EINVAL,
+                        "disk.shares is for %zu drives, but disk.path has %zu; give a number for "
+                        "each, or set disk.shares to auto",
+                        shares->count, paths->count);
+    for (size_t i = 0; i < paths->count && !stat(paths->items[i], &places[i]); i++)
+        for (size_t j = 0; j < i; j++)
+            if (places[i].st_dev == places[j].st_dev && places[i].st_ino == places[j].st_ino)
+                return spw_fail(-EINVAL, "disk.path names one place twice: '%s' and '%s'",
+                                paths->items[j], paths->items[i]);
+    return 0;
+}
 
-        disk->engine_kind = SPW_ENGINE_IO_URING;
-        if (status != -ENOSYS)
-            return status;
-        if (request->engine == SPW_ENGINE_IO_URING)
-            return spw_fail(status, "%s, or set disk.engine to auto", spw_last_error());
-        status = spw_fallback(fallbacks, "disk.engine", "disk I/O runs on threads, because %s",
-                              spw_last_error());
+static int open_drives(const struct spw_disk_request *request, struct spw_fallbacks *fallbacks,
+                       struct spw_stripes *stripes)
+{
+    enum spw_disk_engine_kind kind = request->engine_kind;
+    struct spw_engine_request engine = request->engine;
+    struct spw_list paths;
+
+    int status = spw_list_split(request->paths, &paths);
+    if (!status)
+        status = check_paths(&paths, &request->shares);
+    if (status)
+        return status;
+    stripes->drives = spw_allocate(paths.count, sizeof *stripes->drives);
+    if (!stripes->drives)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < paths.count; i++) {
+        struct spw_drive *drive = &stripes->drives[i];
+
+        status = spw_drive_open(paths.items[i], kind, engine, fallbacks, drive);
         if (status)
             return status;
+        stripes->drive_count++;
+        /* What one drive has fallen back from, the others do not report again. */
+        if (drive->engine_kind == SPW_ENGINE_THREADS && kind != SPW_ENGINE_THREADS) {
+            kind = SPW_ENGINE_THREADS;
+            engine.thread_count = 0;
+        }
+        if (!drive->engine->traits.registered_buffers)
+            engine.arena_bytes = 0;
     }
-    disk->engine_kind = SPW_ENGINE_THREADS;
-    return spw_threads_start(&wanted, &disk->engine);
+    return 0;
+}
+
+/* Left to itself, a file never takes the last twentieth of what is free. */
+static uint64_t modest_bytes(const struct spw_stripes *stripes, const struct spw_drive *drive)
+{
+    uint64_t sharer_count = 1;
+
+    if (drive->file.raw_bytes)
+        return drive->file.raw_bytes;
+    for (size_t i = 0; i < stripes->drive_count; i++)
+        sharer_count += &stripes->drives[i] != drive && stripes->drives[i].device == drive->device;
+    return spw_spill_file_room(&drive->file) / 20 * 19 / sharer_count;
+}
+
+static void choose_sizes(const struct spw_disk_request *request, struct spw_stripes *stripes)
+{
+    uint64_t modest[SPW_MAX_LIST_ITEMS], total_bytes = 0;
+
+    for (size_t i = 0; i < stripes->drive_count; i++)
+        total_bytes += modest[i] = modest_bytes(stripes, &stripes->drives[i]);
+
+    uint64_t most_bytes = (request->size_bytes ? request->size_bytes : total_bytes) /
+                          (LEAST_STRIPES_PER_DRIVE * spw_max(stripes->drive_count, 1));
+    stripes->stripe_bytes = spw_max(spw_min(CHUNKS_PER_STRIPE * request->chunk_bytes,
+                                            spw_round_down(most_bytes, SPW_SECTOR_BYTES)),
+                                    SPW_SECTOR_BYTES);
+    stripes->size_bytes = spw_round_down(request->size_bytes, SPW_SECTOR_BYTES);
+
+    uint64_t unit_bytes = stripes->drive_count > 1 ? stripes->stripe_bytes : SPW_SECTOR_BYTES;
+    for (size_t i = 0; !request->size_bytes && i < stripes->drive_count; i++)
+        stripes->size_bytes += stripes->drives[i].most_bytes =
+            spw_round_down(modest[i], unit_bytes);
+    stripes->size_bytes = spw_max(stripes->size_bytes, SPW_SECTOR_BYTES);
 }
 
 int spw_disk_open(const struct spw_disk_request *request, struct spw_fallbacks *fallbacks,
                   struct spw_disk *disk)
 {
-    disk->engine = NULL;
+    struct spw_stripes *stripes = &disk->stripes;
 
-    int status = spw_spill_file_open(request->directory, fallbacks, &disk->file);
+    *disk = (struct spw_disk){
+        {.deal_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER}, fallbacks};
+    int status = open_drives(request, fallbacks, stripes);
+    if (!status)
+        choose_sizes(request, stripes);
+    for (size_t i = 0; !status && i < request->shares.count; i++)
+        stripes->drives[i].share = request->shares.items[i];
+    if (!status && !request->shares.count)
+        status = spw_measure_shares(disk);
+    if (!status && request->size_bytes)
+        status = spw_disk_grow(disk, stripes->size_bytes);
     if (status)
-        return status;
-    status = start_engine(request, fallbacks, disk);
-    if (status)
-        spw_spill_file_close(&disk->file);
-    return status;
-}
-
-int spw_disk_start_bare_engine(const struct spw_disk_request *request,
-                               struct spw_fallbacks *fallbacks, struct spw_engine **engine)
-{
-    struct spw_disk bare = {.file.fd = -1};
-    int status = start_engine(request, fallbacks, &bare);
-
-    *engine = status ? NULL : bare.engine;
+        spw_disk_close(disk);
     return status;
 }
 
 void spw_disk_close(struct spw_disk *disk)
 {
-    if (!disk->engine)
-        return;
-    disk->engine->stop(disk->engine);
-    disk->engine = NULL;
-    spw_spill_file_close(&disk->file);
+    for (size_t i = 0; i < disk->stripes.drive_count; i++)
+        spw_drive_close(&disk->stripes.drives[i]);
+    spw_stripes_free(&disk->stripes);
+    free(disk->stripes.drives);
+    *disk = (struct spw_disk){0};
 }
 
-/* Where the engine finds or leaves the byte at `offset`. */
-static char *landing(const struct spw_disk_io *io)
+int spw_disk_grow(struct spw_disk *disk, uint64_t size_bytes)
 {
-    return io->lent.bounce ? io->lent.bounce + io->offset % SPW_SECTOR_BYTES : io->memory;
+    int status = spw_stripes_grow(&disk->stripes, size_bytes);
+
+    if (status && status != -ENOMEM && disk->stripes.drive_count > 1)
+        return spw_fail(status, "the %zu drives of disk.path cannot hold %s together: %s",
+                        disk->stripes.drive_count, SPW_SIZE(size_bytes), spw_last_error());
+    return status;
 }
 
-/* Both directions hash here, when the I/O has ended, so that submitting costs its caller little. */
-static int settle(struct spw_disk_io *io)
+struct spw_engine *spw_disk_engine_for(const struct spw_disk *disk, int fd)
 {
-    const char *data = landing(io);
+    struct spw_engine *engine = NULL;
+    struct stat file = {0};
 
-    io->moved_bytes = io->size_bytes;
-    if (io->checksums && io->writes)
-        spw_checksums_record(data, io->size_bytes, io->checksums);
-    else if (io->checksums)
-        io->moved_bytes = io->lent.file
-                              ? spw_checksums_learn(data, io->size_bytes, io->checksums)
-                              : spw_checksums_compare(data, io->size_bytes, io->checksums);
-    if (io->moved_bytes < io->size_bytes)
-        return -EBADMSG;
-    if (io->lent.bounce && !io->writes)
-        memcpy(io->memory, data, io->size_bytes);
-    return 0;
-}
+    fstat(fd, &file);
+    for (size_t i = 0; i < disk->stripes.drive_count; i++) {
+        const struct spw_drive *drive = &disk->stripes.drives[i];
 
-static void attempt_rest(struct spw_disk_io *io);
-
-static void attempt_ended(struct spw_attempt *attempt, int64_t result)
-{
-    struct spw_disk_io *io = SPW_CONTAINER(attempt, struct spw_disk_io, attempt);
-
-    if ((result == -EAGAIN || result == -EINTR) && io->retries++ < MAX_RETRIES) {
-        attempt_rest(io);
-    } else if (result <= 0) {
-        /* A removed drive reads as empty. The API gives the other three their own meanings. */
-        bool plain = result && result != -EAGAIN && result != -ETIMEDOUT && result != -ENODATA;
-
-        io->moved_bytes = spw_excess(io->position, io->offset);
-        io->done(io, plain ? (int)result : -EIO);
-    } else {
-        io->position += (uint64_t)result;
-        io->retries = 0;
-        if (io->position < io->end)
-            attempt_rest(io);
-        else
-            io->done(io, settle(io));
+        if (!drive->engine->traits.iopoll && (!engine || drive->device == file.st_dev))
+            engine = drive->engine;
     }
-}
-
-/* A write to a lent file is up to three: part of a sector, whole ones, and part of another. */
-static void trim_write(const struct spw_disk_io *io, struct spw_attempt *attempt)
-{
-    uint64_t head_bytes = -io->position % SPW_SECTOR_BYTES, left_bytes = io->end - io->position;
-    bool is_edge = head_bytes || left_bytes < SPW_SECTOR_BYTES;
-
-    attempt->fd = is_edge ? io->lent.file->edge_fd : io->fd;
-    attempt->size_bytes = is_edge ? spw_min(left_bytes, head_bytes ? head_bytes : left_bytes)
-                                  : spw_round_down(left_bytes, SPW_SECTOR_BYTES);
-}
-
-static void attempt_rest(struct spw_disk_io *io)
-{
-    io->attempt = (struct spw_attempt){
-        .fd = io->fd,
-        .writes = io->writes,
-        .memory = landing(io) + (int64_t)(io->position - io->offset),
-        .offset = io->position,
-        .size_bytes = spw_round_up(io->end, SPW_SECTOR_BYTES) - io->position,
-        .ended = attempt_ended,
-    };
-    if (io->writes && io->lent.file)
-        trim_write(io, &io->attempt);
-    io->engine->submit(io->engine, &io->attempt);
-}
-
-/* Writing to a file that was cut short would grow it again, with zeros where tensors were. */
-static void begin_lent_write(struct spw_attempt *attempt, int64_t result)
-{
-    struct spw_disk_io *io = SPW_CONTAINER(attempt, struct spw_disk_io, attempt);
-
-    (void)result;
-    if (spw_lent_file_is_cut(io->lent.file)) {
-        io->done(io, -EIO);
-        return;
-    }
-    if (io->lent.bounce)
-        memcpy(landing(io), io->memory, io->size_bytes + io->lent.extra_bytes);
-    attempt_rest(io);
-}
-
-void spw_disk_submit(struct spw_disk *disk, struct spw_disk_io *io)
-{
-    const struct spw_lent_file *lent = io->lent.file;
-
-    io->moved_bytes = 0;
-    io->retries = 0;
-    io->fd = lent ? lent->fd : disk->file.fd;
-    io->engine = lent ? lent->engine : disk->engine;
-    if (lent && io->writes) {
-        io->position = io->offset + io->lent.ceded_bytes;
-        io->end = io->offset + io->size_bytes + io->lent.extra_bytes;
-        /* An empty read takes the work to the engine's thread, since this one may hold locks. */
-        io->attempt =
-            (struct spw_attempt){io->fd, .memory = landing(io), .ended = begin_lent_write};
-        io->engine->submit(io->engine, &io->attempt);
-        return;
-    }
-    /* A lent file may end within its last sector. */
-    io->position = spw_round_down(io->offset, SPW_SECTOR_BYTES);
-    io->end = spw_round_up(io->offset + io->size_bytes, lent ? 1 : SPW_SECTOR_BYTES);
-    attempt_rest(io);
+    return engine;
 }

@@ -28,15 +28,15 @@ static int create_and_unlink(const char *directory)
 static int create(struct spw_spill_file *file)
 {
     /* O_EXCL: it can never be given a name. */
-    file->fd = open(file->directory, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    file->fd = open(file->path, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
-        file->fd = create_and_unlink(file->directory);
+        file->fd = create_and_unlink(file->path);
     if (file->fd >= 0)
         return 0;
-    return spw_fail(-errno, "cannot create a spill file in '%s': %s; disk.path must be %s",
-                    file->directory, spw_errno_text(errno),
-                    strchr(file->directory, ',') ? "a single directory"
-                                                 : "a directory that this user can write to");
+    return spw_fail(-errno,
+                    "cannot create a spill file in '%s': %s; disk.path must be a directory that "
+                    "this user can write to, or a block device",
+                    file->path, spw_errno_text(errno));
 }
 
 uint64_t spw_spill_file_room(const struct spw_spill_file *file)
@@ -46,17 +46,31 @@ uint64_t spw_spill_file_room(const struct spw_spill_file *file)
     return fstatfs(file->fd, &system) ? 0 : system.f_bavail * (uint64_t)system.f_frsize;
 }
 
-/* Growing a file past this limit raises SIGXFSZ, which would end the process. */
-static int check_size_limit(const struct spw_spill_file *file, uint64_t size_bytes)
+uint64_t spw_file_size_limit(void)
 {
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_FSIZE, &limit) || size_bytes <= limit.rlim_cur)
+    return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
+}
+
+uint64_t spw_spill_file_capacity(const struct spw_spill_file *file)
+{
+    if (file->raw_bytes)
+        return file->raw_bytes;
+    return spw_min(file->size_bytes + spw_spill_file_room(file), spw_file_size_limit());
+}
+
+/* Growing a file past this limit raises SIGXFSZ, which would end the process. */
+static int check_size_limit(const struct spw_spill_file *file, uint64_t size_bytes)
+{
+    uint64_t limit_bytes = spw_file_size_limit();
+
+    if (size_bytes <= limit_bytes)
         return 0;
     return spw_fail(-EFBIG,
                     "the spill file in '%s' needs %s, but the file size limit is %s; raise it "
                     "with 'ulimit -f unlimited' or LimitFSIZE=infinity",
-                    file->directory, SPW_SIZE(size_bytes), SPW_SIZE(limit.rlim_cur));
+                    file->path, SPW_SIZE(size_bytes), SPW_SIZE(limit_bytes));
 }
 
 static int allocate(const struct spw_spill_file *file, uint64_t size_bytes)
@@ -74,10 +88,29 @@ static int allocate(const struct spw_spill_file *file, uint64_t size_bytes)
     return result ? -errno : 0;
 }
 
+static int grow_raw(struct spw_spill_file *file, uint64_t size_bytes)
+{
+    if (size_bytes > file->raw_bytes)
+        return spw_fail(-ENOSPC, "the device '%s' has room for %s, and %s is needed", file->path,
+                        SPW_SIZE(file->raw_bytes), SPW_SIZE(size_bytes));
+    file->size_bytes = size_bytes;
+    return 0;
+}
+
+void spw_spill_file_shrink(struct spw_spill_file *file, uint64_t size_bytes)
+{
+    size_bytes = spw_max(size_bytes, SPW_SECTOR_BYTES);
+    if (size_bytes < file->size_bytes &&
+        (file->raw_bytes || !ftruncate(file->fd, (off_t)size_bytes)))
+        file->size_bytes = size_bytes;
+}
+
 int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
 {
     if (size_bytes <= file->size_bytes)
         return 0;
+    if (file->raw_bytes)
+        return grow_raw(file, size_bytes);
     int status = check_size_limit(file, size_bytes);
     if (status)
         return status;
@@ -92,7 +125,7 @@ int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
     return spw_fail(status,
                     "cannot grow the spill file in '%s' from %s to %s%s: %s, with %s free; make "
                     "room there, or choose another disk.path",
-                    file->directory, SPW_SIZE(file->size_bytes), SPW_SIZE(size_bytes),
+                    file->path, SPW_SIZE(file->size_bytes), SPW_SIZE(size_bytes),
                     undone ? "" : ", nor shrink it back", spw_errno_text(status),
                     SPW_SIZE(spw_spill_file_room(file)));
 }
@@ -107,7 +140,7 @@ static int allocate_first_sector(struct spw_spill_file *file, struct spw_fallbac
     status = spw_fallback(fallbacks, "disk.preallocation",
                           "the file system of '%s' cannot preallocate, so a write may find it "
                           "full; put disk.path on ext4 or XFS",
-                          file->directory);
+                          file->path);
     return status ? status : spw_spill_file_grow(file, SPW_SECTOR_BYTES);
 }
 
@@ -139,14 +172,14 @@ static int choose_mode(struct spw_spill_file *file, struct spw_fallbacks *fallba
         status = spw_fallback(fallbacks, "disk.direct",
                               "spilled tensors take up memory outside the budgets, because the "
                               "file system of '%s' %s; put disk.path on ext4 or XFS on a drive",
-                              file->directory, in_memory ? "is in memory" : "refuses O_DIRECT");
+                              file->path, in_memory ? "is in memory" : "refuses O_DIRECT");
         if (status)
             return status;
         status = fcntl(file->fd, F_SETFL, 0) ? -errno : round_trip(file->fd);
     }
     if (status)
-        return spw_fail(status, "a test write to the spill file in '%s' failed: %s",
-                        file->directory, spw_errno_text(status));
+        return spw_fail(status, "a test write to the spill file in '%s' failed: %s", file->path,
+                        spw_errno_text(status));
     return 0;
 }
 
@@ -154,7 +187,7 @@ int spw_spill_file_open(const char *directory, struct spw_fallbacks *fallbacks,
                         struct spw_spill_file *file)
 {
     *file = (struct spw_spill_file){.preallocates = true};
-    snprintf(file->directory, sizeof file->directory, "%s", directory);
+    snprintf(file->path, sizeof file->path, "%s", directory);
 
     int status = create(file);
     if (status)

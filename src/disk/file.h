@@ -13,7 +13,8 @@ struct spw_spill_file {
     bool direct;       /* I/O goes past the page cache */
     bool preallocates; /* or else the file is sparse */
     uint64_t size_bytes;
-    char directory[PATH_MAX];
+    uint64_t start_offset, raw_bytes; /* the usable part of a raw device; else both 0 */
+    char path[PATH_MAX];              /* of its directory, or of that device */
 };
 
 /* Creates it, one sector long, and proves with a real write and read that it works. */
@@ -24,9 +25,18 @@ void spw_spill_file_close(struct spw_spill_file *file);
 /* Allocates it up to `size_bytes`. After a failure it is as it was. */
 int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes);
 
+/* Gives back what lies beyond `size_bytes`, but for the first sector. */
+void spw_spill_file_shrink(struct spw_spill_file *file, uint64_t size_bytes);
+
+/* How large it could grow now. */
+uint64_t spw_spill_file_capacity(const struct spw_spill_file *file);
+
 /* What its file system has free for an ordinary user. */
 uint64_t spw_spill_file_room(const struct spw_spill_file *file);
 
 bool spw_file_is_in_memory(int fd);
+
+/* RLIMIT_FSIZE, or UINT64_MAX if there is none. */
+uint64_t spw_file_size_limit(void);
 
 #endif

@@ -82,5 +82,5 @@ const char *spw_lent_file_fault(const struct spw_lent_file *file, int status)
     if (status == -EBADMSG)
         return "the checksum differs, so the file was changed while in use, or the drive gave "
                "wrong bytes";
-    return spw_errno_text(status);
+    return NULL;
 }

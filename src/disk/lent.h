@@ -25,7 +25,7 @@ bool spw_lent_file_is_cut(const struct spw_lent_file *file);
 
 int spw_lent_file_sync(const struct spw_lent_file *file);
 
-/* Why I/O on it ended with this status. */
+/* Why I/O on it ended with this status, if that is special to a lent file. Else NULL. */
 const char *spw_lent_file_fault(const struct spw_lent_file *file, int status);
 
 #endif

@@ -2,38 +2,39 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/numbers.h"
 #include "base/thread.h"
 #include "disk/engine.h"
+#include "host/node.h"
 
-enum { MAX_THREADS = 32 };
+enum { DEFAULT_THREADS = 32 };
 
 struct pool {
     struct spw_engine engine;
+    int node;
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    struct spw_queue waiting;
+    struct spw_attempts waiting;
     bool stopping;
-    size_t thread_count;
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[];
 };
 
 static struct spw_attempt *next_attempt(struct pool *pool)
 {
-    struct spw_queue_link *link;
+    struct spw_attempt *attempt;
 
     pthread_mutex_lock(&pool->lock);
-    while (!(link = spw_queue_pop(&pool->waiting)) && !pool->stopping)
+    while (!(attempt = spw_attempts_pop(&pool->waiting)) && !pool->stopping)
         pthread_cond_wait(&pool->has_work, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
-    return link ? SPW_CONTAINER(link, struct spw_attempt, link) : NULL;
+    return attempt;
 }
 
 static void *work(void *argument)
 {
     struct pool *pool = argument;
 
+    spw_node_run_on(pool->node);
     for (struct spw_attempt *attempt; (attempt = next_attempt(pool));) {
         off_t offset = (off_t)attempt->offset;
         ssize_t moved = attempt->writes
@@ -50,7 +51,7 @@ static void submit(struct spw_engine *engine, struct spw_attempt *attempt)
     struct pool *pool = SPW_CONTAINER(engine, struct pool, engine);
 
     pthread_mutex_lock(&pool->lock);
-    spw_queue_push(&pool->waiting, &attempt->link);
+    spw_attempts_push(&pool->waiting, attempt);
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -63,27 +64,31 @@ static void stop(struct spw_engine *engine)
     pool->stopping = true;
     pthread_cond_broadcast(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
-    for (size_t i = 0; i < pool->thread_count; i++)
+    for (size_t i = 0; i < engine->traits.thread_count; i++)
         pthread_join(pool->threads[i], NULL);
     free(pool);
 }
 
 int spw_threads_start(const struct spw_engine_request *request, struct spw_engine **engine)
 {
-    struct pool *pool = spw_allocate(1, sizeof *pool);
+    size_t count =
+        spw_min(request->depth, request->thread_count ? request->thread_count : DEFAULT_THREADS);
+    struct pool *pool = spw_allocate(1, sizeof *pool + count * sizeof(pthread_t));
     if (!pool)
         return -ENOMEM;
 
-    *pool = (struct pool){.engine = {submit, stop, false},
+    *pool = (struct pool){.engine = {.submit = submit, .stop = stop},
+                          .node = request->node,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .has_work = PTHREAD_COND_INITIALIZER};
-    for (; pool->thread_count < spw_min(request->depth, MAX_THREADS); pool->thread_count++) {
-        int status = spw_thread_start(&pool->threads[pool->thread_count], "spw-disk", work, pool);
+    for (size_t i = 0; i < count; i++) {
+        int status = spw_thread_start(&pool->threads[i], "spw-disk", work, pool);
 
         if (status) {
             stop(&pool->engine);
             return status;
         }
+        pool->engine.traits.thread_count++;
     }
     *engine = &pool->engine;
     return 0;

@@ -7,8 +7,7 @@
 
 #include "base/choices.h"
 #include "base/fallback.h"
-
-enum { SPW_NO_NODE = -1 };
+#include "host/node.h"
 
 struct spw_arena_request {
     uint64_t size_bytes; /* more than 0 */

@@ -2,7 +2,9 @@
 #include "host/node.h"
 
 #include <numaif.h>
+#include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
@@ -107,4 +109,35 @@ int spw_node_locate(char *base, uint64_t size_bytes, uint64_t page_bytes)
         node = nodes[i];
     }
     return node;
+}
+
+/* From a list such as "0-15,32-47". */
+static void parse_cpus(char *list, cpu_set_t *cpus)
+{
+    for (char *next = list; *next >= '0' && *next <= '9'; next += *next == ',') {
+        unsigned long first = strtoul(next, &next, 10);
+        unsigned long last = *next == '-' ? strtoul(next + 1, &next, 10) : first;
+
+        for (unsigned long cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
+            CPU_SET(cpu, cpus);
+    }
+}
+
+void spw_node_run_on(int node)
+{
+    cpu_set_t allowed, near;
+    char name[32];
+
+    if (node == SPW_NO_NODE || sched_getaffinity(0, sizeof allowed, &allowed))
+        return;
+    snprintf(name, sizeof name, "node%d/cpulist", node);
+
+    struct spw_kernel_file list = spw_kernel_file_open(SPW_NODES_DIRECTORY, name);
+    CPU_ZERO(&near);
+    if (spw_kernel_file_next(&list))
+        parse_cpus(list.line, &near);
+    spw_kernel_file_close(&list);
+    CPU_AND(&near, &near, &allowed);
+    if (CPU_COUNT(&near))
+        sched_setaffinity(0, sizeof near, &near);
 }

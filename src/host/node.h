@@ -6,6 +6,8 @@
 
 #define SPW_NODES_DIRECTORY "/sys/devices/system/node"
 
+enum { SPW_NO_NODE = -1 };
+
 /* Fails with -EINVAL, listing the nodes that there are, unless `node` is one. */
 int spw_node_check(int node);
 
@@ -20,5 +22,8 @@ int spw_node_try_binding(int node);
 
 /* The node of a sample of the range's pages: -EXDEV if they differ, another errno if unknown. */
 int spw_node_locate(char *base, uint64_t size_bytes, uint64_t page_bytes);
+
+/* Holds this thread to those of its CPUs that are on `node`, if there are any. */
+void spw_node_run_on(int node);
 
 #endif

@@ -53,15 +53,20 @@ static int provide_bounce(struct spw_manager *manager, enum spw_link link,
     return status;
 }
 
-static int provide_engine(struct spw_manager *manager, struct spw_engine **engine)
+static int provide_engine(struct spw_manager *manager, struct spw_lent_file *file)
 {
     struct spw_file_access *access = &manager->files;
     struct spw_disk_request request = spw_manager_disk_request(manager);
     int status = 0;
 
-    if (!manager->disk.engine && !access->engine)
-        status = spw_disk_start_bare_engine(&request, &manager->fallbacks, &access->engine);
-    *engine = manager->disk.engine ? manager->disk.engine : access->engine;
+    file->engine = spw_disk_engine_for(&manager->disk, file->fd);
+    if (file->engine)
+        return 0;
+    request.engine.iopoll = false; /* the ends of a lent range go through the page cache */
+    if (!access->engine)
+        status = spw_engine_start(request.engine, &request.engine_kind, &manager->fallbacks,
+                                  &access->engine);
+    file->engine = access->engine;
     return status;
 }
 
@@ -72,7 +77,7 @@ int spw_manager_open_file(struct spw_manager *manager, struct spw_lent_file *fil
     pthread_mutex_lock(&access->lock);
     int status = spw_lent_file_open(file, &manager->fallbacks);
     if (!status)
-        status = provide_engine(manager, &file->engine);
+        status = provide_engine(manager, file);
     if (!status)
         status = provide_bounce(manager, SPW_LINK_DISK_READ, &access->reading);
     if (!status && file->is_written)

@@ -16,7 +16,7 @@ struct spw_bounce {
 
 struct spw_file_access {
     pthread_mutex_t lock;
-    struct spw_engine *engine; /* only if there is no disk tier to share one with */
+    struct spw_engine *engine; /* only if the disk tier has none to share */
     struct spw_bounce reading, writing;
 };
 

@@ -70,9 +70,12 @@ int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bo
                     bool has_disk, struct spw_chunking *chunking)
 {
     uint64_t least_bytes = has_device ? 0 : SPW_SECTOR_BYTES;
+    struct spw_list paths;
 
+    spw_list_split(settings->disk_path, &paths); /* it was checked when it was set */
     *chunking =
-        (struct spw_chunking){settings->disk_chunk_size, (unsigned)settings->disk_queue_depth};
+        (struct spw_chunking){settings->disk_chunk_size,
+                              (unsigned)(settings->disk_queue_depth * spw_max(paths.count, 1))};
     if (has_device && has_disk) {
         *chunking = spw_fit_staging(*chunking, size_bytes);
         least_bytes = spw_staging_bytes(*chunking);
@@ -105,6 +108,13 @@ static int size_host(struct spw_manager *manager)
     return 0;
 }
 
+static int home_node(const struct spw_manager *manager)
+{
+    uint64_t node = manager->settings.host_numa_node;
+
+    return node == SPW_AUTO ? spw_device_info(manager->device)->numa_node : (int)node;
+}
+
 static int open_host(struct spw_manager *manager)
 {
     const struct spw_settings *settings = &manager->settings;
@@ -112,8 +122,7 @@ static int open_host(struct spw_manager *manager)
     struct spw_arena_request request = {
         .size_bytes = host->size_bytes,
         .pages = (enum spw_pages)settings->host_pages,
-        .node = settings->host_numa_node == SPW_AUTO ? spw_device_info(manager->device)->numa_node
-                                                     : (int)settings->host_numa_node,
+        .node = home_node(manager),
         .lock = settings->host_lock,
     };
 
@@ -136,11 +145,22 @@ struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manag
     const struct spw_settings *settings = &manager->settings;
 
     return (struct spw_disk_request){
-        .directory = settings->disk_path[0] ? settings->disk_path : SPW_DEFAULT_DISK_PATH,
-        .engine = (enum spw_disk_engine_kind)settings->disk_engine,
-        .depth = 2 * manager->chunking.depth,
-        .arena = manager->arena.base,
-        .arena_bytes = manager->arena.mapped_bytes,
+        .paths = settings->disk_path[0] ? settings->disk_path : SPW_DEFAULT_DISK_PATH,
+        .engine_kind = (enum spw_disk_engine_kind)settings->disk_engine,
+        .engine = {.fd = -1,
+                   /* A faster drive has more than its even part of the queue. */
+                   .depth = (unsigned)spw_min(2 * (uint64_t)manager->chunking.depth,
+                                              4 * settings->disk_queue_depth),
+                   .thread_count =
+                       settings->disk_threads == SPW_AUTO ? 0 : (unsigned)settings->disk_threads,
+                   .node = home_node(manager),
+                   .arena = manager->arena.base,
+                   .arena_bytes = manager->arena.mapped_bytes,
+                   .sqpoll = settings->disk_sqpoll,
+                   .iopoll = settings->disk_iopoll},
+        .size_bytes = settings->disk_size == SPW_AUTO ? 0 : settings->disk_size,
+        .chunk_bytes = manager->chunking.chunk_bytes,
+        .shares = settings->disk_shares,
     };
 }
 
@@ -150,21 +170,15 @@ static int open_disk(struct spw_manager *manager)
     struct spw_tier_owner *disk = &manager->tiers[SPW_TIER_DISK];
     struct spw_disk_request request = spw_manager_disk_request(manager);
 
-    *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .file = &manager->disk.file};
+    *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .disk = &manager->disk};
     if (!wants_disk(settings))
         return 0;
     if (settings->disk_size < SPW_SECTOR_BYTES)
         return spw_fail(-EINVAL, "disk.size is %s, but it must be 0 or at least 4 KiB",
                         SPW_SIZE(settings->disk_size));
     int status = spw_disk_open(&request, &manager->fallbacks, &manager->disk);
-    if (status)
-        return status;
-
-    /* Left to itself, the file never takes the last twentieth of what is free. */
-    bool grows = settings->disk_size == SPW_AUTO;
-    uint64_t size_bytes = grows ? spw_spill_file_room(disk->file) / 20 * 19 : settings->disk_size;
-    disk->size_bytes = spw_max(spw_round_down(size_bytes, SPW_SECTOR_BYTES), SPW_SECTOR_BYTES);
-    return grows ? 0 : spw_spill_file_grow(disk->file, disk->size_bytes);
+    disk->size_bytes = manager->disk.stripes.size_bytes;
+    return status;
 }
 
 static int open_mover(struct spw_manager *manager)

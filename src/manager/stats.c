@@ -1,7 +1,7 @@
 /* The manager's statistics: what the machine really gave, and how it has been used. */
 #include "base/stats.h"
 
-#include "manager/manager.h"
+#include "manager/disk_stats.h"
 
 static void add_device(spw_stats *stats, const struct spw_manager *manager)
 {
@@ -29,21 +29,6 @@ static void add_host(spw_stats *stats, const struct spw_manager *manager)
     spw_stats_add_number(stats, "host", "populate_ns", arena->populate_ns);
     spw_stats_add_number(stats, "host", "lock_ns", arena->lock_ns);
     spw_stats_add_number(stats, "host", "register_ns", manager->register_ns);
-}
-
-static void add_disk(spw_stats *stats, const struct spw_manager *manager)
-{
-    const struct spw_disk *disk = &manager->disk;
-
-    spw_stats_add_text(stats, "disk", "engine",
-                       disk->engine ? spw_disk_engine_names[disk->engine_kind] : "none");
-    spw_stats_add_text(stats, "disk", "path", disk->file.directory);
-    spw_stats_add_number(stats, "disk", "direct", disk->file.direct);
-    spw_stats_add_number(stats, "disk", "registered_buffers",
-                         disk->engine && disk->engine->registered_buffers);
-    spw_stats_add_number(stats, "disk", "checksums", manager->settings.disk_checksums);
-    spw_stats_add_number(stats, "disk", "chunk_bytes", manager->chunking.chunk_bytes);
-    spw_stats_add_number(stats, "disk", "queue_depth", manager->chunking.depth);
 }
 
 static void add_usage(spw_stats *stats, struct spw_manager *manager)
@@ -75,7 +60,7 @@ int spw_manager_stats(spw_manager *manager, spw_stats **stats)
     spw_stats *snapshot = spw_stats_begin();
     add_device(snapshot, manager);
     add_host(snapshot, manager);
-    add_disk(snapshot, manager);
+    spw_add_disk_stats(snapshot, manager);
     add_usage(snapshot, manager);
     for (size_t i = 0; i < manager->fallbacks.count; i++)
         spw_stats_add_text(snapshot, "fallback", manager->fallbacks.entries[i].topic,

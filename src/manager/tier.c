@@ -59,7 +59,7 @@ static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_en
         return 0;
     }
     start->disk_offset = offset;
-    status = spw_spill_file_grow(owner->file, offset + size_bytes);
+    status = spw_disk_grow(owner->disk, offset + size_bytes);
     if (status)
         give_range(owner, offset);
     return status;

@@ -16,10 +16,10 @@ struct spw_tenant {
 struct spw_tier_owner {
     enum spw_tier tier;
     uint64_t size_bytes; /* 0 if the tier is absent */
-    /* What backs it, by tier. Device memory and the file are only taken as they are reserved. */
+    /* What backs it, by tier. Device memory and disk space are only taken as they are reserved. */
     struct spw_device *device; /* on the host too, which it has registered in pieces */
     char *arena;
-    struct spw_spill_file *file;
+    struct spw_disk *disk;
 
     pthread_mutex_t lock;
     struct spw_ranges ranges; /* on host and disk; each device reservation is an allocation */

@@ -58,6 +58,7 @@ static void start_leg(struct spw_hauler *hauler, struct spw_haul leg)
         leg.from, leg.to, leg.size_bytes, spw_mover_take_turn(hauler->mover, 0), .done = leg_done};
     hauler->in_flight = true;
     spw_mover_submit(hauler->mover, &hauler->transfer);
+    spw_mover_hurry(hauler->mover, &hauler->transfer);
 }
 
 static struct spw_haul next_leg(struct spw_hauler *hauler)

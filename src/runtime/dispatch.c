@@ -139,6 +139,30 @@ void spw_dispatch_step_reached(void *context, uint64_t op, int status)
     pthread_mutex_unlock(&executor->lock);
 }
 
+static void hurry(struct spw_executor *executor, struct spw_dependency dependency,
+                  uint64_t iteration, int links_left)
+{
+    const struct spw_schedule *schedule = executor->schedule;
+    const struct spw_op *op = &schedule->ops.items[dependency.op];
+    const struct spw_op_progress *progress = &executor->progress.ops[dependency.op];
+
+    if (!spw_op_is_copy(op) || spw_dependency_met(&executor->progress, dependency, iteration))
+        return;
+    if (progress->started)
+        spw_mover_hurry(executor->mover, &executor->copies[dependency.op].transfer);
+    for (uint32_t i = progress->met; !progress->started && links_left && i < op->dependency_count;
+         i++)
+        hurry(executor, schedule->dependencies.items[op->first_dependency + i], progress->finished,
+              links_left - 1);
+}
+
+/* Two links back reach the read before a load, and the write that makes room for that read. */
+void spw_dispatch_hurry(struct spw_executor *executor, struct spw_dependency dependency,
+                        uint64_t iteration)
+{
+    hurry(executor, dependency, iteration, 2);
+}
+
 int spw_dispatch_await(struct spw_executor *executor, uint64_t deadline_ns)
 {
     while (executor->in_flight)

@@ -56,6 +56,10 @@ void spw_dispatch_submit(struct spw_executor *executor, struct spw_transfer *tra
 void spw_dispatch_primes(struct spw_executor *executor);
 void spw_dispatch_ready(struct spw_executor *executor);
 
+/* Hurries the copies that stand between now and the dependency being met in that iteration. */
+void spw_dispatch_hurry(struct spw_executor *executor, struct spw_dependency dependency,
+                        uint64_t iteration);
+
 /* Waits until nothing is in flight. */
 int spw_dispatch_await(struct spw_executor *executor, uint64_t deadline_ns);
 

@@ -74,6 +74,7 @@ static int await_copy(struct spw_executor *executor, struct spw_dependency depen
         int status = report_any_failure(executor);
         if (status)
             return status;
+        spw_dispatch_hurry(executor, dependency, iteration);
         if (!spw_wait_until(&executor->changed, &executor->lock, deadline_ns))
             return spw_fail(-ETIMEDOUT, "timed out waiting for '%s' to reach the %s tier",
                             tensor_name(executor, spw_op_of_copy(copy)),
@@ -102,6 +103,9 @@ static int await_dependencies(struct spw_executor *executor, const struct spw_op
     pthread_mutex_lock(&executor->lock);
     retry_reported_failures(executor);
     int status = await_priming(executor, deadline_ns);
+    for (uint32_t i = 1; !status && i < op->dependency_count; i++)
+        spw_dispatch_hurry(executor, dependencies[op->first_dependency + i],
+                           executor->progress.begun - 1);
     for (uint32_t i = 0; !status && i < op->dependency_count; i++)
         status = await_copy(executor, dependencies[op->first_dependency + i], deadline_ns, &ticket);
     pthread_mutex_unlock(&executor->lock);

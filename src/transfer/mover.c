@@ -1,6 +1,6 @@
 #include "transfer/mover.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -11,26 +11,34 @@
 /* Enough to hide the cost of a call, and little for an urgent copy to wait behind. */
 static const struct spw_chunking device_chunking = {4 * SPW_MIB, 4};
 
+/* While a step waits for a read, writes that nobody waits for keep this part of their queue. */
+enum { YIELDING_DIVISOR = 4 };
+
+/* A request that has taken less is no news. */
+#define STALL_NS (10 * SPW_NS_PER_MS)
+
 /* A chunk crosses one link, or two if it is staged. Each crossing is a leg. */
 struct chunk {
     struct spw_mover *mover;
     struct lane *lane;
     char *slot, *bounce; /* for the spill file, and for lent ones */
     struct spw_queue_link idle;
-    struct spw_transfer *transfer;
+    struct spw_transfer *transfer; /* NULL while it is idle */
     uint64_t offset, size_bytes;
     enum spw_link link; /* of the current leg */
+    uint64_t leg_start_ns;
     struct spw_disk_io io;
     struct spw_device_copy copy;
 };
 
 /* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
 struct lane {
-    struct spw_tree waiting; /* transfers with chunks still to issue, by turn */
+    struct spw_tree waiting; /* transfers with chunks still to issue, by rank */
     struct spw_queue idle;
     struct chunk *chunks;
     uint64_t chunk_bytes, lent_chunk_bytes;
-    size_t transfer_count; /* that are unfinished */
+    unsigned depth, busy_count;           /* of chunks */
+    size_t transfer_count, hurried_count; /* that are unfinished */
 };
 
 struct spw_mover {
@@ -53,16 +61,16 @@ struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_b
     return start;
 }
 
-static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes);
+static void end_leg(struct chunk *chunk, int status);
 
 static void disk_leg_done(struct spw_disk_io *io, int status)
 {
-    end_leg(SPW_CONTAINER(io, struct chunk, io), status, io->moved_bytes);
+    end_leg(SPW_CONTAINER(io, struct chunk, io), status);
 }
 
 static void device_leg_done(struct spw_device_copy *copy, int status)
 {
-    end_leg(SPW_CONTAINER(copy, struct chunk, copy), status, 0);
+    end_leg(SPW_CONTAINER(copy, struct chunk, copy), status);
 }
 
 /* Only the link's thread counts `enqueued_bytes`, and a chunk that failed is never counted. */
@@ -115,6 +123,7 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
 
     chunk->link = spw_route_link(from.tier, to.tier);
     spw_meter_enter(&mover->meter, chunk->link);
+    chunk->leg_start_ns = mover->meter.updated_ns;
     if (spw_is_disk_link(chunk->link)) {
         bool writes = chunk->link == SPW_LINK_DISK_WRITE;
         const struct spw_endpoint *disk = writes ? &to : &from;
@@ -124,7 +133,8 @@ static void start_leg(struct chunk *chunk, struct spw_endpoint from, struct spw_
                                          .offset = disk->disk_offset,
                                          .size_bytes = chunk->size_bytes,
                                          .checksums = disk->checksums,
-                                         .done = disk_leg_done};
+                                         .done = disk_leg_done,
+                                         .is_urgent = chunk->transfer->is_hurried};
         chunk->io.lent = lent_io_of(chunk, disk, chunk->io.memory);
         spw_disk_submit(mover->disk, &chunk->io);
         return;
@@ -150,13 +160,23 @@ static struct spw_endpoint slot_of(const struct chunk *chunk)
     return (struct spw_endpoint){.tier = SPW_TIER_HOST, .memory = slot};
 }
 
-static void issue_chunks(struct lane *lane)
+static bool must_yield(const struct spw_mover *mover, const struct lane *lane)
+{
+    return lane == &mover->lanes[SPW_LINK_DISK_WRITE] &&
+           mover->lanes[SPW_LINK_DISK_READ].hurried_count &&
+           lane->busy_count * YIELDING_DIVISOR >= lane->depth;
+}
+
+static void issue_chunks(struct spw_mover *mover, struct lane *lane)
 {
     while (lane->idle.head && lane->waiting.root) {
-        struct chunk *chunk = SPW_CONTAINER(spw_queue_pop(&lane->idle), struct chunk, idle);
         struct spw_transfer *transfer =
             SPW_CONTAINER(spw_tree_first(&lane->waiting), struct spw_transfer, node);
+        if (!transfer->is_hurried && must_yield(mover, lane))
+            return;
 
+        struct chunk *chunk = SPW_CONTAINER(spw_queue_pop(&lane->idle), struct chunk, idle);
+        lane->busy_count++;
         if (!transfer->issued_bytes)
             transfer->started_ns = spw_now_ns();
         chunk->transfer = transfer;
@@ -175,7 +195,7 @@ static void issue_chunks(struct lane *lane)
 }
 
 /* Keeps a transfer's first failure, and issues no more of it. */
-static void note_failure(struct chunk *chunk, int status, uint64_t moved_bytes)
+static void note_failure(struct chunk *chunk, int status)
 {
     struct spw_transfer *transfer = chunk->transfer;
 
@@ -183,13 +203,37 @@ static void note_failure(struct chunk *chunk, int status, uint64_t moved_bytes)
         return;
     transfer->status = status;
     transfer->failed_link = chunk->link;
-    transfer->failed_offset = chunk->offset + moved_bytes;
+    transfer->fault = chunk->io.fault;
     if (transfer->issued_bytes < transfer->size_bytes)
         spw_tree_remove(&chunk->lane->waiting, &transfer->node);
     transfer->issued_bytes = transfer->size_bytes;
 }
 
-static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
+static bool is_finished(const struct spw_transfer *transfer)
+{
+    return !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
+}
+
+/* True if it was its transfer's last. */
+static bool end_chunk(struct spw_mover *mover, struct chunk *chunk)
+{
+    struct spw_transfer *transfer = chunk->transfer;
+    struct lane *lane = chunk->lane;
+
+    transfer->chunks_in_flight--;
+    chunk->transfer = NULL;
+    lane->busy_count--;
+    spw_queue_push(&lane->idle, &chunk->idle);
+
+    bool finished = is_finished(transfer);
+    lane->transfer_count -= finished;
+    if (finished && transfer->is_hurried && !--lane->hurried_count)
+        issue_chunks(mover, &mover->lanes[SPW_LINK_DISK_WRITE]);
+    issue_chunks(mover, lane);
+    return finished;
+}
+
+static void end_leg(struct chunk *chunk, int status)
 {
     struct spw_mover *mover = chunk->mover;
     struct spw_transfer *transfer = chunk->transfer;
@@ -198,21 +242,25 @@ static void end_leg(struct chunk *chunk, int status, uint64_t moved_bytes)
     pthread_mutex_lock(&mover->lock);
     spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, status);
     if (status)
-        note_failure(chunk, status, moved_bytes);
+        note_failure(chunk, status);
 
     bool at_slot =
         is_staged(transfer) && chunk->link == spw_route_link(transfer->from.tier, SPW_TIER_HOST);
-    if (at_slot && !transfer->status) {
+    if (at_slot && !transfer->status)
         start_leg(chunk, slot_of(chunk), spw_endpoint_at(transfer->to, chunk->offset));
-    } else {
-        finished = !--transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
-        chunk->lane->transfer_count -= finished;
-        spw_queue_push(&chunk->lane->idle, &chunk->idle);
-        issue_chunks(chunk->lane);
-    }
+    else
+        finished = end_chunk(mover, chunk);
     pthread_mutex_unlock(&mover->lock);
     if (finished)
         transfer->done(transfer);
+}
+
+static void enqueue(struct spw_mover *mover, struct lane *lane, struct spw_transfer *transfer)
+{
+    uint64_t rank = transfer->turn | (uint64_t)!transfer->is_hurried << 63;
+
+    spw_tree_insert(&lane->waiting, &transfer->node, rank, (uintptr_t)transfer);
+    issue_chunks(mover, lane);
 }
 
 void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
@@ -223,10 +271,26 @@ void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
     transfer->status = 0;
     transfer->issued_bytes = transfer->enqueued_bytes = 0;
     transfer->chunks_in_flight = 0;
+    transfer->is_hurried = false;
     pthread_mutex_lock(&mover->lock);
     mover->meter.usage[link].bursts += !lane->transfer_count++;
-    spw_tree_insert(&lane->waiting, &transfer->node, transfer->turn, (uintptr_t)transfer);
-    issue_chunks(lane);
+    enqueue(mover, lane, transfer);
+    pthread_mutex_unlock(&mover->lock);
+}
+
+void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer)
+{
+    pthread_mutex_lock(&mover->lock);
+    if (!transfer->is_hurried && !is_finished(transfer)) {
+        struct lane *lane = &mover->lanes[spw_route_link(transfer->from.tier, transfer->to.tier)];
+
+        transfer->is_hurried = true;
+        lane->hurried_count++;
+        if (transfer->issued_bytes < transfer->size_bytes) {
+            spw_tree_remove(&lane->waiting, &transfer->node);
+            enqueue(mover, lane, transfer);
+        }
+    }
     pthread_mutex_unlock(&mover->lock);
 }
 
@@ -250,23 +314,46 @@ void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LI
 int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
                       const char *tensor)
 {
-    int status = transfer->status;
-    bool writes = transfer->failed_link == SPW_LINK_DISK_WRITE;
+    char quoted[SPW_MESSAGE_BYTES / 2];
 
-    if (!spw_is_disk_link(transfer->failed_link)) {
-        spw_device_status(mover->device);
-        return spw_fail(status, "cannot copy '%s': %s", tensor, spw_last_error());
-    }
-    const struct spw_lent_file *file = disk_side(transfer)->file;
-    uint64_t offset = disk_side(transfer)->disk_offset + transfer->failed_offset;
-    if (file)
-        return spw_fail(status, "cannot %s '%s' at byte %" PRIu64 " of '%s': %s",
-                        writes ? "write" : "read", tensor, offset, file->path,
-                        spw_lent_file_fault(file, status));
-    return spw_fail(status, "cannot %s '%s' at byte %" PRIu64 " of the spill file in '%s': %s",
-                    writes ? "write" : "read", tensor, offset, mover->disk->file.directory,
-                    status == -EBADMSG ? "the checksum differs, so the drive gave wrong bytes"
-                                       : spw_errno_text(status));
+    snprintf(quoted, sizeof quoted, "'%s'", tensor);
+    if (spw_is_disk_link(transfer->failed_link))
+        return spw_disk_explain(&transfer->fault, quoted);
+    spw_device_status(mover->device);
+    return spw_fail(transfer->status, "cannot copy %s: %s", quoted, spw_last_error());
+}
+
+struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover)
+{
+    struct spw_laggard laggard = {0};
+
+    pthread_mutex_lock(&mover->lock);
+    uint64_t now_ns = spw_now_ns();
+    for (int link = SPW_LINK_DISK_READ; link <= SPW_LINK_DISK_WRITE; link++)
+        for (unsigned i = 0; i < mover->lanes[link].depth; i++) {
+            const struct chunk *chunk = &mover->lanes[link].chunks[i];
+            const struct spw_disk_io *io = &chunk->io;
+
+            if (!chunk->transfer || !spw_is_disk_link(chunk->link) ||
+                now_ns - chunk->leg_start_ns <= laggard.waited_ns)
+                continue;
+            laggard = (struct spw_laggard){now_ns - chunk->leg_start_ns, io->writes, ""};
+            snprintf(laggard.path, sizeof laggard.path, "%.*s", (int)sizeof laggard.path - 1,
+                     io->lent.file ? io->lent.file->path : io->drive->file.path);
+        }
+    pthread_mutex_unlock(&mover->lock);
+    return laggard;
+}
+
+int spw_mover_blame_stall(struct spw_mover *mover, int status)
+{
+    struct spw_laggard laggard = spw_mover_find_laggard(mover);
+
+    if (status != -ETIMEDOUT || laggard.waited_ns < STALL_NS)
+        return status;
+    return spw_fail(status, "%s; the drive of '%s' has left a %s unanswered for %.3g s",
+                    spw_last_error(), laggard.path, laggard.writes ? "write" : "read",
+                    (double)laggard.waited_ns / 1e9);
 }
 
 struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes)
@@ -294,6 +381,7 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
     lane->chunks = spw_allocate(chunking.depth, sizeof *lane->chunks);
     if (!lane->chunks)
         return -ENOMEM;
+    lane->depth = chunking.depth;
     for (unsigned i = 0; i < chunking.depth; i++) {
         lane->chunks[i] = (struct chunk){
             .mover = mover, .lane = lane, .slot = slots ? slots + i * chunking.chunk_bytes : NULL};

@@ -10,7 +10,7 @@
 #include "base/tiers.h"
 #include "base/tree.h"
 #include "device/device.h"
-#include "disk/disk.h"
+#include "disk/io.h"
 #include "transfer/meter.h"
 
 struct spw_mover;
@@ -48,11 +48,12 @@ struct spw_transfer {
     uint64_t started_ns; /* when its first chunk was issued */
     int status;
     enum spw_link failed_link;
-    uint64_t failed_offset;
+    struct spw_disk_fault fault; /* if that is a link of the disk */
 
     struct spw_node node;
     uint64_t issued_bytes, enqueued_bytes;
     unsigned chunks_in_flight;
+    bool is_hurried;
 };
 
 /* Chunks to keep in flight in each direction of the disk. Staging takes a slot for each. */
@@ -89,12 +90,31 @@ void spw_mover_close(struct spw_mover *mover);
 /* Never blocks or calls back from within. `transfer` must live until it is done. */
 void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer);
 
+/*
+ * Says that a step waits for it, unless it has finished. It goes before all that are not hurried,
+ * and while a read is hurried, other writes keep only a shallow queue on the drives.
+ */
+void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer);
+
 /* A turn that is at least `wanted`, and not before any that this has given. */
 uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted);
 
 /* Sets this thread's message to why a transfer of `tensor` failed, and returns its status. */
 int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
                       const char *tensor);
+
+/* The disk request that has waited longest. All zero if there is none. */
+struct spw_laggard {
+    uint64_t waited_ns;
+    bool writes;
+    char path[SPW_MESSAGE_BYTES / 2]; /* of its drive or lent file */
+};
+
+struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover);
+
+/* After a wait for transfers has timed out: adds any stalled drive to the message. Gives `status`.
+ */
+int spw_mover_blame_stall(struct spw_mover *mover, int status);
 
 void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS]);
 

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
-#include "disk/disk.h"
+#include "disk/io.h"
+#include "host/node.h"
 #include "run/pattern.h"
 #include "support/faulty_disk.h"
 #include "support/rig.h"
@@ -14,6 +15,7 @@
 static enum spw_disk_engine_kind engine;
 static struct spw_fallbacks fallbacks;
 static struct spw_disk disk;
+static const struct spw_spill_file *file;
 static char *arena;
 static uint64_t checksums[ARENA_BYTES / SPW_BLOCK_BYTES];
 
@@ -65,14 +67,18 @@ static char *map(uint64_t size_bytes)
 
 static void open_disk(char *memory, uint64_t size_bytes)
 {
-    struct spw_disk_request request = {test_directory(), engine, 4, memory, size_bytes};
+    struct spw_disk_request request = {
+        test_directory(),
+        engine,
+        {.depth = 4, .node = SPW_NO_NODE, .arena = memory, .arena_bytes = size_bytes},
+        .size_bytes = 256 * SPW_MIB};
 
     require_engine(spw_disk_engine_names[engine]);
     fallbacks.count = 0;
     disk_faults = (struct disk_faults){0};
     assert_ok(spw_disk_open(&request, &fallbacks, &disk));
-    assert_int_equal(disk.engine_kind, engine);
-    assert_ok(spw_spill_file_grow(&disk.file, 256 * SPW_MIB));
+    assert_int_equal(disk.stripes.drives->engine_kind, engine);
+    file = &disk.stripes.drives->file;
 }
 
 static int close_disk(void **state)
@@ -150,7 +156,7 @@ static void a_flipped_bit_fails_its_block(void **state)
     disk_flip_bit(4096 + 300000);
     start(&watched, (struct spw_disk_io){false, arena, 4096, 300001, .checksums = checksums});
     assert_int_equal(finish(&watched), -EBADMSG);
-    assert_int_equal(watched.io.moved_bytes, 4 * SPW_BLOCK_BYTES);
+    assert_int_equal(watched.io.fault.offset, 4096 + 4 * SPW_BLOCK_BYTES);
 }
 
 static void errors_end_a_request_and_later_ones_recover(void **state)
@@ -164,7 +170,7 @@ static void errors_end_a_request_and_later_ones_recover(void **state)
     disk_faults.vanished = true;
     assert_int_equal(move(false, arena, 0, 4096), -EIO);
     disk_faults.vanished = false;
-    assert_int_equal(move(false, arena, disk.file.size_bytes - 4096, 8192), -EIO);
+    assert_int_equal(move(false, arena, file->size_bytes - 4096, 8192), -EIO);
     assert_round_trip(arena, 0, 5000);
 }
 
@@ -174,18 +180,18 @@ static void spilled_bytes_stay_out_of_the_page_cache(void **state)
     size_t resident_count = 0;
 
     open_disk(arena, ARENA_BYTES);
-    if (!disk.file.direct)
+    if (!file->direct)
         skip();
-    for (uint64_t offset = 0; offset < disk.file.size_bytes; offset += ARENA_BYTES) {
+    for (uint64_t offset = 0; offset < file->size_bytes; offset += ARENA_BYTES) {
         assert_int_equal(move(true, arena, offset, ARENA_BYTES), 0);
         assert_int_equal(move(false, arena, offset, ARENA_BYTES), 0);
     }
-    void *view = mmap(NULL, disk.file.size_bytes, PROT_READ, MAP_SHARED, disk.file.fd, 0);
-    assert_int_equal(mincore(view, disk.file.size_bytes, resident), 0);
+    void *view = mmap(NULL, file->size_bytes, PROT_READ, MAP_SHARED, file->fd, 0);
+    assert_int_equal(mincore(view, file->size_bytes, resident), 0);
     for (size_t i = 0; i < SPW_COUNT(resident); i++)
         resident_count += resident[i] & 1;
     assert_int_equal(resident_count, 0);
-    munmap(view, disk.file.size_bytes);
+    munmap(view, file->size_bytes);
 }
 
 int main(void)

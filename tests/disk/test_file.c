@@ -135,7 +135,6 @@ static void unusable_places_are_refused_by_name(void **state)
 {
     assert_fails(spw_spill_file_open("/no/such", &fallbacks, &file), -ENOENT, "'/no/such'");
     assert_fails(spw_spill_file_open("/dev/null", &fallbacks, &file), -ENOTDIR, "a directory");
-    assert_fails(spw_spill_file_open("/a,/b", &fallbacks, &file), -ENOENT, "a single directory");
     quirks.write_error = EIO;
     assert_fails(spw_spill_file_open(directory, &fallbacks, &file), -EIO, "a test write");
 }

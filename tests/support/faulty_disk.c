@@ -13,10 +13,16 @@ struct faulty_engine {
     struct delay_line *line;
     uint64_t seed;
     int fd;
+    unsigned number;
 };
 
 struct disk_faults disk_faults;
-static struct faulty_engine *latest;
+static struct faulty_engine *latest, *running[32];
+
+static bool is_spared(const struct faulty_engine *faulty)
+{
+    return disk_faults.spared >> faulty->number & 1;
+}
 
 static void deliver(void *context, void *item)
 {
@@ -25,6 +31,10 @@ static void deliver(void *context, void *item)
     int error = attempt->writes ? disk_faults.write_error : disk_faults.read_error;
     uint64_t sectors = attempt->size_bytes / SPW_SECTOR_BYTES;
 
+    if (is_spared(faulty)) {
+        faulty->real->submit(faulty->real, attempt);
+        return;
+    }
     if (disk_faults.stutters && !random_below(&faulty->seed, 4))
         error = random_below(&faulty->seed, 2) ? EAGAIN : EINTR;
     if (error || disk_faults.vanished) {
@@ -47,6 +57,7 @@ static void stop(struct spw_engine *engine)
 {
     struct faulty_engine *faulty = SPW_CONTAINER(engine, struct faulty_engine, engine);
 
+    running[faulty->number] = NULL;
     delay_line_stop(faulty->line);
     faulty->real->stop(faulty->real);
     free(faulty);
@@ -61,12 +72,15 @@ static int stack_on(int status, const struct spw_engine_request *request,
     if (!latest)
         abort();
     *latest = (struct faulty_engine){
-        .engine = {submit, stop, (*engine)->registered_buffers},
+        .engine = {submit, stop, (*engine)->traits},
         .real = *engine,
         .line = delay_line_start(disk_faults.seed, disk_faults.max_delay_us, deliver),
         .seed = disk_faults.seed,
         .fd = request->fd,
     };
+    while (running[latest->number])
+        latest->number++;
+    running[latest->number] = latest;
     *engine = &latest->engine;
     return 0;
 }
@@ -87,7 +101,9 @@ int __wrap_spw_threads_start(const struct spw_engine_request *request, struct sp
 
 void disk_stall(bool stalled)
 {
-    delay_line_hold(latest->line, stalled);
+    for (size_t i = 0; i < SPW_COUNT(running); i++)
+        if (running[i])
+            delay_line_hold(running[i]->line, stalled && !is_spared(running[i]));
 }
 
 void disk_flip_bit(uint64_t offset)

@@ -13,10 +13,13 @@ extern struct disk_faults {
     atomic_bool stutters; /* attempts end short, or ask to be tried again */
     atomic_bool vanished; /* attempts move nothing */
     atomic_int read_error, write_error;
+    atomic_uint spared; /* a bit for each running engine, by age, that has none of these faults */
 } disk_faults;
 
-/* These act on the engine that started last. */
+/* Holds the attempts of every running engine that is not spared, or lets those of all go. */
 void disk_stall(bool stalled);
+
+/* In the file of the engine that started last. */
 void disk_flip_bit(uint64_t offset);
 
 #endif

@@ -1,0 +1,76 @@
+#include "disk/fault.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/units.h"
+
+struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, int result)
+{
+    /* Direct I/O that the limit cuts to part of a sector is refused, or ends there. */
+    if ((result == -EINVAL || result == -EIO) && attempt->writes &&
+        attempt->offset + attempt->size_bytes > spw_file_size_limit())
+        result = -EFBIG;
+
+    /* The API gives these three their own meanings. */
+    bool is_plain = result && result != -EAGAIN && result != -ETIMEDOUT && result != -ENODATA;
+    return (struct spw_disk_fault){is_plain ? result : -EIO, result, attempt->writes,
+                                   .offset = attempt->offset};
+}
+
+bool spw_fault_is_the_drives(const struct spw_disk_fault *fault)
+{
+    return fault->result != -EFBIG && fault->result != -EFAULT && fault->result != -EINVAL &&
+           fault->result != -ENOMEM;
+}
+
+static const char *plain_cause(int result, bool is_raw)
+{
+    switch (result) {
+    case 0:
+        return "the drive moved no bytes, so it was removed or has shrunk";
+    case -ENODATA:
+        return "the drive reported a medium error";
+    case -ETIMEDOUT:
+        return "the drive did not answer, and the kernel gave up";
+    case -EBADMSG:
+        return "the checksum differs, so the drive gave wrong bytes";
+    case -ENOSPC:
+        return is_raw ? "the drive takes no bytes there, so it was removed, has shrunk or is "
+                        "thinly provisioned and full"
+                      : "No space left on device; make room there, or choose another disk.path";
+    default:
+        return spw_errno_text(result);
+    }
+}
+
+static void describe_cause(const struct spw_disk_fault *fault, char *text, size_t room)
+{
+    const char *cause = fault->lent ? spw_lent_file_fault(fault->lent, fault->result) : NULL;
+
+    if (fault->result == -EFBIG && spw_file_size_limit() != UINT64_MAX)
+        snprintf(text, room,
+                 "the file size limit is %s; raise it with 'ulimit -f unlimited' or "
+                 "LimitFSIZE=infinity",
+                 SPW_SIZE(spw_file_size_limit()));
+    else if (fault->neighbour)
+        snprintf(text, room,
+                 "the checksum differs, so that drive or that of '%.400s' gave wrong bytes",
+                 fault->neighbour->file.path);
+    else
+        snprintf(text, room, "%s",
+                 cause ? cause
+                       : plain_cause(fault->result, fault->drive && fault->drive->file.raw_bytes));
+}
+
+int spw_disk_explain(const struct spw_disk_fault *fault, const char *what)
+{
+    const struct spw_drive *drive = fault->drive;
+    char cause[SPW_MESSAGE_BYTES / 2];
+
+    describe_cause(fault, cause, sizeof cause);
+    return spw_fail(fault->status, "cannot %s %s at byte %" PRIu64 " of %s%s'%s': %s",
+                    fault->writes ? "write" : "read", what, fault->offset,
+                    drive ? spw_drive_noun(drive) : "", drive ? " " : "",
+                    drive ? drive->file.path : fault->lent->path, cause);
+}

@@ -1,0 +1,129 @@
+#include "disk/label.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+#define MAGIC "spillway-disk"
+#define LEAST_DEVICE_BYTES (4 * SPW_MARGIN_BYTES)
+
+enum { VERSION = 1 };
+
+/* At byte 0, little-endian. It needs no checksum, since all of it is compared. */
+struct label {
+    char magic[16];
+    uint64_t version;
+    uint64_t size_bytes;
+};
+
+static struct label label_for(uint64_t size_bytes)
+{
+    return (struct label){MAGIC, htole64(VERSION), htole64(size_bytes)};
+}
+
+static uint64_t last_margin(uint64_t size_bytes)
+{
+    return spw_round_down(spw_excess(size_bytes, SPW_MARGIN_BYTES), SPW_SECTOR_BYTES);
+}
+
+uint64_t spw_label_usable_bytes(uint64_t size_bytes)
+{
+    return spw_excess(last_margin(size_bytes), SPW_MARGIN_BYTES);
+}
+
+static int allocate_margin(const char *path, uint64_t size_bytes, char **margin)
+{
+    if (size_bytes < LEAST_DEVICE_BYTES)
+        return spw_fail(-EMEDIUMTYPE, "'%s' has %s, and a raw device needs at least %s", path,
+                        SPW_SIZE(size_bytes), SPW_SIZE(LEAST_DEVICE_BYTES));
+    *margin = aligned_alloc(SPW_SECTOR_BYTES, SPW_MARGIN_BYTES);
+    return *margin ? 0 : spw_fail_memory();
+}
+
+static int whole(ssize_t moved_bytes)
+{
+    if (moved_bytes < 0)
+        return errno == ENODATA ? -EIO : -errno;
+    return moved_bytes == SPW_MARGIN_BYTES ? 0 : -EIO;
+}
+
+int spw_label_write(int fd, const char *path, uint64_t size_bytes)
+{
+    struct label label = label_for(size_bytes);
+    char *margin;
+
+    int status = allocate_margin(path, size_bytes, &margin);
+    if (status)
+        return status;
+    memset(margin, 0, SPW_MARGIN_BYTES);
+    status = whole(pwrite(fd, margin, SPW_MARGIN_BYTES, (off_t)last_margin(size_bytes)));
+    memcpy(margin, &label, sizeof label);
+    if (!status)
+        status = whole(pwrite(fd, margin, SPW_MARGIN_BYTES, 0));
+    if (!status && fdatasync(fd))
+        status = -errno;
+    free(margin);
+    return status ? spw_fail(status, "cannot label '%s': %s", path, spw_errno_text(status)) : 0;
+}
+
+static int check_label(const struct label *found, const char *path, uint64_t size_bytes)
+{
+    struct label wanted = label_for(size_bytes);
+
+    if (memcmp(found->magic, wanted.magic, sizeof wanted.magic) != 0)
+        return spw_fail(-EMEDIUMTYPE,
+                        "'%s' is a block device that was not given to Spillway; if all that it "
+                        "holds may be lost, run 'spillway disk format %s'",
+                        path, path);
+    if (found->version != wanted.version)
+        return spw_fail(-EMEDIUMTYPE,
+                        "'%s' has a label of version %llu, and this Spillway reads version %d; "
+                        "upgrade it",
+                        path, (unsigned long long)le64toh(found->version), VERSION);
+    if (found->size_bytes != wanted.size_bytes)
+        return spw_fail(-EMEDIUMTYPE,
+                        "'%s' had %s when it was formatted and has %s now; run 'spillway disk "
+                        "format %s' again",
+                        path, SPW_SIZE(le64toh(found->size_bytes)), SPW_SIZE(size_bytes), path);
+    return 0;
+}
+
+static int check_margin(int fd, const char *path, uint64_t size_bytes, uint64_t offset,
+                        char *margin)
+{
+    int status = whole(pread(fd, margin, SPW_MARGIN_BYTES, (off_t)offset));
+    if (status)
+        return spw_fail(status, "cannot read the label of '%s': %s", path, spw_errno_text(status));
+
+    if (!offset) {
+        struct label found;
+
+        memcpy(&found, margin, sizeof found);
+        memset(margin, 0, sizeof found);
+        status = check_label(&found, path, size_bytes);
+    }
+    if (!status && (margin[0] || memcmp(margin, margin + 1, SPW_MARGIN_BYTES - 1) != 0))
+        return spw_fail(-EMEDIUMTYPE,
+                        "something else has written to '%s' since it was formatted; see what with "
+                        "'wipefs %s', and if that may be lost, format it again",
+                        path, path);
+    return status;
+}
+
+int spw_label_check(int fd, const char *path, uint64_t size_bytes)
+{
+    char *margin;
+
+    int status = allocate_margin(path, size_bytes, &margin);
+    if (status)
+        return status;
+    status = check_margin(fd, path, size_bytes, 0, margin);
+    if (!status)
+        status = check_margin(fd, path, size_bytes, last_margin(size_bytes), margin);
+    free(margin);
+    return status;
+}

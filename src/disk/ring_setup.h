@@ -1,0 +1,24 @@
+/* Getting a ring with as much of what was asked for as the kernel really gives. */
+#ifndef SPW_DISK_RING_SETUP_H
+#define SPW_DISK_RING_SETUP_H
+
+#include <liburing.h>
+
+#include "base/numbers.h"
+#include "disk/engine.h"
+
+/* The most that older kernels register as one buffer. */
+#define SPW_RING_BUFFER_BYTES SPW_GIB
+
+/* Each is the negative errno with which the kernel refused that, or 0. */
+struct spw_ring_refusals {
+    int ring, sqpoll, iopoll, file, buffers;
+};
+
+/* On the thread that will use it. There is no ring if `ring` is refused. */
+struct spw_ring_refusals spw_ring_set_up(const struct spw_engine_request *request,
+                                         struct io_uring *ring);
+
+void spw_ring_tear_down(struct io_uring *ring);
+
+#endif
