@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "command.h"
+#include "interrupt.h"
 #include "spillway.h"
 
 static const struct command commands[] = {
@@ -34,6 +35,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    interrupt_set_up();
     int status = dispatch(argc, argv);
 
     if (fflush(stdout) == 0 && !ferror(stdout))

@@ -1,10 +1,10 @@
 #include "output.h"
 
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "interrupt.h"
 #include "spillway.h"
 
 /* Says which output a failure is about. */
@@ -40,8 +40,12 @@ int output_prepare(struct output *output, const char *path)
         return 0;
 
     output->kind = names_standard_output(path) ? OUTPUT_STANDARD : OUTPUT_FILE;
-    if (output->kind == OUTPUT_FILE)
-        return blame(output, spw_destination_prepare(&output->file, path));
+    if (output->kind == OUTPUT_FILE) {
+        interrupt_hold(); /* it tries the folder with a draft */
+        int status = spw_destination_prepare(&output->file, path);
+        interrupt_release();
+        return blame(output, status);
+    }
     output->file.exists = fstat(STDOUT_FILENO, &output->file.about) == 0;
     return output->file.exists ? 0 : blame(output, spw_fail(-EBADF, "it is closed"));
 }
@@ -64,26 +68,31 @@ bool output_overwrites(const struct output *output, const char *path)
            is_same_file(&output->file.about, &about);
 }
 
+struct contents {
+    spw_write_contents *write;
+    const void *context;
+};
+
+static int write_unless_ending(FILE *stream, const void *context)
+{
+    const struct contents *contents = context;
+    int status = contents->write(stream, contents->context);
+
+    return interrupt_is_ending() ? -ECANCELED : status;
+}
+
 int output_write(const struct output *output, spw_write_contents *write, const void *context)
 {
-    sigset_t endings, previous;
-
     if (output->kind == OUTPUT_NONE)
         return 0;
-    if (output->kind == OUTPUT_STANDARD) {
-        signal(SIGXFSZ, SIG_IGN);
+    if (output->kind == OUTPUT_STANDARD)
         return blame(output, spw_descriptor_write(dup(STDOUT_FILENO), write, context));
-    }
+    if (output->file.is_in_place)
+        return blame(output, spw_destination_write(&output->file, write, context));
 
-    /* These wait until there is no draft to leave behind. */
-    sigemptyset(&endings);
-    if (!output->file.is_in_place) {
-        sigaddset(&endings, SIGINT);
-        sigaddset(&endings, SIGTERM);
-        sigaddset(&endings, SIGHUP);
-    }
-    pthread_sigmask(SIG_BLOCK, &endings, &previous);
-    int status = spw_destination_write(&output->file, write, context);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    interrupt_hold();
+    int status = spw_destination_write(&output->file, write_unless_ending,
+                                       &(struct contents){write, context});
+    interrupt_release();
     return blame(output, status);
 }

@@ -8,7 +8,6 @@
 #include "base/thread.h"
 
 #define REDRAW_NS (100 * SPW_NS_PER_MS)
-#define CLEAR_LINE "\r\033[K"
 
 struct progress progress_start(uint64_t iteration_count)
 {
@@ -23,17 +22,17 @@ void progress_show(struct progress *progress, uint64_t iteration, const char *it
         return;
     progress->shown_ns = spw_now_ns();
     if (iteration)
-        fprintf(stderr, CLEAR_LINE "iteration %" PRIu64 " of %" PRIu64 ", %s %zu of %zu", iteration,
-                progress->iteration_count, item, index + 1, count);
+        fprintf(stderr, PROGRESS_CLEAR_LINE "iteration %" PRIu64 " of %" PRIu64 ", %s %zu of %zu",
+                iteration, progress->iteration_count, item, index + 1, count);
     else if (count)
-        fprintf(stderr, CLEAR_LINE "%s %zu of %zu", item, index + 1, count);
+        fprintf(stderr, PROGRESS_CLEAR_LINE "%s %zu of %zu", item, index + 1, count);
     else
-        fprintf(stderr, CLEAR_LINE "%s", item);
+        fprintf(stderr, PROGRESS_CLEAR_LINE "%s", item);
 }
 
 void progress_clear(struct progress *progress)
 {
     if (progress->shown_ns)
-        fputs(CLEAR_LINE, stderr);
+        fputs(PROGRESS_CLEAR_LINE, stderr);
     progress->shown_ns = 0;
 }

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PROGRESS_CLEAR_LINE "\r\033[K"
+
 struct progress {
     bool on_terminal;
     uint64_t iteration_count;

@@ -12,6 +12,7 @@
 #include "run/tiers.h"
 #include "run/timing.h"
 #include "timeline/exports.h"
+#include "watchdog.h"
 
 enum { MAX_ITERATIONS = 1000000 };
 enum {
@@ -22,6 +23,7 @@ enum {
     FLAG_JSON,
     FLAG_PERFETTO,
     FLAG_SVG,
+    FLAG_STALL_TIMEOUT,
     FLAG_COUNT
 };
 
@@ -32,6 +34,8 @@ struct run {
     spw_manager *manager;
     const char *trace_path; /* NULL for the built-in model */
     bool wants_json;
+    uint64_t stall_limit_ns;
+    struct watchdog watchdog;
     struct residences residences;
     struct progress progress;
     struct replay replay;
@@ -45,7 +49,8 @@ static int read_flags(struct run *run, const struct flag *flags)
     int verify;
 
     if (flag_read_whole(&flags[FLAG_ITERATIONS], 1, MAX_ITERATIONS, &run->report.iterations) ||
-        flag_choose(&flags[FLAG_VERIFY], verify_names, &verify))
+        flag_choose(&flags[FLAG_VERIFY], verify_names, &verify) ||
+        watchdog_read_limit(&flags[FLAG_STALL_TIMEOUT], &run->stall_limit_ns))
         return -EINVAL;
     run->replay.verify = (enum verify)verify;
     run->report.verify = verify_names[verify];
@@ -127,6 +132,8 @@ static int run_and_report(struct run *run)
     if (!status)
         status = tiers_open(run->options, run->replay.program, !run->trace_path, &run->manager,
                             &run->replay.compute);
+    if (!status)
+        status = watchdog_start(&run->watchdog, run->manager, run->stall_limit_ns);
     if (status)
         return command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
 
@@ -155,6 +162,7 @@ static void close_run(struct run *run)
     if (compute && compute->close)
         compute->close(compute);
     spw_program_destroy(run->replay.program);
+    watchdog_stop(&run->watchdog);
     spw_manager_close(run->manager);
     spw_options_destroy(run->options);
 }
@@ -185,6 +193,7 @@ int command_run(int argc, char **argv)
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
         [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
         [FLAG_SVG] = export_flags[EXPORT_SVG],
+        [FLAG_STALL_TIMEOUT] = stall_timeout_flag,
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct run run = {0};

@@ -1,21 +1,13 @@
 #include "layout/solving.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "interrupt.h"
 #include "progress.h"
-
-/* timeout(1) signals both the process and its group. That is one request, not two. */
-#define ECHO_NS (100 * SPW_NS_PER_MS)
-
-/* For the signal handler. */
-static uint32_t cancel;
-static _Atomic uint64_t interrupted_ns;
 
 struct ticker {
     struct progress progress;
@@ -26,27 +18,6 @@ struct ticker {
     bool has_ended;
 };
 
-static void interrupt(int number)
-{
-    uint64_t now_ns = spw_now_ns(), first_ns = 0;
-
-    if (atomic_compare_exchange_strong(&interrupted_ns, &first_ns, now_ns)) {
-        __atomic_store_n(&cancel, 1, __ATOMIC_RELAXED);
-    } else if (spw_excess(now_ns, first_ns) > ECHO_NS) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-}
-
-/* The handler stays, so that a first signal that comes too late still lets the files be written. */
-static void catch_interrupts(void)
-{
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
-
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
 static void show_time(struct ticker *ticker, uint64_t elapsed_s)
 {
     char limit[32] = "", line[128];
@@ -54,8 +25,8 @@ static void show_time(struct ticker *ticker, uint64_t elapsed_s)
     if (ticker->limit_ns && ticker->limit_ns != SPW_FOREVER)
         snprintf(limit, sizeof limit, " of %g", (double)ticker->limit_ns / 1e9);
     snprintf(line, sizeof line, "searching: %" PRIu64 "%s s; %s", elapsed_s, limit,
-             interrupted_ns ? "stopping, or Ctrl-C again to quit"
-                            : "Ctrl-C keeps the best layout so far");
+             interrupt_is_deferred() ? "stopping, or Ctrl-C again to quit"
+                                     : "Ctrl-C keeps the best layout so far");
     progress_show(&ticker->progress, 0, line, 0, 0);
 }
 
@@ -91,12 +62,12 @@ static uint64_t process_cpu_ns(void)
     return (uint64_t)used.tv_sec * SPW_NS_PER_S + (uint64_t)used.tv_nsec;
 }
 
-static int solve_timed(struct solution *solution)
+static int solve_timed(struct solution *solution, const uint32_t *cancel)
 {
     struct spw_layout_goal goal = solution->request->goal;
     uint64_t start_ns = spw_now_ns(), start_cpu_ns = process_cpu_ns();
 
-    goal.cancel = &cancel;
+    goal.cancel = cancel;
     int status =
         spw_layout_solve(solution->list->layout, &goal, solution->offsets_bytes, &solution->result);
     solution->cpu_ns = process_cpu_ns() - start_cpu_ns;
@@ -137,12 +108,11 @@ int solution_find(struct solution *solution)
 
     /* The other algorithms have no best so far, so a signal may as well end the process. */
     bool searches = solution->request->goal.algorithm == SPW_LAYOUT_AUTO;
-    if (searches)
-        catch_interrupts();
+    const uint32_t *cancel = searches ? interrupt_defer() : NULL;
     bool is_ticking = searches && ticker.progress.on_terminal &&
                       spw_thread_start(&ticker.thread, "spw-progress", tick, &ticker) == 0;
-    int status = solve_timed(solution);
-    solution->was_interrupted = interrupted_ns;
+    int status = solve_timed(solution, cancel);
+    solution->was_interrupted = interrupt_is_deferred();
     if (is_ticking)
         stop_ticker(&ticker);
     return judge(solution, status);
