@@ -63,6 +63,15 @@ static int open_cuda_or_emulated(spw_options *options, spw_manager **manager)
     return status ? status : spw_manager_open(options, manager);
 }
 
+int tiers_open_manager(spw_options *options, spw_manager **manager)
+{
+    struct spw_settings given;
+
+    spw_settings_from(options, &given);
+    return given.device_kind == SPW_DEVICE_AUTO ? open_cuda_or_emulated(options, manager)
+                                                : spw_manager_open(options, manager);
+}
+
 static int open_compute(spw_manager *manager, int device_index, struct compute **compute)
 {
     spw_stats *stats;
@@ -87,7 +96,6 @@ int tiers_open(spw_options *options, spw_program *program, bool is_demo, spw_man
     spw_options_set_log(options, command_notice, NULL);
     int status = set_defaults(options, &given, program, is_demo);
     if (!status)
-        status = given.device_kind == SPW_DEVICE_AUTO ? open_cuda_or_emulated(options, manager)
-                                                      : spw_manager_open(options, manager);
+        status = tiers_open_manager(options, manager);
     return status ? status : open_compute(*manager, (int)given.device_index, compute);
 }

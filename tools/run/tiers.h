@@ -10,4 +10,7 @@
 int tiers_open(spw_options *options, spw_program *program, bool is_demo, spw_manager **manager,
                struct compute **compute);
 
+/* Only the manager. A device.kind of auto becomes cuda in `options`, or emulated with a notice. */
+int tiers_open_manager(spw_options *options, spw_manager **manager);
+
 #endif
