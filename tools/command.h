@@ -35,6 +35,7 @@ int command_schedule(int argc, char **argv);
 int command_layout(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_bench_pool(int argc, char **argv);
+int command_config(int argc, char **argv);
 int command_options(int argc, char **argv);
 
 #endif

@@ -9,16 +9,14 @@
 #include "base/numbers.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "config/table.h"
 
 enum { HELP_INDENT = 6, HELP_COLUMNS = 80 };
 
 struct parser {
     struct command_line *line;
     char **next, **end;
-    bool takes_options;
+    struct option_flags *given; /* NULL if the command takes no options */
     struct flag config;
-    const char *option_values[SPW_OPTION_COUNT];
 };
 
 static const struct flag config_flag = {
@@ -56,7 +54,7 @@ static int refuse_flag(const struct parser *parser, const char *name)
     for (size_t i = 0; i < parser->line->flag_count; i++)
         spw_suggestion_consider(&suggestion, parser->line->flags[i].name);
     spw_suggestion_consider(&suggestion, "help");
-    if (parser->takes_options) {
+    if (parser->given) {
         spw_suggestion_consider(&suggestion, config_flag.name);
         spw_suggestion_consider(&suggestion, option.text);
         for (size_t i = 0; i < SPW_COUNT(short_forms); i++)
@@ -118,20 +116,20 @@ static int take_flag(struct parser *parser, const char *argument)
         parser->line->wants_help = true;
         return 0;
     }
-    if (parser->takes_options && spw_same_word(name.text, config_flag.name))
+    if (parser->given && spw_same_word(name.text, config_flag.name))
         return parser->config.value ? spw_fail(-EINVAL, "--config is given twice")
                                     : take_own_flag(parser, &parser->config, attached);
     struct flag *own = find_own_flag(parser->line, name.text);
     if (own)
         return take_own_flag(parser, own, attached);
 
-    const struct spw_option *option = parser->takes_options ? find_option(name.text) : NULL;
+    const struct spw_option *option = parser->given ? find_option(name.text) : NULL;
     if (!option)
         return refuse_flag(parser, name.text);
     if (!attached && stands_alone(parser, option))
         attached = "true";
     return take_value(parser, name.text, attached,
-                      &parser->option_values[option - spw_option_table]);
+                      &parser->given->values[option - spw_option_table]);
 }
 
 static int take_operand(struct command_line *line, const char *argument)
@@ -143,29 +141,22 @@ static int take_operand(struct command_line *line, const char *argument)
     return 0;
 }
 
-static int set_options(const struct parser *parser, spw_options *options)
+int flags_set_options(const struct option_flags *given, spw_options *options)
 {
-    int status = parser->config.value ? spw_options_read_file(options, parser->config.value) : 0;
+    for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
+        const char *key = spw_option_table[i].key;
+        int status = given->values[i] ? spw_options_set(options, key, given->values[i]) : 0;
 
-    if (!status)
-        status = spw_options_read_environment(options);
-    for (size_t i = 0; !status && i < SPW_OPTION_COUNT; i++) {
-        const char *key = spw_option_table[i].key, *value = parser->option_values[i];
-
-        status = value ? spw_options_set(options, key, value) : 0;
         if (status)
-            spw_set_error("--%s: %s", flag_name_of(key).text, spw_last_error());
+            return spw_fail(status, "--%s: %s", flag_name_of(key).text, spw_last_error());
     }
-    return status;
+    return 0;
 }
 
-int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
+int flags_collect(int argc, char **argv, struct command_line *line, struct option_flags *given)
 {
-    struct parser parser = {.line = line,
-                            .next = argv,
-                            .end = argv + argc,
-                            .takes_options = options,
-                            .config = config_flag};
+    struct parser parser = {
+        .line = line, .next = argv, .end = argv + argc, .given = given, .config = config_flag};
     bool flags_ended = false;
     int status = 0;
 
@@ -179,7 +170,23 @@ int flags_parse(int argc, char **argv, struct command_line *line, spw_options *o
         else
             status = take_flag(&parser, argument);
     }
-    return status || line->wants_help || !options ? status : set_options(&parser, options);
+    if (given)
+        given->config_path = parser.config.value;
+    return status;
+}
+
+int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
+{
+    struct option_flags given = {0};
+
+    int status = flags_collect(argc, argv, line, options ? &given : NULL);
+    if (status || line->wants_help || !options)
+        return status;
+    if (given.config_path)
+        status = spw_options_read_file(options, given.config_path);
+    if (!status)
+        status = spw_options_read_environment(options);
+    return status ? status : flags_set_options(&given, options);
 }
 
 int flag_choose(const struct flag *flag, const char *const *names, int *choice)

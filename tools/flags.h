@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "config/table.h"
 #include "spillway.h"
 
 struct flag {
@@ -27,6 +28,16 @@ struct command_line {
  * NULL for `options`, only the command's own flags are known.
  */
 int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options);
+
+/* What a command line says of the options, unchecked. NULL where it is silent. */
+struct option_flags {
+    const char *config_path;
+    const char *values[SPW_OPTION_COUNT];
+};
+
+/* The two ends of flags_parse(), for a command that keeps the sources of options apart. */
+int flags_collect(int argc, char **argv, struct command_line *line, struct option_flags *given);
+int flags_set_options(const struct option_flags *given, spw_options *options);
 
 /* Where the flag's value is in `names`, which ends with NULL. */
 int flag_choose(const struct flag *flag, const char *const *names, int *choice);

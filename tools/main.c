@@ -12,6 +12,7 @@ static const struct command commands[] = {
     {"schedule", command_schedule, "Simulate how fast a trace would run on a machine you describe"},
     {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
     {"bench", command_bench, "Measure one part of Spillway"},
+    {"config", command_config, "Show every option's value and where it came from"},
     {"options", command_options, "Print the reference of all options, as Markdown"},
 };
 

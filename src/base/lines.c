@@ -11,10 +11,9 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "spillway.h"
-
-enum encoding { UTF8, UTF16_LITTLE, UTF16_BIG };
 
 /* What the functions that give a byte or a code unit give at the end. No errno is this low. */
 enum { END = INT32_MIN };
@@ -22,11 +21,13 @@ enum { END = INT32_MIN };
 enum { BUFFER_BYTES = 64 * 1024 };
 
 struct spw_lines {
-    int fd;
+    int fd; /* or -1, for contents in memory: */
+    const char *contents;
+    size_t contents_bytes;
     const char *path;
     size_t max_line_bytes;
     uint64_t max_file_bytes, bytes_read;
-    enum encoding encoding;
+    enum spw_encoding encoding;
     bool after_cr, ended, repeats;
     uint64_t number;
     SPW_ARRAY(char) line;
@@ -55,13 +56,22 @@ static int fail_too_large(const struct spw_lines *lines)
                     SPW_SIZE(lines->max_file_bytes));
 }
 
+static ssize_t fetch(const struct spw_lines *lines, char *room, size_t room_bytes)
+{
+    if (!lines->contents)
+        return TEMP_FAILURE_RETRY(read(lines->fd, room, room_bytes));
+
+    size_t count = spw_min(room_bytes, lines->contents_bytes - lines->bytes_read);
+    memcpy(room, lines->contents + lines->bytes_read, count);
+    return (ssize_t)count;
+}
+
 /* Reads once more into the buffer, which must have room once what was taken is dropped. */
 static int refill(struct spw_lines *lines)
 {
     if (lines->taken == lines->filled)
         lines->taken = lines->filled = 0;
-    ssize_t count = TEMP_FAILURE_RETRY(
-        read(lines->fd, lines->buffer + lines->filled, BUFFER_BYTES - lines->filled));
+    ssize_t count = fetch(lines, lines->buffer + lines->filled, BUFFER_BYTES - lines->filled);
     if (count < 0)
         return fail_system();
 
@@ -95,7 +105,7 @@ static int32_t next_utf16_unit(struct spw_lines *lines)
     int32_t second = next_byte(lines);
     if (second < 0)
         return second == END ? fail_utf16() : second;
-    return lines->encoding == UTF16_BIG ? first << 8 | second : second << 8 | first;
+    return lines->encoding == SPW_UTF16_BIG ? first << 8 | second : second << 8 | first;
 }
 
 static int32_t next_utf16_character(struct spw_lines *lines)
@@ -135,20 +145,15 @@ static int append_run(struct spw_lines *lines)
 
 static int append_as_utf8(struct spw_lines *lines, int32_t c)
 {
-    static const int32_t lead_bits[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t tail_bytes = (size_t)(c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
     char bytes[4];
 
-    for (size_t i = tail_bytes; i > 0; i--, c >>= 6)
-        bytes[i] = (char)(0x80 | (c & 0x3f));
-    bytes[0] = (char)(lead_bits[tail_bytes] | c);
-    return append(lines, bytes, tail_bytes + 1);
+    return append(lines, bytes, spw_encode_utf8((uint32_t)c, bytes));
 }
 
 /* 0, END if no line is left, or a negative errno. */
 static int read_line(struct spw_lines *lines)
 {
-    bool is_utf8 = lines->encoding == UTF8;
+    bool is_utf8 = lines->encoding == SPW_UTF8;
 
     lines->line.count = 0;
     for (;;) {
@@ -205,16 +210,16 @@ uint64_t spw_lines_number(const struct spw_lines *lines)
 }
 
 /* Without a mark, UTF-16 shows in the zero half of a first character that is ASCII. */
-static enum encoding tell_encoding(uint8_t first, uint8_t second)
+enum spw_encoding spw_tell_encoding(uint8_t first, uint8_t second)
 {
     if ((first == 0xff && second == 0xfe) || (first > 0 && second == 0))
-        return UTF16_LITTLE;
+        return SPW_UTF16_LITTLE;
     if ((first == 0xfe && second == 0xff) || (first == 0 && second > 0))
-        return UTF16_BIG;
-    return UTF8;
+        return SPW_UTF16_BIG;
+    return SPW_UTF8;
 }
 
-static int start_reading(struct spw_lines *lines)
+static int open_file(struct spw_lines *lines)
 {
     struct stat about;
 
@@ -223,29 +228,39 @@ static int start_reading(struct spw_lines *lines)
         return fail_system();
     if (S_ISREG(about.st_mode) && (uint64_t)about.st_size > lines->max_file_bytes)
         return fail_too_large(lines);
+    return 0;
+}
+
+static int start_reading(struct spw_lines *lines)
+{
     while (lines->filled < 2 && !lines->ended) {
         int status = refill(lines);
         if (status)
             return status;
     }
     if (lines->filled >= 2)
-        lines->encoding = tell_encoding((uint8_t)lines->buffer[0], (uint8_t)lines->buffer[1]);
+        lines->encoding = spw_tell_encoding((uint8_t)lines->buffer[0], (uint8_t)lines->buffer[1]);
     return SPW_ARRAY_RESERVE(&lines->line, 1) ? 0 : -ENOMEM;
 }
 
-int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_bytes,
-                   struct spw_lines **lines)
+int spw_lines_open_bytes(const char *path, const char *bytes, size_t size_bytes,
+                         size_t max_line_bytes, uint64_t max_file_bytes, struct spw_lines **lines)
 {
     if (!path || !*path)
         return spw_fail(-EINVAL, "the path of the file to read is %s", path ? "empty" : "NULL");
     struct spw_lines *opened = spw_allocate(1, sizeof *opened);
     if (!opened)
         return -ENOMEM;
+    opened->fd = -1;
+    opened->contents = bytes;
+    opened->contents_bytes = size_bytes;
     opened->path = path;
     opened->max_line_bytes = max_line_bytes;
     opened->max_file_bytes = max_file_bytes;
 
-    int status = start_reading(opened);
+    int status = bytes ? 0 : open_file(opened);
+    if (!status)
+        status = start_reading(opened);
     if (status) {
         spw_blame_file(path, "");
         spw_lines_close(opened);
@@ -253,6 +268,12 @@ int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_by
     }
     *lines = opened;
     return 0;
+}
+
+int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_bytes,
+                   struct spw_lines **lines)
+{
+    return spw_lines_open_bytes(path, NULL, 0, max_line_bytes, max_file_bytes, lines);
 }
 
 void spw_lines_close(struct spw_lines *lines)

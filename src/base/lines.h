@@ -10,9 +10,19 @@
 
 struct spw_lines;
 
+enum spw_encoding { SPW_UTF8, SPW_UTF16_LITTLE, SPW_UTF16_BIG };
+
+/* Of a file that starts with these two bytes. */
+enum spw_encoding spw_tell_encoding(uint8_t first, uint8_t second);
+
 /* `path` must outlive the reader. Every message, here and below, starts with it. */
 int spw_lines_open(const char *path, size_t max_line_bytes, uint64_t max_file_bytes,
                    struct spw_lines **lines);
+
+/* The same for the contents of `path` when they are in memory, where they must stay. */
+int spw_lines_open_bytes(const char *path, const char *bytes, size_t size_bytes,
+                         size_t max_line_bytes, uint64_t max_file_bytes, struct spw_lines **lines);
+
 void spw_lines_close(struct spw_lines *lines);
 
 /*

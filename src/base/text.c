@@ -26,6 +26,17 @@ size_t spw_decode_utf8(const char *bytes, uint32_t *character)
     return value < least[length] || value > 0x10ffff || surrogate ? 0 : length;
 }
 
+size_t spw_encode_utf8(uint32_t character, char *bytes)
+{
+    static const uint32_t lead_bits[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t tail_bytes = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+    for (size_t i = tail_bytes; i > 0; i--, character >>= 6)
+        bytes[i] = (char)(0x80 | (character & 0x3f));
+    bytes[0] = (char)(lead_bits[tail_bytes] | character);
+    return tail_bytes + 1;
+}
+
 size_t spw_blank_bytes(const char *text)
 {
     const unsigned char *c = (const unsigned char *)text;

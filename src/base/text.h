@@ -9,6 +9,9 @@
 /* Decodes one character and returns its length, or 0 if it is not well-formed UTF-8. */
 size_t spw_decode_utf8(const char *bytes, uint32_t *character);
 
+/* Writes one character, in up to 4 bytes with no NUL, and returns its length. */
+size_t spw_encode_utf8(uint32_t character, char *bytes);
+
 /* The bytes of the white space character at `text`, no-break spaces included, or 0. */
 size_t spw_blank_bytes(const char *text);
 

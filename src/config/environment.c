@@ -11,14 +11,9 @@
 
 #define PREFIX "SPILLWAY_"
 
-/* Far longer than any real name, so one that is cut short to fit is still unknown. */
-struct variable {
-    char name[96];
-};
-
-static struct variable variable_for(const struct spw_option *option)
+struct spw_variable spw_variable_for(const struct spw_option *option)
 {
-    struct variable variable;
+    struct spw_variable variable;
 
     snprintf(variable.name, sizeof variable.name, PREFIX "%s", option->key);
     for (char *c = variable.name; *c; c++) {
@@ -38,7 +33,7 @@ static const struct spw_option *find_lookalike(const char *name)
 
     for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
         const struct spw_option *option = &spw_option_table[i];
-        size_t edits = spw_edit_distance(name, variable_for(option).name, to_beat);
+        size_t edits = spw_edit_distance(name, spw_variable_for(option).name, to_beat);
 
         /* Two edits turn a short key into another word: STRICT into SCRIPT. */
         if (edits < to_beat && (edits < 2 || strlen(option->key) >= 8)) {
@@ -57,7 +52,7 @@ static bool is_in_a_section(const char *name)
     for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
         const char *key = spw_option_table[i].key, *dot = strchr(key, '.');
 
-        if (dot && strncmp(name, variable_for(&spw_option_table[i]).name,
+        if (dot && strncmp(name, spw_variable_for(&spw_option_table[i]).name,
                            strlen(PREFIX) + (size_t)(dot + 1 - key)) == 0)
             return true;
     }
@@ -72,7 +67,7 @@ static int read_variable(spw_options *draft, const char *name, const char *value
         return 0;
     if (!option)
         option = spw_option_nearest(name + strlen(PREFIX));
-    struct variable real = variable_for(option);
+    struct spw_variable real = spw_variable_for(option);
     if (strcmp(name, real.name) != 0)
         return spw_fail(-EINVAL, "unknown environment variable %s; did you mean %s?", name,
                         real.name);
@@ -90,7 +85,7 @@ int spw_options_read_environment(spw_options *options)
         return spw_fail_null();
     for (char **entry = environ; entry && *entry && !status; entry++) {
         const char *equals = strchr(*entry, '=');
-        struct variable variable = {""};
+        struct spw_variable variable = {""};
 
         if (!equals || !equals[1])
             continue;

@@ -5,6 +5,8 @@
  * that are globals, which belong to the application. So it is fed each line trimmed and cut after
  * the '=', and keeps track of sections and keys, while the value waits here at its full length.
  */
+#include "config/ini_file.h"
+
 #include <ini.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,18 +17,18 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "config/options.h"
 
 #define MAX_LINE_BYTES (64 * SPW_KIB)
-#define MAX_FILE_BYTES SPW_MIB
 
-enum { FORMAT_VERSION = 1, MAX_NAME_BYTES = 48 /* what inih keeps of a section's name */ };
+enum { FORMAT_VERSION = 1 };
 
 struct reader {
     struct spw_lines *lines;
     int status;
-    char *value; /* of the line that inih is working on, with its quotes and comment */
+    const char *line; /* that inih is working on */
+    char *value;      /* in that line, with its quotes and comment */
     spw_options draft;
+    struct spw_ini_outline *outline; /* or NULL */
     uint64_t set_on_line[SPW_OPTION_COUNT];
 };
 
@@ -83,30 +85,43 @@ static int check_version(char *text)
     return status ? status : spw_check_format_version(text, FORMAT_VERSION, "file", "version = 1");
 }
 
-/* "1G" and "1024M" agree. */
-static bool values_agree(const struct spw_option *option, const char *a, const char *b)
+static int add_to_outline(struct reader *reader, struct spw_ini_entry entry)
 {
-    struct spw_settings with_a, with_b;
+    entry.line_number = spw_lines_number(reader->lines);
+    return reader->outline ? SPW_ARRAY_PUSH(reader->outline, entry) : 0;
+}
 
-    return !spw_option_parse(option, a, &with_a) && !spw_option_parse(option, b, &with_b) &&
-           memcmp((char *)&with_a + option->field_offset, (char *)&with_b + option->field_offset,
-                  option->field_bytes) == 0;
+/* Once the value is unwrapped. Each closing quote is as long as its opening one. */
+static int outline_setting(struct reader *reader, const struct spw_option *option,
+                           const char *wrapped)
+{
+    size_t start = (size_t)(wrapped - reader->line),
+           quote_bytes = (size_t)(reader->value - wrapped);
+
+    return add_to_outline(
+        reader,
+        (struct spw_ini_entry){.option = option,
+                               .value_start = start,
+                               .value_end = start + strlen(reader->value) + 2 * quote_bytes});
 }
 
 static int set_option(struct reader *reader, const struct spw_option *option)
 {
     size_t index = (size_t)(option - spw_option_table);
-    const char *earlier = reader->draft.values[index];
+    const char *earlier = reader->draft.values[index], *wrapped = reader->value;
     uint64_t line_number = spw_lines_number(reader->lines);
 
     int status = unwrap(&reader->value, option->type == SPW_OPTION_PATH);
     if (status)
         return spw_fail(status, "%s: %s", option->key, spw_last_error());
+    status = outline_setting(reader, option, wrapped);
+    if (status)
+        return status;
     if (!earlier) {
         reader->set_on_line[index] = line_number;
         return spw_options_assign(&reader->draft, option, reader->value);
     }
-    if (values_agree(option, earlier, reader->value))
+    if (spw_option_values_agree(option, earlier, reader->value))
         return 0;
     return spw_fail(-EINVAL, "%s is %s on line %" PRIu64 " but %s on line %" PRIu64 "; keep one",
                     option->key, SPW_QUOTE(earlier), reader->set_on_line[index],
@@ -115,9 +130,9 @@ static int set_option(struct reader *reader, const struct spw_option *option)
 
 static int read_setting(struct reader *reader, const char *section, const char *name)
 {
-    bool is_top = !*section || spw_same_word(section, "spillway");
+    bool is_top = !*section || spw_same_word(section, SPW_INI_TOP_SECTION);
     bool is_version = spw_same_word(name, "version");
-    char key[2 * MAX_NAME_BYTES + 2];
+    char key[2 * SPW_INI_NAME_BYTES + 2];
 
     if (is_top && is_version)
         return check_version(reader->value);
@@ -163,10 +178,15 @@ static int abridge(struct reader *reader, char *line, char *abridged, size_t roo
     *end = '\0';
     reader->value = spw_skip_blanks(end + 1);
     const char *name = spw_trim(line + is_section);
-    if (strlen(name) > MAX_NAME_BYTES)
+    if (strlen(name) > SPW_INI_NAME_BYTES)
         return spw_fail(-EINVAL, "%s is too long to be a section or a key", SPW_QUOTE(name));
     snprintf(abridged, room_bytes, is_section ? "[%s]" : "%s=", name);
-    return 0;
+    if (!is_section)
+        return 0;
+
+    struct spw_ini_entry heading = {0};
+    snprintf(heading.section, sizeof heading.section, "%s", name);
+    return add_to_outline(reader, heading);
 }
 
 /* The ini_reader. It ends the file early at the first failure. */
@@ -179,6 +199,7 @@ static char *feed_line(char *abridged, int room_bytes, void *context)
         reader->status = spw_lines_next(reader->lines, &line);
     if (!line)
         return NULL;
+    reader->line = line;
     reader->status = abridge(reader, spw_trim(line), abridged, (size_t)room_bytes);
     if (!reader->status)
         return abridged;
@@ -186,13 +207,13 @@ static char *feed_line(char *abridged, int room_bytes, void *context)
     return NULL;
 }
 
-int spw_options_read_file(spw_options *options, const char *path)
+int spw_ini_read(const char *path, const char *bytes, size_t size_bytes, spw_options *options,
+                 struct spw_ini_outline *outline)
 {
-    struct reader reader = {0};
+    struct reader reader = {.outline = outline};
 
-    if (!options || !path)
-        return spw_fail_null();
-    int status = spw_lines_open(path, MAX_LINE_BYTES, MAX_FILE_BYTES, &reader.lines);
+    int status = spw_lines_open_bytes(path, bytes, size_bytes, MAX_LINE_BYTES, SPW_INI_FILE_BYTES,
+                                      &reader.lines);
     if (status)
         return status;
 
@@ -205,4 +226,20 @@ int spw_options_read_file(spw_options *options, const char *path)
     }
     spw_lines_close(reader.lines);
     return spw_options_settle(options, &reader.draft, reader.status);
+}
+
+int spw_options_read_file(spw_options *options, const char *path)
+{
+    if (!options || !path)
+        return spw_fail_null();
+    return spw_ini_read(path, NULL, 0, options, NULL);
+}
+
+const struct spw_ini_entry *spw_ini_find(const struct spw_ini_outline *outline,
+                                         const struct spw_option *option)
+{
+    for (size_t i = 0; i < outline->count; i++)
+        if (outline->items[i].option == option)
+            return &outline->items[i];
+    return NULL;
 }

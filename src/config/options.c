@@ -14,12 +14,18 @@ int spw_options_create(spw_options **options)
     return *options ? 0 : -ENOMEM;
 }
 
+void spw_options_clear(spw_options *options)
+{
+    for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
+        free(options->values[i]);
+        options->values[i] = NULL;
+    }
+}
+
 void spw_options_destroy(spw_options *options)
 {
-    if (!options)
-        return;
-    for (size_t i = 0; i < SPW_OPTION_COUNT; i++)
-        free(options->values[i]);
+    if (options)
+        spw_options_clear(options);
     free(options);
 }
 

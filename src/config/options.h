@@ -20,4 +20,15 @@ int spw_options_assign(spw_options *options, const struct spw_option *option, co
  */
 int spw_options_settle(spw_options *options, spw_options *draft, int status);
 
+/* Frees the values of a set that is not itself on the heap, which leaves it with the defaults. */
+void spw_options_clear(spw_options *options);
+
+/* Far longer than any real name, so one that is cut short to fit is still unknown. */
+struct spw_variable {
+    char name[96];
+};
+
+/* SPILLWAY_HOST_SIZE for host.size. */
+struct spw_variable spw_variable_for(const struct spw_option *option);
+
 #endif

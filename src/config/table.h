@@ -45,4 +45,7 @@ const struct spw_option *spw_option_nearest(const char *key);
 int spw_option_parse(const struct spw_option *option, const char *value,
                      struct spw_settings *settings);
 
+/* "1G" and "1024M" do. A value that is not valid agrees with none. */
+bool spw_option_values_agree(const struct spw_option *option, const char *a, const char *b);
+
 #endif

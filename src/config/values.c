@@ -181,3 +181,12 @@ int spw_option_parse(const struct spw_option *option, const char *value,
                         spw_last_error(), describe_accepted(option).text);
     return 0;
 }
+
+bool spw_option_values_agree(const struct spw_option *option, const char *a, const char *b)
+{
+    struct spw_settings with_a, with_b;
+
+    return !spw_option_parse(option, a, &with_a) && !spw_option_parse(option, b, &with_b) &&
+           memcmp((char *)&with_a + option->field_offset, (char *)&with_b + option->field_offset,
+                  option->field_bytes) == 0;
+}
