@@ -36,6 +36,8 @@ int command_layout(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_bench_pool(int argc, char **argv);
 int command_config(int argc, char **argv);
+int command_disk(int argc, char **argv);
+int command_disk_format(int argc, char **argv);
 int command_options(int argc, char **argv);
 
 #endif

@@ -13,6 +13,7 @@ static const struct command commands[] = {
     {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
     {"bench", command_bench, "Measure one part of Spillway"},
     {"config", command_config, "Show every option's value and where it came from"},
+    {"disk", command_disk, "Format a raw block device for use in disk.path"},
     {"options", command_options, "Print the reference of all options, as Markdown"},
 };
 

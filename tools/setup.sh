@@ -4,7 +4,7 @@
 set -eu
 
 wanted="gcc libc6-dev binutils liburing-dev libnuma-dev libxxhash-dev libinih-dev libjansson-dev
-    libcmocka-dev $*"
+    libblkid-dev libcmocka-dev $*"
 
 if ! command -v dpkg-query >/dev/null; then
     echo "setup: this is not Debian or Ubuntu; install the equivalents of:" $wanted >&2

@@ -1,7 +1,9 @@
 #include "disk/raw.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "disk/label.h"
@@ -25,16 +27,20 @@ int spw_raw_claim(const char *path, int *fd, uint64_t *size_bytes)
     *fd = open(path, O_RDWR | O_EXCL | O_DIRECT | O_CLOEXEC);
 
     off_t end = *fd < 0 ? -1 : lseek(*fd, 0, SEEK_END);
-    if (end >= 0) {
+    int error = end < 0 ? errno : 0, is_read_only = 0;
+
+    /* Such a device opens for writing all the same. */
+    if (!error && !ioctl(*fd, BLKROGET, &is_read_only) && is_read_only)
+        error = EROFS;
+    if (!error) {
         *size_bytes = (uint64_t)end;
         return 0;
     }
-    int error = errno;
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
-    return spw_fail(-error, "cannot claim the device '%s': %s%s", path, spw_errno_text(error),
-                    remedy(error));
+    return spw_fail(-error, "cannot claim the device '%s': %s%s", path,
+                    error == EROFS ? "it is read-only" : spw_errno_text(error), remedy(error));
 }
 
 int spw_raw_open(const char *path, struct spw_spill_file *file)
