@@ -609,6 +609,18 @@ const char *spw_stats_name(const spw_stats *stats, size_t index);
 int spw_stats_number(const spw_stats *stats, const char *name, uint64_t *number);
 int spw_stats_text(const spw_stats *stats, const char *name, const char **text);
 
+/*
+ * Gives all of a snapshot's series a label, such as gpu="0", in place of any earlier one of that
+ * name. An empty value is no label. No other thread may be using the snapshot.
+ */
+int spw_stats_label(spw_stats *stats, const char *name, const char *value);
+
+/*
+ * Writes snapshots of managers, pools and programs as one scrape, in Prometheus's text format
+ * 0.0.4. Any two of one kind must differ in their labels. The caller frees `*text` with free().
+ */
+int spw_stats_prometheus(spw_stats *const *snapshots, size_t count, char **text);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -1,6 +1,7 @@
 /* spillway run: executes a trace, or the built-in model, and reports on it. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -23,6 +24,7 @@ enum {
     FLAG_JSON,
     FLAG_PERFETTO,
     FLAG_SVG,
+    FLAG_METRICS,
     FLAG_STALL_TIMEOUT,
     FLAG_COUNT
 };
@@ -58,6 +60,7 @@ static int read_flags(struct run *run, const struct flag *flags)
     run->wants_json = flags[FLAG_JSON].value;
     run->exports.paths[EXPORT_PERFETTO] = flags[FLAG_PERFETTO].value;
     run->exports.paths[EXPORT_SVG] = flags[FLAG_SVG].value;
+    run->exports.paths[EXPORT_METRICS] = flags[FLAG_METRICS].value;
     return 0;
 }
 
@@ -118,6 +121,19 @@ static int execute(struct run *run)
     return status;
 }
 
+static int write_metrics(FILE *stream, const void *context)
+{
+    const struct report *report = context;
+    char *text;
+    int status = spw_stats_prometheus((spw_stats *[]){report->after, report->program}, 2, &text);
+
+    if (status)
+        return status;
+    fputs(text, stream);
+    free(text);
+    return 0;
+}
+
 static int run_and_report(struct run *run)
 {
     if (exports_prepare(&run->exports))
@@ -140,6 +156,8 @@ static int run_and_report(struct run *run)
     status = execute(run);
     if (!status)
         status = exports_write(&run->exports, &run->recording);
+    if (!status)
+        status = output_write(&run->exports.outputs[EXPORT_METRICS], write_metrics, &run->report);
     if (!status && run->wants_json)
         status = report_print_json(&run->report);
     else if (!status)
@@ -193,6 +211,7 @@ int command_run(int argc, char **argv)
         [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
         [FLAG_PERFETTO] = export_flags[EXPORT_PERFETTO],
         [FLAG_SVG] = export_flags[EXPORT_SVG],
+        [FLAG_METRICS] = export_flags[EXPORT_METRICS],
         [FLAG_STALL_TIMEOUT] = stall_timeout_flag,
     };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};

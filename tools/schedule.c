@@ -68,7 +68,7 @@ static int read_flags(struct job *job, const struct command_line *line)
     job->trace_path = strcmp(line->operand, "-") ? line->operand : "/dev/stdin";
     job->residences = (struct residences){flags[FLAG_KEEP].value, flags[FLAG_EVICT].value};
     job->wants_json = flags[FLAG_JSON].value;
-    for (int i = 0; i < EXPORTS; i++)
+    for (int i = 0; i < RECORDED_EXPORTS; i++)
         job->exports.paths[i] = flags[FLAG_TIMELINE + i].value;
     job->forecast.recording =
         (struct recording){.program_name = line->operand,

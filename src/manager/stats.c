@@ -48,7 +48,20 @@ static void add_usage(spw_stats *stats, struct spw_manager *manager)
         spw_stats_add_number(stats, spw_link_names[link], "bytes", links[link].bytes);
         spw_stats_add_number(stats, spw_link_names[link], "busy_ns", links[link].busy_ns);
         spw_stats_add_number(stats, spw_link_names[link], "errors", links[link].errors);
+        spw_stats_add_histogram(stats, spw_link_names[link], "latency", &links[link].latency);
     }
+    spw_stats_add_number(stats, "disk", "checksum_errors",
+                         links[SPW_LINK_DISK_READ].checksum_errors);
+}
+
+static void add_fallbacks(spw_stats *stats, const struct spw_fallbacks *fallbacks)
+{
+    size_t count = fallbacks->count;
+
+    spw_stats_add_number(stats, "manager", "fallbacks", count);
+    for (size_t i = 0; i < count; i++)
+        spw_stats_add_text(stats, "fallback", fallbacks->entries[i].topic,
+                           fallbacks->entries[i].message);
 }
 
 int spw_manager_stats(spw_manager *manager, spw_stats **stats)
@@ -57,13 +70,11 @@ int spw_manager_stats(spw_manager *manager, spw_stats **stats)
     if (status)
         return status;
 
-    spw_stats *snapshot = spw_stats_begin();
+    spw_stats *snapshot = spw_stats_begin(SPW_OF_MANAGER);
     add_device(snapshot, manager);
     add_host(snapshot, manager);
     spw_add_disk_stats(snapshot, manager);
     add_usage(snapshot, manager);
-    for (size_t i = 0; i < manager->fallbacks.count; i++)
-        spw_stats_add_text(snapshot, "fallback", manager->fallbacks.entries[i].topic,
-                           manager->fallbacks.entries[i].message);
+    add_fallbacks(snapshot, &manager->fallbacks);
     return spw_stats_finish(snapshot, stats);
 }

@@ -14,7 +14,7 @@
 #define LEAST_POOL_FOR_SLABS (8 * SPW_MIB)
 #define LEAST_REGION_FOR_SLABS SPW_MIB
 
-enum { MAX_HOLDER_NAME_BYTES = 128, MAX_CALLERS_HOLDERS = 1000 };
+enum { MAX_CALLERS_HOLDERS = 1000 };
 
 int spw_pool_check_process(const struct spw_pool *pool)
 {
@@ -93,9 +93,9 @@ int spw_pool_add_holder(spw_pool *pool, const char *name, uint64_t *holder)
 
     if (!status)
         status = spw_name_check("holder", name);
-    if (!status && strlen(name) > MAX_HOLDER_NAME_BYTES)
+    if (!status && strlen(name) > SPW_MAX_HOLDER_NAME_BYTES)
         status = spw_fail(-EINVAL, "a holder name is longer than the limit of %d bytes",
-                          MAX_HOLDER_NAME_BYTES);
+                          SPW_MAX_HOLDER_NAME_BYTES);
     if (!status)
         status = spw_pool_find_holder(pool, name, false, &found);
     if (!status)

@@ -9,6 +9,8 @@
 #include "pool/caches.h"
 #include "pool/regions.h"
 
+enum { SPW_MAX_HOLDER_NAME_BYTES = 128 };
+
 /* Number 0 is for blocks that name none. A few of the rest are the library's own. */
 enum { SPW_MAX_HOLDERS = 1024 };
 

@@ -19,7 +19,7 @@ static void add_usage(spw_stats *stats, const char *group, struct spw_usage usag
 static void add_census(spw_stats *stats, const struct spw_pool *pool)
 {
     struct spw_census census;
-    char group[32];
+    char group[sizeof "holder." + SPW_MAX_HOLDER_NAME_BYTES];
 
     spw_census_take(pool, false, &census);
     add_usage(stats, "pool", census.total, census.tally);
@@ -29,8 +29,10 @@ static void add_census(spw_stats *stats, const struct spw_pool *pool)
         if (census.tallies[i].allocations)
             add_usage(stats, group, census.classes[i], census.tallies[i]);
     }
-    for (uint32_t i = 0; i < pool->holder_count; i++)
-        spw_stats_add_number(stats, "holder", pool->holders[i].name, census.holder_bytes[i]);
+    for (uint32_t i = 0; i < pool->holder_count; i++) {
+        snprintf(group, sizeof group, "holder.%s", pool->holders[i].name);
+        spw_stats_add_number(stats, group, "requested_bytes", census.holder_bytes[i]);
+    }
 }
 
 static uint64_t waiting_count(const struct spw_tree *line)
@@ -48,7 +50,7 @@ int spw_pool_stats(spw_pool *pool, spw_stats **stats)
     if (status)
         return status;
 
-    spw_stats *snapshot = spw_stats_begin();
+    spw_stats *snapshot = spw_stats_begin(SPW_OF_POOL);
     struct spw_report report;
     spw_latch_lock(&pool->lock);
     spw_stats_add_number(snapshot, "pool", "size_bytes", pool->regions.most_bytes);
@@ -64,6 +66,8 @@ int spw_pool_stats(spw_pool *pool, spw_stats **stats)
     add_census(snapshot, pool);
     spw_report_memory(pool, NULL, &report);
     spw_latch_unlock(&pool->lock);
+    if (snapshot && spw_stats_put_label(snapshot, "tier", spw_tier_names[pool->tier]))
+        snapshot->incomplete = true;
     spw_stats_add_text(snapshot, "pool", "report", report.text);
     return spw_stats_finish(snapshot, stats);
 }

@@ -26,6 +26,7 @@ struct spw_executor {
     void *stream;
     uint32_t frame;
     uint64_t awaited_ticket; /* the latest that the stream was told to wait for */
+    uint64_t stalled_ns;     /* that steps have waited for copies, until somebody takes it */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

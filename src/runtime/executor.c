@@ -57,6 +57,23 @@ void spw_executor_begin_iteration(struct spw_executor *executor, uint64_t number
     pthread_mutex_unlock(&executor->lock);
 }
 
+static bool stall_until(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    uint64_t start_ns = spw_now_ns();
+    bool in_time = spw_wait_until(&executor->changed, &executor->lock, deadline_ns);
+
+    executor->stalled_ns += spw_now_ns() - start_ns;
+    return in_time;
+}
+
+uint64_t spw_executor_take_stall(struct spw_executor *executor)
+{
+    uint64_t stalled_ns = executor->stalled_ns;
+
+    executor->stalled_ns = 0;
+    return stalled_ns;
+}
+
 /* Waits until a copy is done, or until the stream can wait for the rest, by `*ticket`. */
 static int await_copy(struct spw_executor *executor, struct spw_dependency dependency,
                       uint64_t deadline_ns, uint64_t *ticket)
@@ -75,7 +92,7 @@ static int await_copy(struct spw_executor *executor, struct spw_dependency depen
         if (status)
             return status;
         spw_dispatch_hurry(executor, dependency, iteration);
-        if (!spw_wait_until(&executor->changed, &executor->lock, deadline_ns))
+        if (!stall_until(executor, deadline_ns))
             return spw_fail(-ETIMEDOUT, "timed out waiting for '%s' to reach the %s tier",
                             tensor_name(executor, spw_op_of_copy(copy)),
                             spw_tier_names[spw_op_of_copy(copy)->to.tier]);
@@ -88,7 +105,7 @@ static int await_priming(struct spw_executor *executor, uint64_t deadline_ns)
     int status = report_any_failure(executor);
 
     while (!status && executor->unprimed_count)
-        status = spw_wait_until(&executor->changed, &executor->lock, deadline_ns)
+        status = stall_until(executor, deadline_ns)
                      ? report_any_failure(executor)
                      : spw_fail(-ETIMEDOUT, "timed out waiting for the first iteration's tensors");
     return status;

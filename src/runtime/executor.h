@@ -31,6 +31,9 @@ int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64
 int spw_executor_end_step(struct spw_executor *executor, uint32_t step);
 int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_ns);
 
+/* How long spw_executor_await_step() has waited for copies since this was last called. */
+uint64_t spw_executor_take_stall(struct spw_executor *executor);
+
 /* Waits until nothing moves. That lasts until a step begins or ends, or an iteration does. */
 int spw_executor_come_to_rest(struct spw_executor *executor, uint64_t deadline_ns);
 

@@ -25,6 +25,7 @@ int spw_program_create(spw_program **program)
     atomic_init(&created->references, 1);
     pthread_mutex_init(&created->lock, NULL);
     pthread_mutex_init(&created->plan_lock, NULL);
+    pthread_mutex_init(&created->stalls.lock, NULL);
     pthread_cond_init(&created->adoption.changed, NULL);
     spw_graph_init(&created->graph);
     *program = created;

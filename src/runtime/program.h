@@ -9,6 +9,7 @@
 #include "runtime/adoption.h"
 #include "runtime/budget.h"
 #include "runtime/filling.h"
+#include "runtime/stalls.h"
 #include "runtime/storage.h"
 
 /* All that replaying a step takes, in the commonest case. */
@@ -32,6 +33,7 @@ struct spw_program {
     struct spw_estate estate;
     uint32_t frame_count;
     struct spw_replanner *replanner; /* NULL if the plan never changes */
+    struct spw_stalls stalls;
 
     /* These change under this lock, for those who read them without a visit. */
     pthread_mutex_t plan_lock;

@@ -48,7 +48,7 @@ int spw_recorder_open_frame(struct spw_recorder *recorder, void *stream)
 
     recorder->lane = recorder->inventory.lane = spw_program_lane(program, stream);
     spw_timekeeper_init(&recorder->timekeeper, recorder->lane, &program->schedule,
-                        program->manager->staging.size_bytes);
+                        program->manager->staging.size_bytes, &program->stalls);
     int status = spw_executor_open(&program->storage, &program->whereabouts, 0, stream, NULL,
                                    &recorder->timekeeper.commentary, &recorder->executor);
     if (!status)
@@ -133,6 +133,7 @@ int spw_recorder_abandon(struct spw_recorder *recorder, uint64_t deadline_ns)
         return status;
 
     recorder->uploads.is_set = recorder->is_launched = false;
+    spw_timekeeper_end_stall(&recorder->timekeeper);
     forget_times(&recorder->timekeeper);
     spw_journal_release_kinds(&recorder->journal, SHORT_LIVED_KINDS | 1u << SPW_OUTPUT);
     return 0;

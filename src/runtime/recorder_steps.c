@@ -96,6 +96,23 @@ static int fill(struct spw_recorder *recorder, const struct spw_step_claim *clai
                   : spw_lane_fill(recorder->lane, claim->data + body->size_bytes, 0, new_bytes);
 }
 
+/* A step that moves tensors itself, on demand or to a plan's homes, stalls all the while. */
+static int serve(struct spw_recorder *recorder, uint64_t deadline_ns)
+{
+    const struct spw_inventory *inventory = &recorder->inventory;
+    uint64_t start_ns = spw_now_ns(), moved_bytes = inventory->moved_bytes;
+    int status = spw_recorder_set_course(recorder, deadline_ns);
+
+    if (!status)
+        status = (recorder->is_launched ? serve_by_plan : serve_on_demand)(recorder, deadline_ns);
+
+    uint64_t stalled_ns = recorder->executor ? spw_executor_take_stall(recorder->executor) : 0;
+    if (inventory->moved_bytes != moved_bytes || status == -ETIMEDOUT)
+        stalled_ns = spw_now_ns() - start_ns;
+    recorder->timekeeper.stalled_ns += stalled_ns;
+    return status;
+}
+
 int spw_recorder_begin_step(struct spw_recorder *recorder, struct spw_operand *operands,
                             size_t count, uint64_t timeout_ns)
 {
@@ -105,9 +122,7 @@ int spw_recorder_begin_step(struct spw_recorder *recorder, struct spw_operand *o
     if (status)
         return status;
 
-    status = spw_recorder_set_course(recorder, deadline_ns);
-    if (!status)
-        status = (recorder->is_launched ? serve_by_plan : serve_on_demand)(recorder, deadline_ns);
+    status = serve(recorder, deadline_ns);
     for (size_t i = 0; !status && i < journal->claims.count; i++)
         status = fill(recorder, &journal->claims.items[i]);
     if (status) {

@@ -73,7 +73,7 @@ static int equip(struct spw_replay *replay, void *stream)
     replay->steps_run = (uint32_t)program->graph.steps.count;
     spw_replay_take_bearings(replay);
     spw_timekeeper_init(&replay->timekeeper, replay->lane, &program->schedule,
-                        manager->staging.size_bytes);
+                        manager->staging.size_bytes, &program->stalls);
 
     int status = list_inputs(replay);
     if (!status)
@@ -230,6 +230,7 @@ static void finish(struct spw_replay *replay, bool has_outputs)
     replay->steps_run = (uint32_t)replay->program->graph.steps.count;
     replay->is_running = replay->is_launched = false;
     replay->has_outputs = has_outputs;
+    spw_timekeeper_end_stall(&replay->timekeeper);
     spw_timekeeper_collect(&replay->timekeeper);
     if (has_outputs && measures(replay->program))
         spw_replanner_report(replay->program->replanner, replay->timekeeper.samples_ns.items);

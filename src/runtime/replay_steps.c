@@ -45,15 +45,17 @@ int spw_replay_begin_any_step(struct spw_replay *replay, uint64_t timeout_ns)
 
     int status = 0;
     if (!replay->is_launched) {
-        uint64_t deadline_ns = spw_deadline(timeout_ns);
+        uint64_t start_ns = spw_now_ns(), deadline_ns = spw_deadline(timeout_ns);
 
         status = spw_replay_launch(replay, deadline_ns);
+        replay->timekeeper.stalled_ns += spw_now_ns() - start_ns;
         timeout_ns = spw_time_left(deadline_ns);
     }
     if (!status)
         status = spw_timekeeper_await_room(&replay->timekeeper, timeout_ns);
     if (!status)
         status = spw_executor_await_step(replay->executor, replay->steps_run, timeout_ns);
+    replay->timekeeper.stalled_ns += spw_executor_take_stall(replay->executor);
     if (!status && replay->program->zeroes)
         status = fill_tensors(replay, is_born_in, 0);
     if (status)

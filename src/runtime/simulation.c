@@ -160,7 +160,7 @@ static int make_stats(const struct simulation *simulation, spw_stats **result)
 {
     const struct spw_machine *machine = &simulation->machine;
     enum spw_link limit = simulation->bound.link;
-    spw_stats *stats = spw_stats_begin();
+    spw_stats *stats = spw_stats_begin(SPW_OF_SIMULATION);
     uint64_t link_bytes[SPW_LINKS];
 
     spw_stats_add_number(stats, "program", "tensors", simulation->graph->tensors.count);

@@ -48,6 +48,7 @@ static int add_plan_stats(spw_stats *stats, struct spw_program *program)
 static void add_running_stats(spw_stats *stats, struct spw_program *program)
 {
     struct spw_replanning_counts counts = {.is_frozen = true};
+    struct spw_histogram stalls = spw_stalls_read(&program->stalls);
 
     for (int tier = 0; tier < SPW_TIERS; tier++)
         spw_stats_add_number(stats, spw_tier_names[tier], "reserved_bytes",
@@ -58,6 +59,7 @@ static void add_running_stats(spw_stats *stats, struct spw_program *program)
     spw_stats_add_number(stats, "plan", "replans", counts.replans);
     spw_stats_add_number(stats, "plan", "migrated_bytes", program->migrated_bytes);
     spw_stats_add_number(stats, "plan", "frozen", counts.is_frozen);
+    spw_stats_add_histogram(stats, "program", "stall", &stalls);
     if (program->recorder)
         spw_recorder_add_stats(program->recorder, stats);
 }
@@ -101,7 +103,7 @@ int spw_program_stats(spw_program *program, spw_stats **stats)
     if (status)
         return status;
 
-    spw_stats *snapshot = spw_stats_begin();
+    spw_stats *snapshot = spw_stats_begin(SPW_OF_PROGRAM);
     status = add_stats(snapshot, program);
     if (!status)
         return spw_stats_finish(snapshot, stats);

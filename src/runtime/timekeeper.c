@@ -9,14 +9,16 @@
 #define ITERATION (2 * PLANNED)
 
 void spw_timekeeper_init(struct spw_timekeeper *timekeeper, struct spw_lane lane,
-                         const struct spw_schedule *schedule, uint64_t staging_bytes)
+                         const struct spw_schedule *schedule, uint64_t staging_bytes,
+                         struct spw_stalls *stalls)
 {
-    *timekeeper = (struct spw_timekeeper){lane, .schedule = schedule};
+    *timekeeper = (struct spw_timekeeper){lane, .schedule = schedule, .stalls = stalls};
     spw_commentary_init(&timekeeper->commentary, staging_bytes);
 }
 
 void spw_timekeeper_free(struct spw_timekeeper *timekeeper)
 {
+    spw_timekeeper_end_stall(timekeeper);
     spw_timekeeper_collect(timekeeper);
     spw_stopwatch_close(timekeeper->stopwatch);
     free(timekeeper->samples_ns.items);
@@ -71,8 +73,16 @@ int spw_timekeeper_await_room(struct spw_timekeeper *timekeeper, uint64_t timeou
     return spw_stopwatch_wait_for_room(timekeeper->stopwatch, spw_deadline(timeout_ns));
 }
 
+void spw_timekeeper_end_stall(struct spw_timekeeper *timekeeper)
+{
+    if (timekeeper->stalled_ns)
+        spw_stalls_add(timekeeper->stalls, timekeeper->stalled_ns);
+    timekeeper->stalled_ns = 0;
+}
+
 void spw_timekeeper_start_step(struct spw_timekeeper *timekeeper)
 {
+    spw_timekeeper_end_stall(timekeeper);
     if (timekeeper->is_timing)
         spw_stopwatch_start(timekeeper->stopwatch);
 }

@@ -4,6 +4,7 @@
 
 #include "device/stopwatch.h"
 #include "runtime/commentary.h"
+#include "runtime/stalls.h"
 
 struct spw_timekeeper {
     struct spw_lane lane;
@@ -15,10 +16,14 @@ struct spw_timekeeper {
     SPW_ARRAY(uint64_t) samples_ns;  /* by step: the latest time that nobody has taken, or 0 */
     uint64_t iterations;             /* that have begun */
     bool is_timing;                  /* the current one */
+
+    struct spw_stalls *stalls;
+    uint64_t stalled_ns; /* of the step that is beginning, over all calls that it takes */
 };
 
 void spw_timekeeper_init(struct spw_timekeeper *timekeeper, struct spw_lane lane,
-                         const struct spw_schedule *schedule, uint64_t staging_bytes);
+                         const struct spw_schedule *schedule, uint64_t staging_bytes,
+                         struct spw_stalls *stalls);
 
 /* Tells the observer of the steps that have ended. */
 void spw_timekeeper_free(struct spw_timekeeper *timekeeper);
@@ -35,6 +40,9 @@ void spw_timekeeper_launch(struct spw_timekeeper *timekeeper, bool measures, boo
 
 /* An observer misses no step, so with one the caller may run only so far ahead of the stream. */
 int spw_timekeeper_await_room(struct spw_timekeeper *timekeeper, uint64_t timeout_ns);
+
+/* Records any stall of the step that was beginning. Starting the step does that too. */
+void spw_timekeeper_end_stall(struct spw_timekeeper *timekeeper);
 
 /* A step's time is from when its tensors are ready until its work is done. */
 void spw_timekeeper_start_step(struct spw_timekeeper *timekeeper);

@@ -1,5 +1,7 @@
 #include "transfer/meter.h"
 
+#include <errno.h>
+
 #include "base/thread.h"
 
 void spw_meter_update(struct spw_meter *meter)
@@ -24,10 +26,17 @@ void spw_meter_enter(struct spw_meter *meter, enum spw_link link)
     meter->chunk_counts[link]++;
 }
 
-void spw_meter_leave(struct spw_meter *meter, enum spw_link link, uint64_t size_bytes, int status)
+void spw_meter_leave(struct spw_meter *meter, enum spw_link link, uint64_t size_bytes,
+                     uint64_t entered_ns, int status)
 {
+    struct spw_link_usage *usage = &meter->usage[link];
+
     spw_meter_update(meter);
     meter->chunk_counts[link]--;
-    meter->usage[link].bytes += status ? 0 : size_bytes;
-    meter->usage[link].errors += status != 0;
+    usage->errors += status != 0;
+    usage->checksum_errors += status == -EBADMSG;
+    if (status)
+        return;
+    usage->bytes += size_bytes;
+    spw_histogram_add(&usage->latency, meter->updated_ns - entered_ns);
 }

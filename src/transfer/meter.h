@@ -2,6 +2,7 @@
 #ifndef SPW_TRANSFER_METER_H
 #define SPW_TRANSFER_METER_H
 
+#include "base/histogram.h"
 #include "base/tiers.h"
 
 struct spw_link_usage {
@@ -10,6 +11,8 @@ struct spw_link_usage {
     uint64_t share_ns; /* the same, but a disk that reads and writes at once gives each half */
     uint64_t bursts;   /* how often work arrived when there was none */
     uint64_t errors;
+    uint64_t checksum_errors;     /* are among those */
+    struct spw_histogram latency; /* of each chunk that got across, from when it entered */
 };
 
 /* All zero has measured nothing. */
@@ -23,7 +26,8 @@ struct spw_meter {
 void spw_meter_update(struct spw_meter *meter);
 
 void spw_meter_enter(struct spw_meter *meter, enum spw_link link);
-void spw_meter_leave(struct spw_meter *meter, enum spw_link link, uint64_t size_bytes, int status);
+void spw_meter_leave(struct spw_meter *meter, enum spw_link link, uint64_t size_bytes,
+                     uint64_t entered_ns, int status);
 
 static inline bool spw_is_disk_link(enum spw_link link)
 {

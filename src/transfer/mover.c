@@ -240,7 +240,7 @@ static void end_leg(struct chunk *chunk, int status)
     bool finished = false;
 
     pthread_mutex_lock(&mover->lock);
-    spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, status);
+    spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, chunk->leg_start_ns, status);
     if (status)
         note_failure(chunk, status);
 

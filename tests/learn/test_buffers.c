@@ -8,7 +8,7 @@ enum { RACERS = 6 };
 
 static uint64_t buffer_bytes(const struct stage *stage)
 {
-    return pool_statistic(stage, "holder.spillway.frame_buffers");
+    return pool_statistic(stage, "holder.spillway.frame_buffers.requested_bytes");
 }
 
 static void each_frame_has_one_contiguous_buffer_from_the_same_plan(void **state)

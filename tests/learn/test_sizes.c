@@ -10,7 +10,7 @@ static uint64_t number(const struct actor *actor, const char *name)
 
 static uint64_t unplanned_bytes(const struct actor *actor)
 {
-    return pool_statistic(actor->stage, "holder.spillway.unplanned_tensors");
+    return pool_statistic(actor->stage, "holder.spillway.unplanned_tensors.requested_bytes");
 }
 
 static void the_first_iteration_is_from_the_pool_and_the_second_replays(void **state)
@@ -97,7 +97,8 @@ static void an_outlier_is_forgotten_after_exactly_the_configured_run(void **stat
         play(actor, "a=2048");
         assert_int_equal(number(actor, "plan.bytes"), 4096);
         play(actor, "a=2048");
-        assert_int_equal(pool_statistic(actor->stage, "holder.spillway.frame_buffers"), 4096);
+        assert_int_equal(
+            pool_statistic(actor->stage, "holder.spillway.frame_buffers.requested_bytes"), 4096);
         solo_close(actor);
     }
 }

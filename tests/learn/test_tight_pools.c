@@ -17,7 +17,8 @@ static void a_small_output_does_not_take_an_outliers_room(void **state)
         assert_int_equal(play(actor, "y=1024"), 0);
         assert_ok(spw_output_hold(actor->frame, handle_of(actor, 'y'), 0, &held[i]));
     }
-    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.outputs"), 20 * 1024);
+    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.outputs.requested_bytes"),
+                     20 * 1024);
     for (size_t i = 0; i < SPW_COUNT(held); i++)
         spw_output_release(held[i], NULL);
     solo_close(actor);
@@ -34,7 +35,8 @@ static void an_output_whose_slot_finds_no_room_takes_only_its_size(void **state)
     assert_ok(spw_pool_free(actor->stage->pool, block));
     assert_ok(spw_pool_allocate(actor->stage->pool, 4 * MIB, NULL, &block));
     play(actor, "y=%d", 4 * MIB);
-    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.outputs"), 4 * MIB);
+    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.outputs.requested_bytes"),
+                     4 * MIB);
     assert_ok(spw_pool_free(actor->stage->pool, block));
     solo_close(actor);
 }
@@ -116,7 +118,8 @@ static void a_frame_that_has_returned_its_buffer_queues_behind_those_who_wait(vo
     assert_ok(actor_begin(actor));
     int status = script_begin_step(actor, &script, 0);
     assert_true(status == 0 || status == -ETIMEDOUT);
-    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.frame_buffers"), 0);
+    assert_int_equal(pool_statistic(actor->stage, "holder.spillway.frame_buffers.requested_bytes"),
+                     0);
     pthread_join(thread, &block);
     assert_non_null(block);
     assert_ok(actor_abandon(actor));

@@ -69,7 +69,7 @@ static void the_same_stream_gets_it_at_once(void **state)
         assert_ok(spw_pool_trim(pool));
         assert_ok(spw_pool_block_size(pool, block, &requested_bytes, NULL));
         assert_int_equal(requested_bytes, size_bytes);
-        assert_int_equal(pool_number("holder.next"), size_bytes);
+        assert_int_equal(pool_number("holder.next.requested_bytes"), size_bytes);
         assert_true(has_stamp(block, size_bytes, 2));
         assert_ok(spw_pool_free(pool, block));
         assert_ok(try_size(CUDA_POOL_BYTES, NULL));

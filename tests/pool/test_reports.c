@@ -60,7 +60,7 @@ static void exhaustion_is_reported_in_the_log_and_the_statistics(void **state)
     assert_ok(spw_stats_text(stats, "pool.report", &report));
     assert_memory_report(report);
     spw_stats_destroy(stats);
-    assert_int_equal(pool_number("holder.tokens"), 2000);
+    assert_int_equal(pool_number("holder.tokens.requested_bytes"), 2000);
     assert_int_equal(pool_number("class.1024.allocations"), 3);
     assert_int_equal(pool_number("class.4194304.requested_bytes"), 3 * SPW_MIB);
 }

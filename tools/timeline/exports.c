@@ -9,6 +9,7 @@ const struct flag export_flags[EXPORTS] = {
     {"timeline", "FILE", .help = "Write every step and copy as CSV."},
     {"perfetto", "FILE", .help = "Write every step and copy as JSON for ui.perfetto.dev."},
     {"svg", "FILE", .help = "Draw the steps, the links and the tiers over time."},
+    {"metrics", "FILE", .help = "Write the statistics at the end as Prometheus text."},
 };
 
 static int write_timeline(FILE *stream, const void *recording)
@@ -62,7 +63,7 @@ bool exports_are_wanted(const struct exports *exports)
 {
     bool is_wanted = false;
 
-    for (int i = 0; i < EXPORTS; i++)
+    for (int i = 0; i < RECORDED_EXPORTS; i++)
         is_wanted |= exports->paths[i] != NULL;
     return is_wanted;
 }
@@ -77,10 +78,10 @@ FILE *exports_report_stream(const struct exports *exports)
 
 int exports_write(const struct exports *exports, const struct recording *recording)
 {
-    static spw_write_contents *const writers[EXPORTS] = {write_timeline, write_perfetto, write_svg};
+    static spw_write_contents *const writers[] = {write_timeline, write_perfetto, write_svg};
     int status = 0;
 
-    for (int i = 0; !status && i < EXPORTS; i++)
+    for (int i = 0; !status && i < RECORDED_EXPORTS; i++)
         status = output_write(&exports->outputs[i], writers[i], recording);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The files that `run` and `schedule` can write of a recording. */
+/* The files that `run` and `schedule` can write. */
 #ifndef TOOLS_TIMELINE_EXPORTS_H
 #define TOOLS_TIMELINE_EXPORTS_H
 
@@ -6,7 +6,10 @@
 #include "output.h"
 #include "timeline/recording.h"
 
-enum export { EXPORT_TIMELINE, EXPORT_PERFETTO, EXPORT_SVG, EXPORTS };
+enum export { EXPORT_TIMELINE, EXPORT_PERFETTO, EXPORT_SVG, EXPORT_METRICS, EXPORTS };
+
+/* Those before the metrics are made from a recording. */
+enum { RECORDED_EXPORTS = EXPORT_METRICS };
 
 extern const struct flag export_flags[EXPORTS];
 
@@ -21,6 +24,7 @@ int exports_prepare(struct exports *exports);
 /* Fails if they would replace each other, the trace unless that is NULL, or a JSON report. */
 int exports_check(const struct exports *exports, const char *trace_path, bool wants_json);
 
+/* This, and writing, are about those that are made from a recording. */
 bool exports_are_wanted(const struct exports *exports);
 
 /* Standard output, unless a file goes there. */
