@@ -57,8 +57,7 @@ static int open_drives(const struct spw_disk_request *request, struct spw_fallba
             kind = SPW_ENGINE_THREADS;
             engine.thread_count = 0;
         }
-        if (!drive->engine->traits.registered_buffers)
-            engine.arena_bytes = 0;
+        engine.arena_bytes = drive->engine->traits.registered_bytes;
     }
     return 0;
 }

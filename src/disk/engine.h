@@ -28,7 +28,8 @@ struct spw_engine {
     void (*stop)(struct spw_engine *engine);
     struct spw_engine_traits {
         unsigned thread_count;
-        bool registered_buffers, sqpoll;
+        uint64_t registered_bytes; /* of the arena, from its start */
+        bool sqpoll;
         bool iopoll; /* so it takes only direct I/O on its own drive */
     } traits;
 };

@@ -22,7 +22,7 @@ static int node_of_members(const char *folder, int depth)
     glob_t members = {0};
     int node = SPW_NO_NODE;
 
-    snprintf(pattern, sizeof pattern, "%s/{slaves/*,device/nvme*/device}", folder);
+    snprintf(pattern, sizeof pattern, "%s/{slaves/*,device/nvme{,[0-9],[0-9][0-9]}[0-9]}", folder);
     glob(pattern, GLOB_BRACE, NULL, &members);
     for (size_t i = 0; i < members.gl_pathc; i++) {
         int found = node_of(members.gl_pathv[i], depth + 1);

@@ -1,6 +1,7 @@
 #include "disk/label.h"
 
 #include <endian.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "base/units.h"
 
 #define MAGIC "spillway-disk"
+#define MOST_MARGIN_BYTES (SPW_MARGIN_BYTES + SPW_SECTOR_BYTES) /* the last starts at a sector */
 #define LEAST_DEVICE_BYTES (4 * SPW_MARGIN_BYTES)
 
 enum { VERSION = 1 };
@@ -40,15 +42,25 @@ static int allocate_margin(const char *path, uint64_t size_bytes, char **margin)
     if (size_bytes < LEAST_DEVICE_BYTES)
         return spw_fail(-EMEDIUMTYPE, "'%s' has %s, and a raw device needs at least %s", path,
                         SPW_SIZE(size_bytes), SPW_SIZE(LEAST_DEVICE_BYTES));
-    *margin = aligned_alloc(SPW_SECTOR_BYTES, SPW_MARGIN_BYTES);
+    *margin = aligned_alloc(SPW_SECTOR_BYTES, MOST_MARGIN_BYTES);
     return *margin ? 0 : spw_fail_memory();
 }
 
-static int whole(ssize_t moved_bytes)
+/* The one at `offset`, which is 0 or that of the last. */
+static size_t margin_bytes(uint64_t offset, uint64_t size_bytes)
 {
+    return offset ? size_bytes - offset : SPW_MARGIN_BYTES;
+}
+
+static int move_margin(int fd, bool writes, char *margin, uint64_t offset, uint64_t size_bytes)
+{
+    size_t wanted_bytes = margin_bytes(offset, size_bytes);
+    ssize_t moved_bytes = writes ? pwrite(fd, margin, wanted_bytes, (off_t)offset)
+                                 : pread(fd, margin, wanted_bytes, (off_t)offset);
+
     if (moved_bytes < 0)
         return errno == ENODATA ? -EIO : -errno;
-    return moved_bytes == SPW_MARGIN_BYTES ? 0 : -EIO;
+    return (size_t)moved_bytes == wanted_bytes ? 0 : -EIO;
 }
 
 int spw_label_write(int fd, const char *path, uint64_t size_bytes)
@@ -59,11 +71,11 @@ int spw_label_write(int fd, const char *path, uint64_t size_bytes)
     int status = allocate_margin(path, size_bytes, &margin);
     if (status)
         return status;
-    memset(margin, 0, SPW_MARGIN_BYTES);
-    status = whole(pwrite(fd, margin, SPW_MARGIN_BYTES, (off_t)last_margin(size_bytes)));
+    memset(margin, 0, MOST_MARGIN_BYTES);
+    status = move_margin(fd, true, margin, last_margin(size_bytes), size_bytes);
     memcpy(margin, &label, sizeof label);
     if (!status)
-        status = whole(pwrite(fd, margin, SPW_MARGIN_BYTES, 0));
+        status = move_margin(fd, true, margin, 0, size_bytes);
     if (!status && fdatasync(fd))
         status = -errno;
     free(margin);
@@ -81,9 +93,10 @@ static int check_label(const struct label *found, const char *path, uint64_t siz
                         path, path);
     if (found->version != wanted.version)
         return spw_fail(-EMEDIUMTYPE,
-                        "'%s' has a label of version %llu, and this Spillway reads version %d; "
+                        "'%s' has a label of version %" PRIu64
+                        ", and this Spillway reads version %d; "
                         "upgrade it",
-                        path, (unsigned long long)le64toh(found->version), VERSION);
+                        path, le64toh(found->version), VERSION);
     if (found->size_bytes != wanted.size_bytes)
         return spw_fail(-EMEDIUMTYPE,
                         "'%s' had %s when it was formatted and has %s now; run 'spillway disk "
@@ -95,7 +108,7 @@ static int check_label(const struct label *found, const char *path, uint64_t siz
 static int check_margin(int fd, const char *path, uint64_t size_bytes, uint64_t offset,
                         char *margin)
 {
-    int status = whole(pread(fd, margin, SPW_MARGIN_BYTES, (off_t)offset));
+    int status = move_margin(fd, false, margin, offset, size_bytes);
     if (status)
         return spw_fail(status, "cannot read the label of '%s': %s", path, spw_errno_text(status));
 
@@ -106,7 +119,8 @@ static int check_margin(int fd, const char *path, uint64_t size_bytes, uint64_t 
         memset(margin, 0, sizeof found);
         status = check_label(&found, path, size_bytes);
     }
-    if (!status && (margin[0] || memcmp(margin, margin + 1, SPW_MARGIN_BYTES - 1) != 0))
+    if (!status &&
+        (margin[0] || memcmp(margin, margin + 1, margin_bytes(offset, size_bytes) - 1) != 0))
         return spw_fail(-EMEDIUMTYPE,
                         "something else has written to '%s' since it was formatted; see what with "
                         "'wipefs %s', and if that may be lost, format it again",

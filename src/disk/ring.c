@@ -18,7 +18,7 @@ struct spw_ring {
 
     /* The thread's own, once it has posted `set_up`. */
     struct io_uring uring;
-    struct spw_ring_refusals refusals;
+    struct spw_ring_grant grant;
     bool wake_armed;
     eventfd_t wake_count;
     unsigned in_flight;
@@ -43,8 +43,8 @@ static void prepare_transfer(const struct spw_ring *ring, const struct spw_attem
     const struct spw_engine_request *request = &ring->request;
     uint64_t arena_offset = (uintptr_t)attempt->memory - (uintptr_t)request->arena;
     uint64_t size_bytes = attempt->size_bytes;
-    bool is_fixed_file = !ring->refusals.file && attempt->fd == request->fd;
-    bool is_fixed_buffer = !ring->refusals.buffers && arena_offset < request->arena_bytes;
+    bool is_fixed_file = !ring->grant.refused.file && attempt->fd == request->fd;
+    bool is_fixed_buffer = arena_offset < ring->grant.registered_bytes;
     int operation = attempt->writes ? IORING_OP_WRITE : IORING_OP_READ;
 
     /* On Linux 6.1, a polled request that the kernel has to split may never end. */
@@ -147,9 +147,9 @@ static void *run(void *argument)
     struct spw_ring *ring = argument;
 
     spw_node_run_on(ring->request.node); /* first, so that the ring's memory is there too */
-    ring->refusals = spw_ring_set_up(&ring->request, &ring->uring);
+    ring->grant = spw_ring_set_up(&ring->request, &ring->uring);
     sem_post(&ring->set_up);
-    if (ring->refusals.ring)
+    if (ring->grant.refused.ring)
         return NULL;
     while (fill(ring)) {
         submit_and_wait(ring);
@@ -187,7 +187,7 @@ void spw_ring_stop(struct spw_ring *ring)
     destroy(ring);
 }
 
-int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_refusals *refusals,
+int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_grant *grant,
                    struct spw_ring **ring)
 {
     struct spw_ring *started = spw_allocate(1, sizeof *started);
@@ -208,8 +208,8 @@ int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_ref
     }
     while (sem_wait(&started->set_up))
         continue; /* a signal interrupted it */
-    *refusals = started->refusals;
-    if (refusals->ring) {
+    *grant = started->grant;
+    if (grant->refused.ring) {
         spw_ring_stop(started);
         return -ENOSYS;
     }

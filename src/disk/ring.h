@@ -11,7 +11,7 @@
 struct spw_ring;
 
 /* Gives -ENOSYS, with no message, if the kernel denies the ring itself. */
-int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_refusals *refusals,
+int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_grant *grant,
                    struct spw_ring **ring);
 
 /* As those of an engine. */

@@ -5,10 +5,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "host/node.h"
 
 /* How long the kernel's polling thread spins after the last request. */
 enum { SQPOLL_IDLE_MS = 20 };
+
+#define REGISTERING_NS (500 * SPW_NS_PER_MS)
 
 static int create(const struct spw_engine_request *request, unsigned flags, struct io_uring *ring)
 {
@@ -92,22 +95,39 @@ static int try_polling(const struct spw_engine_request *request, bool sqpoll, bo
     return status;
 }
 
-static int register_arena(const struct spw_engine_request *request, struct io_uring *ring)
+static struct iovec buffer_at(const struct spw_engine_request *request, uint64_t offset)
 {
-    size_t count = spw_divide_up(request->arena_bytes, SPW_RING_BUFFER_BYTES);
-    struct iovec *buffers = spw_allocate(count, sizeof *buffers);
+    return (struct iovec){request->arena + offset,
+                          spw_min(SPW_RING_BUFFER_BYTES, request->arena_bytes - offset)};
+}
 
-    if (!buffers)
+/*
+ * Most kernels compare each huge page with all that the ring has already, which for a large arena
+ * takes minutes. Huge pages are cheap to pin for each request, so the rest is better left out.
+ */
+static int register_arena(const struct spw_engine_request *request, struct io_uring *ring,
+                          uint64_t *registered_bytes)
+{
+    uint64_t deadline_ns = spw_deadline(REGISTERING_NS);
+    unsigned count = (unsigned)spw_divide_up(request->arena_bytes, SPW_RING_BUFFER_BYTES), done = 1;
+    struct iovec *table = spw_allocate(count, sizeof *table);
+
+    if (!table)
         return -ENOMEM;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t offset = i * SPW_RING_BUFFER_BYTES;
+    table[0] = buffer_at(request, 0);
+    int status = io_uring_register_buffers(ring, table, count);
+    free(table);
+    for (; status >= 0 && done < count && spw_now_ns() < deadline_ns; done++) {
+        struct iovec buffer = buffer_at(request, done * SPW_RING_BUFFER_BYTES);
 
-        buffers[i] = (struct iovec){request->arena + offset,
-                                    spw_min(SPW_RING_BUFFER_BYTES, request->arena_bytes - offset)};
+        status = io_uring_register_buffers_update_tag(ring, done, &buffer, NULL, 1);
     }
-    int status = io_uring_register_buffers(ring, buffers, (unsigned)count);
-    free(buffers);
-    return status;
+    if (status < 0) {
+        io_uring_unregister_buffers(ring);
+        return status;
+    }
+    *registered_bytes = spw_min(request->arena_bytes, done * SPW_RING_BUFFER_BYTES);
+    return 0;
 }
 
 /* The kernel's workers take what cannot be issued at once, and would run on any CPU. */
@@ -119,24 +139,25 @@ static void keep_workers_near(struct io_uring *ring)
         io_uring_register_iowq_aff(ring, sizeof cpus, &cpus);
 }
 
-struct spw_ring_refusals spw_ring_set_up(const struct spw_engine_request *request,
-                                         struct io_uring *ring)
+struct spw_ring_grant spw_ring_set_up(const struct spw_engine_request *request,
+                                      struct io_uring *ring)
 {
-    struct spw_ring_refusals refusals = {
-        .sqpoll = request->sqpoll ? try_polling(request, true, false) : 0,
-        .iopoll = request->iopoll ? try_polling(request, false, true) : 0,
+    struct spw_ring_grant grant = {
+        .refused.sqpoll = request->sqpoll ? try_polling(request, true, false) : 0,
+        .refused.iopoll = request->iopoll ? try_polling(request, false, true) : 0,
     };
 
-    refusals.ring = create_and_try(request, request->sqpoll && !refusals.sqpoll,
-                                   request->iopoll && !refusals.iopoll, ring);
-    if (refusals.ring)
-        return refusals;
+    grant.refused.ring = create_and_try(request, request->sqpoll && !grant.refused.sqpoll,
+                                        request->iopoll && !grant.refused.iopoll, ring);
+    if (grant.refused.ring)
+        return grant;
     io_uring_ring_dontfork(ring);
     if (request->node != SPW_NO_NODE)
         keep_workers_near(ring);
-    refusals.file = io_uring_register_files(ring, &request->fd, 1);
-    refusals.buffers = request->arena_bytes ? register_arena(request, ring) : 0;
-    return refusals;
+    grant.refused.file = io_uring_register_files(ring, &request->fd, 1);
+    if (request->arena_bytes)
+        grant.refused.buffers = register_arena(request, ring, &grant.registered_bytes);
+    return grant;
 }
 
 void spw_ring_tear_down(struct io_uring *ring)

@@ -10,14 +10,17 @@
 /* The most that older kernels register as one buffer. */
 #define SPW_RING_BUFFER_BYTES SPW_GIB
 
-/* Each is the negative errno with which the kernel refused that, or 0. */
-struct spw_ring_refusals {
-    int ring, sqpoll, iopoll, file, buffers;
+struct spw_ring_grant {
+    /* Each is the negative errno with which the kernel refused that, or 0. */
+    struct {
+        int ring, sqpoll, iopoll, file, buffers;
+    } refused;
+    uint64_t registered_bytes; /* of the arena, from its start */
 };
 
-/* On the thread that will use it. There is no ring if `ring` is refused. */
-struct spw_ring_refusals spw_ring_set_up(const struct spw_engine_request *request,
-                                         struct io_uring *ring);
+/* On the thread that will use it. There is no ring if that is refused. */
+struct spw_ring_grant spw_ring_set_up(const struct spw_engine_request *request,
+                                      struct io_uring *ring);
 
 void spw_ring_tear_down(struct io_uring *ring);
 

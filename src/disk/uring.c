@@ -31,33 +31,33 @@ static void stop(struct spw_engine *engine)
 }
 
 /* Reports what a ring went without, and takes it out of the request for the next. */
-static int forgo(struct spw_ring_refusals refusals, struct spw_engine_request *request,
+static int forgo(struct spw_ring_grant grant, struct spw_engine_request *request,
                  struct spw_fallbacks *fallbacks)
 {
     int status = 0;
 
-    if (refusals.buffers)
+    if (grant.refused.buffers)
         status = spw_fallback(fallbacks, "disk.buffers",
                               "disk I/O pins pages for each request, because io_uring cannot "
                               "register the arena's %s (%s) and the memlock limit is %s, against "
                               "which each ring counts it; raise it with 'ulimit -l unlimited' or "
                               "LimitMEMLOCK=infinity",
-                              SPW_SIZE(request->arena_bytes), spw_errno_text(refusals.buffers),
+                              SPW_SIZE(request->arena_bytes), spw_errno_text(grant.refused.buffers),
                               spw_memlock_limit().text);
-    if (!status && refusals.sqpoll)
+    if (!status && grant.refused.sqpoll)
         status = spw_fallback(fallbacks, "disk.sqpoll",
                               "disk requests are submitted by system calls, because the kernel "
                               "refuses a polling thread (%s); use Linux 5.11 or later, or unset "
                               "disk.sqpoll",
-                              spw_errno_text(refusals.sqpoll));
-    if (!status && refusals.iopoll)
+                              spw_errno_text(grant.refused.sqpoll));
+    if (!status && grant.refused.iopoll)
         status = spw_fallback(fallbacks, "disk.iopoll",
                               "I/O on '%s' ends by interrupts, because a polled read failed (%s); "
                               "use ext4, XFS or a raw device, or unset disk.iopoll",
-                              request->path, spw_errno_text(refusals.iopoll));
-    request->arena_bytes = refusals.buffers ? 0 : request->arena_bytes;
-    request->sqpoll &= !refusals.sqpoll;
-    request->iopoll &= !refusals.iopoll;
+                              request->path, spw_errno_text(grant.refused.iopoll));
+    request->arena_bytes = grant.registered_bytes;
+    request->sqpoll &= !grant.refused.sqpoll;
+    request->iopoll &= !grant.refused.iopoll;
     return status;
 }
 
@@ -65,21 +65,21 @@ static int add_ring(struct uring *uring, struct spw_engine_request *request,
                     struct spw_fallbacks *fallbacks)
 {
     struct spw_engine_traits *traits = &uring->engine.traits;
-    struct spw_ring_refusals refusals = {0};
+    struct spw_ring_grant grant = {0};
 
-    int status = spw_ring_start(request, &refusals, &uring->rings[traits->thread_count]);
-    if (refusals.ring)
+    int status = spw_ring_start(request, &grant, &uring->rings[traits->thread_count]);
+    if (grant.refused.ring)
         return spw_fail(status,
                         "io_uring is unavailable (%s); allow it in the container's seccomp "
                         "profile and in the sysctl kernel.io_uring_disabled",
-                        spw_errno_text(refusals.ring));
+                        spw_errno_text(grant.refused.ring));
     if (status)
         return status;
     traits->thread_count++;
-    traits->registered_buffers &= !refusals.buffers;
-    traits->sqpoll |= request->sqpoll && !refusals.sqpoll;
-    traits->iopoll |= request->iopoll && !refusals.iopoll;
-    return forgo(refusals, request, fallbacks);
+    traits->registered_bytes = grant.registered_bytes;
+    traits->sqpoll |= request->sqpoll && !grant.refused.sqpoll;
+    traits->iopoll |= request->iopoll && !grant.refused.iopoll;
+    return forgo(grant, request, fallbacks);
 }
 
 int spw_uring_start(const struct spw_engine_request *request, struct spw_fallbacks *fallbacks,
@@ -91,7 +91,7 @@ int spw_uring_start(const struct spw_engine_request *request, struct spw_fallbac
     if (!uring)
         return -ENOMEM;
 
-    uring->engine = (struct spw_engine){submit, stop, {.registered_buffers = true}};
+    uring->engine = (struct spw_engine){.submit = submit, .stop = stop};
     for (unsigned i = 0; i < count; i++) {
         int status = add_ring(uring, &remaining, fallbacks);
 

@@ -33,18 +33,20 @@ static void add_set_up(spw_stats *stats, const struct spw_manager *manager)
 {
     const struct spw_stripes *stripes = &manager->disk.stripes;
     size_t count = stripes->drive_count;
-    bool direct = count, registered = count;
+    /* Each drive asks for no more than the one before it got. */
+    uint64_t registered_bytes =
+        count ? stripes->drives[count - 1].engine->traits.registered_bytes : 0;
+    bool direct = count;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         direct &= stripes->drives[i].file.direct;
-        registered &= stripes->drives[i].engine->traits.registered_buffers;
-    }
     spw_stats_add_text(stats, "disk", "engine",
                        count ? spw_disk_engine_names[stripes->drives[count - 1].engine_kind]
                              : "none");
     spw_stats_add_text(stats, "disk", "path", count ? spw_manager_disk_request(manager).paths : "");
     spw_stats_add_number(stats, "disk", "direct", direct);
-    spw_stats_add_number(stats, "disk", "registered_buffers", registered);
+    spw_stats_add_number(stats, "disk", "registered_buffers", registered_bytes != 0);
+    spw_stats_add_number(stats, "disk", "registered_bytes", registered_bytes);
     spw_stats_add_number(stats, "disk", "checksums", manager->settings.disk_checksums);
     spw_stats_add_number(stats, "disk", "chunk_bytes", manager->chunking.chunk_bytes);
     spw_stats_add_number(stats, "disk", "queue_depth", manager->chunking.depth);

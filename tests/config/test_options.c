@@ -41,6 +41,25 @@ static void no_options_give_the_defaults(void **state)
     assert_null(settings.log);
 }
 
+static void lists_are_read_as_people_type_them(void **state)
+{
+    struct spw_number_list shares = settings_after("disk.shares", " 3 ,1, 12,").disk_shares;
+    spw_options *options;
+    char many[200] = "";
+
+    assert_true(shares.count == 3 && shares.items[0] == 3 && shares.items[2] == 12);
+    assert_int_equal(settings_after("disk.shares", "Auto").disk_shares.count, 0);
+    assert_ok(spw_options_create(&options));
+    assert_fails(spw_options_set(options, "disk.shares", "2,0"), -EINVAL, "too small");
+    assert_fails(spw_options_set(options, "disk.shares", "2,auto"), -EINVAL, "stand alone");
+    assert_fails(spw_options_set(options, "disk.shares", "2:1"), -EINVAL, "such as 2,1");
+    assert_fails(spw_options_set(options, "disk.shares", ","), -EINVAL, "empty");
+    for (size_t i = 0; i <= SPW_MAX_LIST_ITEMS; i++)
+        memcpy(many + 2 * i, "a,", 3);
+    assert_fails(spw_options_set(options, "disk.path", many), -EINVAL, "over 32 items");
+    spw_options_destroy(options);
+}
+
 /* A field's name is one of the spellings of its key, so a row that points elsewhere shows. */
 #define assert_sets(field, value, expected) \
     assert_int_equal(settings_after(#field, value).field, expected)
@@ -60,6 +79,9 @@ static void each_key_sets_its_own_field(void **state)
     assert_sets(host_lock, "no", false);
     assert_sets(disk_size, "1024T", 1024 * SPW_TIB);
     assert_sets(disk_engine, "IO-uring", SPW_ENGINE_IO_URING);
+    assert_sets(disk_threads, "3", 3);
+    assert_sets(disk_sqpoll, "on", true);
+    assert_sets(disk_iopoll, "on", true);
     assert_sets(disk_checksums, "off", false);
     assert_sets(disk_chunk_size, "64K", 64 * SPW_KIB);
     assert_sets(disk_chunk_size, "64M", 64 * SPW_MIB);

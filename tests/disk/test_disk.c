@@ -1,83 +1,62 @@
 /* doubles: support/faulty_disk */
-/* One suite for both engines. */
-#include <semaphore.h>
+/* One suite for both engines, and for rings in twos and with a polling thread. */
+#include <liburing.h>
 #include <sys/mman.h>
 
-#include "base/array.h"
-#include "disk/io.h"
+#include "disk/disk_rig.h"
 #include "host/node.h"
 #include "run/pattern.h"
 #include "support/faulty_disk.h"
-#include "support/rig.h"
 
 #define ARENA_BYTES (4 * SPW_MIB)
 
-static enum spw_disk_engine_kind engine;
+static const struct variant {
+    const char *name;
+    enum spw_disk_engine_kind engine;
+    unsigned thread_count;
+    bool sqpoll;
+} variants[] =
+    {
+        {"io_uring", SPW_ENGINE_IO_URING, 0, false},
+        {"two rings that are polled", SPW_ENGINE_IO_URING, 2, true},
+        {"threads", SPW_ENGINE_THREADS, 0, false},
+},
+  *variant;
+
 static struct spw_fallbacks fallbacks;
 static struct spw_disk disk;
 static const struct spw_spill_file *file;
 static char *arena;
 static uint64_t checksums[ARENA_BYTES / SPW_BLOCK_BYTES];
 
-struct watched_io {
-    struct spw_disk_io io;
-    sem_t done;
-    int status;
-};
-
-static void io_done(struct spw_disk_io *io, int status)
-{
-    struct watched_io *watched = SPW_CONTAINER(io, struct watched_io, io);
-
-    watched->status = status;
-    sem_post(&watched->done);
-}
-
-static void start(struct watched_io *watched, struct spw_disk_io io)
-{
-    watched->io = io;
-    watched->io.done = io_done;
-    sem_init(&watched->done, 0, 0);
-    spw_disk_submit(&disk, &watched->io);
-}
-
-static int finish(struct watched_io *watched)
-{
-    sem_wait(&watched->done);
-    return watched->status;
-}
-
 static int move(bool writes, char *memory, uint64_t offset, uint64_t size_bytes)
 {
     struct watched_io watched;
 
-    start(&watched,
-          (struct spw_disk_io){writes, memory, offset, size_bytes, .checksums = checksums});
-    return finish(&watched);
-}
-
-static char *map(uint64_t size_bytes)
-{
-    char *memory =
-        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    assert_ptr_not_equal(memory, MAP_FAILED);
-    return memory;
+    start_io(&disk, &watched,
+             (struct spw_disk_io){writes, memory, offset, size_bytes, .checksums = checksums});
+    return finish_io(&watched);
 }
 
 static void open_disk(char *memory, uint64_t size_bytes)
 {
-    struct spw_disk_request request = {
-        test_directory(),
-        engine,
-        {.depth = 4, .node = SPW_NO_NODE, .arena = memory, .arena_bytes = size_bytes},
-        .size_bytes = 256 * SPW_MIB};
+    enum spw_disk_engine_kind engine = variant->engine;
+    struct spw_disk_request request = {test_directory(),
+                                       engine,
+                                       {.depth = 4,
+                                        .thread_count = variant->thread_count,
+                                        .sqpoll = variant->sqpoll,
+                                        .node = SPW_NO_NODE,
+                                        .arena = memory,
+                                        .arena_bytes = size_bytes},
+                                       .size_bytes = 256 * SPW_MIB};
 
     require_engine(spw_disk_engine_names[engine]);
     fallbacks.count = 0;
     disk_faults = (struct disk_faults){0};
     assert_ok(spw_disk_open(&request, &fallbacks, &disk));
     assert_int_equal(disk.stripes.drives->engine_kind, engine);
+    assert_int_equal(disk.stripes.drives->engine->traits.sqpoll, variant->sqpoll);
     file = &disk.stripes.drives->file;
 }
 
@@ -99,7 +78,7 @@ static void assert_round_trip(char *memory, uint64_t offset, uint64_t size_bytes
 static void odd_lengths_round_trip_inside_and_outside_the_arena(void **state)
 {
     static const uint64_t sizes[] = {1, 4095, 4096, 4097, 65535, 65537, 3 * SPW_MIB + 1};
-    char *outside = map(ARENA_BYTES);
+    char *outside = map_memory(ARENA_BYTES);
 
     open_disk(arena, ARENA_BYTES);
     for (size_t i = 0; i < SPW_COUNT(sizes); i++) {
@@ -127,24 +106,53 @@ static void more_requests_than_the_depth_all_finish(void **state)
     pattern_write(arena, 7, 0, ARENA_BYTES);
     for (int writes = 1; writes >= 0; writes--) {
         for (size_t i = 0; i < SPW_COUNT(watched); i++)
-            start(&watched[i],
-                  (struct spw_disk_io){writes, arena + i * 4096, i * 4096, .size_bytes = 4096});
+            start_io(&disk, &watched[i],
+                     (struct spw_disk_io){writes, arena + i * 4096, i * 4096, .size_bytes = 4096});
         for (size_t i = 0; i < SPW_COUNT(watched); i++)
-            assert_int_equal(finish(&watched[i]), 0);
+            assert_int_equal(finish_io(&watched[i]), 0);
         if (writes)
             memset(arena, 0, ARENA_BYTES);
     }
     assert_true(pattern_matches(arena, 7, 0, ARENA_BYTES));
 }
 
-static void a_request_may_cross_registered_buffers(void **state)
-{
-    char *large = map(SPW_GIB + SPW_MIB);
+__typeof__(io_uring_register_buffers_update_tag) __real_io_uring_register_buffers_update_tag;
+static atomic_uint_least64_t skipped_ns;
+static uint64_t ns_per_buffer;
 
-    open_disk(large, SPW_GIB + SPW_MIB);
+int __wrap_io_uring_register_buffers_update_tag(struct io_uring *ring, unsigned index,
+                                                const struct iovec *buffers, const __u64 *tags,
+                                                unsigned count)
+{
+    skipped_ns += ns_per_buffer;
+    return __real_io_uring_register_buffers_update_tag(ring, index, buffers, tags, count);
+}
+
+uint64_t __wrap_spw_deadline(uint64_t timeout_ns)
+{
+    return skipped_ns + timeout_ns;
+}
+
+uint64_t __wrap_spw_now_ns(void)
+{
+    return skipped_ns;
+}
+
+static void an_arena_that_is_slow_to_register_is_registered_in_part(void **state)
+{
+    const uint64_t size_bytes = 2 * SPW_GIB + SPW_MIB;
+    char *large = map_memory(size_bytes);
+
+    madvise(large, size_bytes, MADV_HUGEPAGE);
+    ns_per_buffer = SPW_NS_PER_S;
+    open_disk(large, size_bytes);
+    ns_per_buffer = 0;
+    if (variant->engine == SPW_ENGINE_IO_URING && !fallbacks.count)
+        assert_int_equal(disk.stripes.drives->engine->traits.registered_bytes, 2 * SPW_GIB);
     assert_round_trip(large + SPW_GIB - 8192, 0, 100000);
+    assert_round_trip(large + 2 * SPW_GIB - 8192, 0, 100000);
     spw_disk_close(&disk);
-    munmap(large, SPW_GIB + SPW_MIB);
+    munmap(large, size_bytes);
 }
 
 static void a_flipped_bit_fails_its_block(void **state)
@@ -154,8 +162,9 @@ static void a_flipped_bit_fails_its_block(void **state)
     open_disk(arena, ARENA_BYTES);
     assert_round_trip(arena, 4096, 300001);
     disk_flip_bit(4096 + 300000);
-    start(&watched, (struct spw_disk_io){false, arena, 4096, 300001, .checksums = checksums});
-    assert_int_equal(finish(&watched), -EBADMSG);
+    start_io(&disk, &watched,
+             (struct spw_disk_io){false, arena, 4096, 300001, .checksums = checksums});
+    assert_int_equal(finish_io(&watched), -EBADMSG);
     assert_int_equal(watched.io.fault.offset, 4096 + 4 * SPW_BLOCK_BYTES);
 }
 
@@ -200,15 +209,16 @@ int main(void)
         cmocka_unit_test_teardown(odd_lengths_round_trip_inside_and_outside_the_arena, close_disk),
         cmocka_unit_test_teardown(short_and_interrupted_transfers_resume, close_disk),
         cmocka_unit_test_teardown(more_requests_than_the_depth_all_finish, close_disk),
-        cmocka_unit_test_teardown(a_request_may_cross_registered_buffers, close_disk),
+        cmocka_unit_test_teardown(an_arena_that_is_slow_to_register_is_registered_in_part,
+                                  close_disk),
         cmocka_unit_test_teardown(a_flipped_bit_fails_its_block, close_disk),
         cmocka_unit_test_teardown(errors_end_a_request_and_later_ones_recover, close_disk),
         cmocka_unit_test_teardown(spilled_bytes_stay_out_of_the_page_cache, close_disk),
     };
     int failures = 0;
 
-    arena = map(ARENA_BYTES);
-    for (engine = SPW_ENGINE_IO_URING; engine <= SPW_ENGINE_THREADS; engine++)
-        failures += cmocka_run_group_tests_name(spw_disk_engine_names[engine], tests, NULL, NULL);
+    arena = map_memory(ARENA_BYTES);
+    for (variant = variants; variant < variants + SPW_COUNT(variants); variant++)
+        failures += cmocka_run_group_tests_name(variant->name, tests, NULL, NULL);
     return failures;
 }

@@ -151,6 +151,48 @@ static void an_earlier_turn_overtakes_between_chunks(void **state)
     assert_true(urgent.rank < late.rank);
 }
 
+static void a_hurried_read_overtakes_earlier_turns(void **state)
+{
+    struct watched_transfer prefetch, awaited;
+
+    move(SPW_TIER_HOST, SPW_TIER_DISK, SPAN_BYTES);
+    disk_stall(true);
+    start(&prefetch, SPW_TIER_DISK, SPW_TIER_HOST, SPW_MIB, 8 * SPW_MIB, 1);
+    start(&awaited, SPW_TIER_DISK, SPW_TIER_HOST, 0, SPW_MIB, 2);
+    spw_mover_hurry(manager->mover, &awaited.transfer);
+    disk_stall(false);
+    assert_int_equal(finish(&prefetch) | finish(&awaited), 0);
+    assert_true(awaited.rank < prefetch.rank);
+    spw_mover_hurry(manager->mover, &awaited.transfer); /* too late, which must do no harm */
+}
+
+/* With two slots, writes that yield keep one. A write has started once it has a slot. */
+static void writes_yield_to_a_hurried_read_unless_they_are_hurried_too(void **state)
+{
+    struct watched_transfer read, writes[3];
+
+    move(SPW_TIER_HOST, SPW_TIER_DISK, SPW_MIB);
+    disk_stall(true);
+    start(&read, SPW_TIER_DISK, SPW_TIER_HOST, 0, SPW_MIB, 0);
+    spw_mover_hurry(manager->mover, &read.transfer);
+    for (size_t i = 0; i < SPW_COUNT(writes); i++)
+        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, (i + 1) * SPW_MIB, SPW_BLOCK_BYTES, i);
+    bool yielded = writes[0].transfer.started_ns && !writes[1].transfer.started_ns;
+    spw_mover_hurry(manager->mover, &writes[2].transfer);
+    bool overtook = writes[2].transfer.started_ns && !writes[1].transfer.started_ns;
+    disk_stall(false);
+    assert_int_equal(finish(&read) | finish(writes) | finish(writes + 1) | finish(writes + 2), 0);
+    assert_true(yielded && overtook);
+
+    disk_stall(true);
+    for (size_t i = 0; i < 2; i++)
+        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, i * SPW_MIB, SPW_BLOCK_BYTES, i);
+    yielded = !writes[1].transfer.started_ns;
+    disk_stall(false);
+    assert_int_equal(finish(writes) | finish(writes + 1), 0);
+    assert_false(yielded);
+}
+
 static void a_transfer_starts_when_its_first_chunk_is_issued(void **state)
 {
     struct watched_transfer first, second;
@@ -248,6 +290,8 @@ int main(void)
         MOVER_TEST(both_directions_run_at_once),
         MOVER_TEST(a_stalled_disk_does_not_hold_up_the_device),
         MOVER_TEST(an_earlier_turn_overtakes_between_chunks),
+        MOVER_TEST(a_hurried_read_overtakes_earlier_turns),
+        MOVER_TEST(writes_yield_to_a_hurried_read_unless_they_are_hurried_too),
         MOVER_TEST(a_transfer_starts_when_its_first_chunk_is_issued),
         MOVER_TEST(a_burst_lasts_until_the_queue_runs_dry),
         MOVER_TEST(reads_and_writes_share_the_time_that_they_overlap),
