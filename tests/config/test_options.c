@@ -44,12 +44,10 @@ static void no_options_give_the_defaults(void **state)
 static void lists_are_read_as_people_type_them(void **state)
 {
     struct spw_number_list shares = settings_after("disk.shares", " 3 ,1, 12,").disk_shares;
-    spw_options *options;
     char many[200] = "";
 
     assert_true(shares.count == 3 && shares.items[0] == 3 && shares.items[2] == 12);
     assert_int_equal(settings_after("disk.shares", "Auto").disk_shares.count, 0);
-    assert_ok(spw_options_create(&options));
     assert_fails(spw_options_set(options, "disk.shares", "2,0"), -EINVAL, "too small");
     assert_fails(spw_options_set(options, "disk.shares", "2,auto"), -EINVAL, "stand alone");
     assert_fails(spw_options_set(options, "disk.shares", "2:1"), -EINVAL, "such as 2,1");
@@ -57,7 +55,6 @@ static void lists_are_read_as_people_type_them(void **state)
     for (size_t i = 0; i <= SPW_MAX_LIST_ITEMS; i++)
         memcpy(many + 2 * i, "a,", 3);
     assert_fails(spw_options_set(options, "disk.path", many), -EINVAL, "over 32 items");
-    spw_options_destroy(options);
 }
 
 /* A field's name is one of the spellings of its key, so a row that points elsewhere shows. */
