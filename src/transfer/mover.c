@@ -209,11 +209,6 @@ static void note_failure(struct chunk *chunk, int status)
     transfer->issued_bytes = transfer->size_bytes;
 }
 
-static bool is_finished(const struct spw_transfer *transfer)
-{
-    return !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
-}
-
 /* True if it was its transfer's last. */
 static bool end_chunk(struct spw_mover *mover, struct chunk *chunk)
 {
@@ -225,7 +220,8 @@ static bool end_chunk(struct spw_mover *mover, struct chunk *chunk)
     lane->busy_count--;
     spw_queue_push(&lane->idle, &chunk->idle);
 
-    bool finished = is_finished(transfer);
+    bool finished = !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
+    transfer->is_under_way = !finished;
     lane->transfer_count -= finished;
     if (finished && transfer->is_hurried && !--lane->hurried_count)
         issue_chunks(mover, &mover->lanes[SPW_LINK_DISK_WRITE]);
@@ -273,6 +269,7 @@ void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
     transfer->chunks_in_flight = 0;
     transfer->is_hurried = false;
     pthread_mutex_lock(&mover->lock);
+    transfer->is_under_way = true;
     mover->meter.usage[link].bursts += !lane->transfer_count++;
     enqueue(mover, lane, transfer);
     pthread_mutex_unlock(&mover->lock);
@@ -281,7 +278,7 @@ void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
 void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer)
 {
     pthread_mutex_lock(&mover->lock);
-    if (!transfer->is_hurried && !is_finished(transfer)) {
+    if (transfer->is_under_way && !transfer->is_hurried) {
         struct lane *lane = &mover->lanes[spw_route_link(transfer->from.tier, transfer->to.tier)];
 
         transfer->is_hurried = true;

@@ -53,7 +53,7 @@ struct spw_transfer {
     struct spw_node node;
     uint64_t issued_bytes, enqueued_bytes;
     unsigned chunks_in_flight;
-    bool is_hurried;
+    bool is_under_way, is_hurried;
 };
 
 /* Chunks to keep in flight in each direction of the disk. Staging takes a slot for each. */
@@ -91,7 +91,7 @@ void spw_mover_close(struct spw_mover *mover);
 void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer);
 
 /*
- * Says that a step waits for it, unless it has finished. It goes before all that are not hurried,
+ * Says that a step waits for it, if it is under way. It goes before all that are not hurried,
  * and while a read is hurried, other writes keep only a shallow queue on the drives.
  */
 void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer);

@@ -232,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(no_options_give_the_defaults, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_key_sets_its_own_field, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(lists_are_read_as_people_type_them, set_up, tear_down),
         cmocka_unit_test_setup_teardown(booleans_take_their_usual_spellings, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_value_reads_back_as_it_was_set, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_bad_value_is_explained_and_changes_nothing, set_up,
