@@ -85,7 +85,8 @@ const struct spw_option spw_option_table[] = {
      .multiple_of = SPW_BLOCK_BYTES, .default_value = "1M",
      .help = "The most that one disk request moves: a multiple of 64K, up to 64M."},
     {"disk.queue_depth", FIELD(disk_queue_depth), NUMBER(1, 1024), .default_value = "32",
-     .help = "How many chunks may be in flight for each drive and direction, from 1 to 1024."},
+     .help = "How many chunks may be in flight for each drive and direction, from 1 to 1024. "
+             "Up to 8 small transfers count as one."},
     {"disk.read_bandwidth", FIELD(disk_read_bandwidth), BANDWIDTH, .default_value = "auto",
      .help = "The disk read speed that plans assume. auto is the measured speed, or a typical "
              "one until then."},

@@ -82,6 +82,7 @@ static void arm_wake(struct spw_ring *ring)
     ring->wake_armed = true;
 }
 
+/* A polling thread frees entries only after their batch, so some outlast their completions. */
 static bool has_room(const struct spw_ring *ring)
 {
     return ring->in_flight < ring->request.depth && io_uring_sq_space_left(&ring->uring) > 1;

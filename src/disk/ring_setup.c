@@ -15,8 +15,7 @@ enum { SQPOLL_IDLE_MS = 20 };
 
 static int create(const struct spw_engine_request *request, unsigned flags, struct io_uring *ring)
 {
-    /* A polling thread frees entries only after their batch, so some outlast their completions. */
-    unsigned entries = 2 * request->depth + 1;
+    unsigned entries = request->depth + 1; /* and one for the eventfd */
     struct io_uring_params params = {.flags = flags, .sq_thread_idle = SQPOLL_IDLE_MS};
 
     /* That thread can be held to one CPU, but not to a node. This one is on the right node. */

@@ -148,9 +148,7 @@ struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manag
         .paths = settings->disk_path[0] ? settings->disk_path : SPW_DEFAULT_DISK_PATH,
         .engine_kind = (enum spw_disk_engine_kind)settings->disk_engine,
         .engine = {.fd = -1,
-                   /* A faster drive has more than its even part of the queue. */
-                   .depth = (unsigned)spw_min(2 * (uint64_t)manager->chunking.depth,
-                                              4 * settings->disk_queue_depth),
+                   .depth = 2 * spw_most_requests(settings->disk_queue_depth),
                    .thread_count =
                        settings->disk_threads == SPW_AUTO ? 0 : (unsigned)settings->disk_threads,
                    .node = home_node(manager),

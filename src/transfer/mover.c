@@ -22,6 +22,7 @@ struct chunk {
     struct spw_mover *mover;
     struct lane *lane;
     char *slot, *bounce; /* for the spill file, and for lent ones */
+    bool has_slots;
     struct spw_queue_link idle;
     struct spw_transfer *transfer; /* NULL while it is idle */
     uint64_t offset, size_bytes;
@@ -33,11 +34,12 @@ struct chunk {
 
 /* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
 struct lane {
-    struct spw_tree waiting; /* transfers with chunks still to issue, by rank */
-    struct spw_queue idle;
+    struct spw_tree waiting;  /* transfers with chunks still to issue, by rank */
+    struct spw_queue idle[2]; /* chunks without a slot, and with one */
     struct chunk *chunks;
     uint64_t chunk_bytes, lent_chunk_bytes;
-    unsigned depth, busy_count;           /* of chunks */
+    uint64_t queue_bytes, busy_bytes; /* that chunks in flight may count for, and do */
+    unsigned chunk_count;
     size_t transfer_count, hurried_count; /* that are unfinished */
 };
 
@@ -164,26 +166,47 @@ static bool must_yield(const struct spw_mover *mover, const struct lane *lane)
 {
     return lane == &mover->lanes[SPW_LINK_DISK_WRITE] &&
            mover->lanes[SPW_LINK_DISK_READ].hurried_count &&
-           lane->busy_count * YIELDING_DIVISOR >= lane->depth;
+           lane->busy_bytes * YIELDING_DIVISOR >= lane->queue_bytes;
+}
+
+/* What a chunk counts for in its lane's queue. */
+static uint64_t weight_bytes(const struct lane *lane, uint64_t size_bytes)
+{
+    return spw_max(size_bytes, lane->chunk_bytes / SPW_SMALL_CHUNKS);
+}
+
+/* For the next part of the transfer, or NULL if that must wait. */
+static struct chunk *take_chunk(struct spw_mover *mover, struct lane *lane,
+                                struct spw_transfer *transfer)
+{
+    bool is_lent = disk_side(transfer)->file;
+    struct spw_queue *idle = &lane->idle[is_lent || is_staged(transfer)];
+    uint64_t size_bytes = spw_min(is_lent ? lane->lent_chunk_bytes : lane->chunk_bytes,
+                                  transfer->size_bytes - transfer->issued_bytes);
+
+    if (!idle->head || lane->busy_bytes + weight_bytes(lane, size_bytes) > lane->queue_bytes ||
+        (!transfer->is_hurried && must_yield(mover, lane)))
+        return NULL;
+
+    struct chunk *chunk = SPW_CONTAINER(spw_queue_pop(idle), struct chunk, idle);
+    lane->busy_bytes += weight_bytes(lane, size_bytes);
+    chunk->transfer = transfer;
+    chunk->offset = transfer->issued_bytes;
+    chunk->size_bytes = size_bytes;
+    return chunk;
 }
 
 static void issue_chunks(struct spw_mover *mover, struct lane *lane)
 {
-    while (lane->idle.head && lane->waiting.root) {
+    while (lane->waiting.root) {
         struct spw_transfer *transfer =
             SPW_CONTAINER(spw_tree_first(&lane->waiting), struct spw_transfer, node);
-        if (!transfer->is_hurried && must_yield(mover, lane))
-            return;
+        struct chunk *chunk = take_chunk(mover, lane, transfer);
 
-        struct chunk *chunk = SPW_CONTAINER(spw_queue_pop(&lane->idle), struct chunk, idle);
-        lane->busy_count++;
+        if (!chunk)
+            return;
         if (!transfer->issued_bytes)
             transfer->started_ns = spw_now_ns();
-        chunk->transfer = transfer;
-        chunk->offset = transfer->issued_bytes;
-        chunk->size_bytes =
-            spw_min(disk_side(transfer)->file ? lane->lent_chunk_bytes : lane->chunk_bytes,
-                    transfer->size_bytes - chunk->offset);
         transfer->issued_bytes += chunk->size_bytes;
         transfer->chunks_in_flight++;
         if (transfer->issued_bytes == transfer->size_bytes)
@@ -217,8 +240,8 @@ static bool end_chunk(struct spw_mover *mover, struct chunk *chunk)
 
     transfer->chunks_in_flight--;
     chunk->transfer = NULL;
-    lane->busy_count--;
-    spw_queue_push(&lane->idle, &chunk->idle);
+    lane->busy_bytes -= weight_bytes(lane, chunk->size_bytes);
+    spw_queue_push(&lane->idle[chunk->has_slots], &chunk->idle);
 
     bool finished = !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
     transfer->is_under_way = !finished;
@@ -327,7 +350,7 @@ struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover)
     pthread_mutex_lock(&mover->lock);
     uint64_t now_ns = spw_now_ns();
     for (int link = SPW_LINK_DISK_READ; link <= SPW_LINK_DISK_WRITE; link++)
-        for (unsigned i = 0; i < mover->lanes[link].depth; i++) {
+        for (unsigned i = 0; i < mover->lanes[link].chunk_count; i++) {
             const struct chunk *chunk = &mover->lanes[link].chunks[i];
             const struct spw_disk_io *io = &chunk->io;
 
@@ -373,16 +396,21 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
                      char *slots)
 {
     struct lane *lane = &mover->lanes[link];
+    unsigned count = chunking.depth + spw_most_requests(chunking.depth);
 
     lane->chunk_bytes = chunking.chunk_bytes;
-    lane->chunks = spw_allocate(chunking.depth, sizeof *lane->chunks);
+    lane->queue_bytes = chunking.chunk_bytes * chunking.depth;
+    lane->chunks = spw_allocate(count, sizeof *lane->chunks);
     if (!lane->chunks)
         return -ENOMEM;
-    lane->depth = chunking.depth;
-    for (unsigned i = 0; i < chunking.depth; i++) {
-        lane->chunks[i] = (struct chunk){
-            .mover = mover, .lane = lane, .slot = slots ? slots + i * chunking.chunk_bytes : NULL};
-        spw_queue_push(&lane->idle, &lane->chunks[i].idle);
+    lane->chunk_count = count;
+    for (unsigned i = 0; i < count; i++) {
+        struct chunk *chunk = &lane->chunks[i];
+
+        *chunk = (struct chunk){.mover = mover, .lane = lane, .has_slots = i < chunking.depth};
+        if (slots && chunk->has_slots)
+            chunk->slot = slots + i * chunking.chunk_bytes;
+        spw_queue_push(&lane->idle[chunk->has_slots], &chunk->idle);
     }
     return 0;
 }

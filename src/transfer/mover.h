@@ -62,6 +62,15 @@ struct spw_chunking {
     unsigned depth;
 };
 
+/* A queue is measured in bytes, so up to this many small transfers take the place of a chunk. */
+enum { SPW_SMALL_CHUNKS = 8 };
+
+/* No link needs more than some thousand. */
+static inline unsigned spw_most_requests(uint64_t depth)
+{
+    return (unsigned)spw_max(depth, spw_min(SPW_SMALL_CHUNKS * depth, 2048));
+}
+
 static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
 {
     return 2 * chunking.chunk_bytes * chunking.depth;

@@ -193,6 +193,33 @@ static void writes_yield_to_a_hurried_read_unless_they_are_hurried_too(void **st
     assert_false(yielded);
 }
 
+static void small_transfers_share_the_place_of_a_chunk(void **state)
+{
+    static struct watched_transfer small[2 * SPW_SMALL_CHUNKS + 1];
+    static const struct {
+        enum spw_tier from;
+        uint64_t size_bytes;
+        size_t started_count;
+    } cases[] = {{SPW_TIER_HOST, 4096, SPW_COUNT(small) - 1},
+                 {SPW_TIER_HOST, 32768, 4},
+                 {SPW_TIER_DEVICE, 4096, 2}};
+
+    for (size_t i = 0; i < SPW_COUNT(cases); i++) {
+        size_t started_count = 0;
+
+        disk_stall(true);
+        for (size_t j = 0; j < SPW_COUNT(small); j++) {
+            start(&small[j], cases[i].from, SPW_TIER_DISK, j * SPW_BLOCK_BYTES, cases[i].size_bytes,
+                  j);
+            started_count += small[j].transfer.started_ns != 0;
+        }
+        disk_stall(false);
+        for (size_t j = 0; j < SPW_COUNT(small); j++)
+            assert_int_equal(finish(&small[j]), 0);
+        assert_int_equal(started_count, cases[i].started_count);
+    }
+}
+
 static void a_transfer_starts_when_its_first_chunk_is_issued(void **state)
 {
     struct watched_transfer first, second;
@@ -292,6 +319,7 @@ int main(void)
         MOVER_TEST(an_earlier_turn_overtakes_between_chunks),
         MOVER_TEST(a_hurried_read_overtakes_earlier_turns),
         MOVER_TEST(writes_yield_to_a_hurried_read_unless_they_are_hurried_too),
+        MOVER_TEST(small_transfers_share_the_place_of_a_chunk),
         MOVER_TEST(a_transfer_starts_when_its_first_chunk_is_issued),
         MOVER_TEST(a_burst_lasts_until_the_queue_runs_dry),
         MOVER_TEST(reads_and_writes_share_the_time_that_they_overlap),

@@ -121,6 +121,9 @@ static uint64_t wanted_in_flight(const struct race *race)
         return trial->in_flight;
     if (!path_touches(trial->path, SPW_TIER_DISK))
         return DEVICE_IN_FLIGHT;
+    if (chunk_count == 1 && !path_touches(trial->path, SPW_TIER_DEVICE))
+        return spw_min(chunking.depth * chunking.chunk_bytes / trial->block_bytes,
+                       spw_most_requests(chunking.depth));
     return spw_divide_up(chunking.depth, chunk_count) + (chunk_count > 1);
 }
 
