@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "device/backend.h"
+#include "device/pci.h"
 #include "spillway.h"
 
 /* An error left in the thread's slot would be blamed on the caller's next launch. */
@@ -73,19 +74,29 @@ static void leave(const struct spw_visit *visit)
         succeeded(cudaSetDevice(visit->previous_device));
 }
 
-static int numa_node_from_sysfs(int index)
+bool spw_cuda_pci_id(int index, char id[static SPW_PCI_ID_BYTES])
 {
-    char bus_id[32], path[96], line[16];
+    char bus_id[SPW_PCI_ID_BYTES];
 
     if (!succeeded(cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, index)))
-        return -1;
+        return false;
 
     /* The kernel writes the id in lower case, and pads its domain to four digits only. */
     char *after_domain;
     unsigned long domain = strtoul(bus_id, &after_domain, 16);
     for (char *c = after_domain; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    snprintf(path, sizeof path, "/sys/bus/pci/devices/%04lx%s/numa_node", domain, after_domain);
+    snprintf(id, SPW_PCI_ID_BYTES, "%04lx%s", domain, after_domain);
+    return true;
+}
+
+static int numa_node_from_sysfs(int index)
+{
+    char id[SPW_PCI_ID_BYTES], path[96], line[16];
+
+    if (!spw_cuda_pci_id(index, id))
+        return -1;
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/numa_node", id);
 
     FILE *file = fopen(path, "re");
     if (!file)

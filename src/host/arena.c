@@ -25,7 +25,7 @@ static uint64_t round_to_pages(uint64_t size_bytes, enum spw_pages pages)
     return spw_max(spw_round_up(size_bytes, spw_page_bytes(pages)), size_bytes);
 }
 
-static bool is_worth_trying(const struct spw_arena_request *request, enum spw_pages pages)
+bool spw_arena_would_try(const struct spw_arena_request *request, enum spw_pages pages)
 {
     uint64_t waste_bytes = round_to_pages(request->size_bytes, pages) - request->size_bytes;
 
@@ -34,12 +34,11 @@ static bool is_worth_trying(const struct spw_arena_request *request, enum spw_pa
     return waste_bytes <= request->size_bytes / AUTO_WASTE_DIVISOR;
 }
 
-/* The kind of page that it is a fallback not to get. `auto` is content with either hugetlb size. */
-static enum spw_pages wanted_pages(const struct spw_arena_request *request)
+enum spw_pages spw_arena_wanted_pages(const struct spw_arena_request *request)
 {
     enum spw_pages pages = request->pages == SPW_PAGES_AUTO ? SPW_PAGES_2M : request->pages;
 
-    while (pages < SPW_PAGES_4K && !is_worth_trying(request, pages))
+    while (pages < SPW_PAGES_4K && !spw_arena_would_try(request, pages))
         pages++;
     return pages;
 }
@@ -96,7 +95,8 @@ static int take_hugetlb(const struct spw_arena_request *request, enum spw_pages 
 
 static int take_ordinary(const struct spw_arena_request *request, struct spw_arena *arena)
 {
-    enum spw_pages pages = is_worth_trying(request, SPW_PAGES_THP) ? SPW_PAGES_THP : SPW_PAGES_4K;
+    enum spw_pages pages =
+        spw_arena_would_try(request, SPW_PAGES_THP) ? SPW_PAGES_THP : SPW_PAGES_4K;
 
     int status = spw_memory_check_node("host.size", round_to_pages(request->size_bytes, pages),
                                        request->node);
@@ -135,11 +135,11 @@ static int report_thp_shortfall(const struct spw_arena *arena, struct spw_fallba
 static int take_pages(const struct spw_arena_request *request, struct spw_fallbacks *fallbacks,
                       struct spw_arena *arena)
 {
-    enum spw_pages wanted = wanted_pages(request);
+    enum spw_pages wanted = spw_arena_wanted_pages(request);
     char cause[SPW_MESSAGE_BYTES] = ""; /* why hugetlb pages that were wanted could not be had */
 
     for (enum spw_pages pages = SPW_PAGES_1G; !arena->base && pages <= SPW_PAGES_2M; pages++)
-        if (is_worth_trying(request, pages) && take_hugetlb(request, pages, arena) != 0 &&
+        if (spw_arena_would_try(request, pages) && take_hugetlb(request, pages, arena) != 0 &&
             pages == wanted)
             snprintf(cause, sizeof cause, "%s", spw_last_error());
 

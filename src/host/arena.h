@@ -29,6 +29,12 @@ struct spw_arena {
     unsigned process_epoch; /* of the process that has the mapping */
 };
 
+/* Whether this kind of page is allowed, and for `auto` wastes little. */
+bool spw_arena_would_try(const struct spw_arena_request *request, enum spw_pages pages);
+
+/* The kind of page that it is a fallback not to get. `auto` is content with either hugetlb size. */
+enum spw_pages spw_arena_wanted_pages(const struct spw_arena_request *request);
+
 /*
  * The arena starts as zeros. Fails with -ENOMEM if it does not fit, -EINVAL if there is no such
  * node, or the error of a forbidden fallback, and then leaves `arena` all zero and nothing mapped.

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "host/kernel_file.h"
+#include "host/mounts.h"
 
 /* What one version of cgroups calls things. */
 struct dialect {
@@ -17,7 +17,9 @@ struct dialect {
     const char *inherited_cap_label;
 };
 
-static const struct dialect dialects[] = {
+enum { VERSIONS = 2 };
+
+static const struct dialect memory_dialects[VERSIONS] = {
     {
         .file_system = "cgroup",
         .controller = "memory",
@@ -36,12 +38,20 @@ static const struct dialect dialects[] = {
     },
 };
 
-/* A line of /proc/self/mountinfo. */
-struct mount {
-    const char *root; /* the cgroup that appears at `point` */
-    const char *point;
-    const char *file_system;
-    const char *options;
+static const struct dialect hugetlb_2m_dialects[VERSIONS] = {
+    {.file_system = "cgroup",
+     .controller = "hugetlb",
+     .cap_file = "hugetlb.2MB.limit_in_bytes",
+     .usage_file = "hugetlb.2MB.usage_in_bytes"},
+    {.file_system = "cgroup2", .cap_file = "hugetlb.2MB.max", .usage_file = "hugetlb.2MB.current"},
+};
+
+static const struct dialect hugetlb_1g_dialects[VERSIONS] = {
+    {.file_system = "cgroup",
+     .controller = "hugetlb",
+     .cap_file = "hugetlb.1GB.limit_in_bytes",
+     .usage_file = "hugetlb.1GB.usage_in_bytes"},
+    {.file_system = "cgroup2", .cap_file = "hugetlb.1GB.max", .usage_file = "hugetlb.1GB.current"},
 };
 
 static bool list_holds(const char *comma_list, const char *item)
@@ -73,41 +83,6 @@ static bool find_membership(const struct dialect *dialect, char path[static PATH
     return found;
 }
 
-/* mountinfo writes a space or a backslash as a backslash and three octal digits. */
-static char *unescape(char *path)
-{
-    for (char *at = strchr(path, '\\'); at; at = strchr(at + 1, '\\')) {
-        if (strspn(at + 1, "01234567") < 3)
-            continue;
-        *at = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-        memmove(at + 1, at + 4, strlen(at + 4) + 1);
-    }
-    return path;
-}
-
-static char *skip_to_field(char **rest, int skipped)
-{
-    while (skipped--)
-        strsep(rest, " ");
-    return strsep(rest, " ");
-}
-
-/* The fields are: id, parent, device, root, point, any number more, "-", type, source, options. */
-static bool parse_mount(char *line, struct mount *mount)
-{
-    char *root = skip_to_field(&line, 3);
-    char *point = skip_to_field(&line, 0);
-    char *rest = line ? strstr(line, " - ") : NULL;
-    if (!rest)
-        return false;
-
-    mount->root = unescape(root);
-    mount->point = unescape(point);
-    mount->file_system = skip_to_field(&rest, 2);
-    mount->options = skip_to_field(&rest, 1);
-    return mount->options != NULL;
-}
-
 /* What is left of `path` below `root`: "" or "/a/b". NULL if it lies elsewhere. */
 static const char *path_below(const char *root, const char *path)
 {
@@ -126,10 +101,11 @@ static void measure(const struct dialect *dialect, struct spw_cgroup *cgroup)
     const char *directory = cgroup->directory;
     uint64_t cap_bytes = spw_kernel_number(directory, dialect->cap_file, NULL, UINT64_MAX);
     uint64_t used_bytes = spw_kernel_number(directory, dialect->usage_file, NULL, 0);
-    uint64_t cache_bytes =
-        spw_kernel_number(directory, "memory.stat", dialect->active_cache_label, 0) +
-        spw_kernel_number(directory, "memory.stat", dialect->inactive_cache_label, 0);
+    uint64_t cache_bytes = 0;
 
+    if (dialect->active_cache_label)
+        cache_bytes = spw_kernel_number(directory, "memory.stat", dialect->active_cache_label, 0) +
+                      spw_kernel_number(directory, "memory.stat", dialect->inactive_cache_label, 0);
     /* This covers the ancestors that a container cannot see. */
     if (dialect->inherited_cap_label)
         cap_bytes = spw_min(cap_bytes, spw_kernel_number(directory, "memory.stat",
@@ -141,10 +117,11 @@ static void measure(const struct dialect *dialect, struct spw_cgroup *cgroup)
 }
 
 /* Climbs from our cgroup to the top of what this mount shows. */
-static void climb(const struct dialect *dialect, const struct mount *mount, const char *path,
+static void climb(const struct dialect *dialect, const struct spw_mount *mount, const char *path,
                   struct spw_cgroup *tightest)
 {
     struct spw_cgroup cgroup = {
+        .cap_file = dialect->cap_file,
         .counts_hugetlb = list_holds(mount->options, "memory_hugetlb_accounting"),
     };
     const char *below = path_below(mount->root, path);
@@ -167,23 +144,32 @@ static void climb(const struct dialect *dialect, const struct mount *mount, cons
 static void search_mounts(const struct dialect *dialect, const char *path,
                           struct spw_cgroup *tightest)
 {
-    struct spw_kernel_file file = spw_kernel_file_open("/proc/self", "mountinfo");
-    struct mount mount;
+    struct spw_kernel_file file = spw_mounts_open();
+    struct spw_mount mount;
 
-    while (spw_kernel_file_next(&file))
-        if (parse_mount(file.line, &mount) &&
-            strcmp(mount.file_system, dialect->file_system) == 0 &&
+    while (spw_mounts_next(&file, &mount))
+        if (strcmp(mount.file_system, dialect->file_system) == 0 &&
             (!dialect->controller || list_holds(mount.options, dialect->controller)))
             climb(dialect, &mount, path, tightest);
     spw_kernel_file_close(&file);
 }
 
-void spw_cgroup_find_tightest(struct spw_cgroup *tightest)
+static void find_tightest(const struct dialect *dialects, struct spw_cgroup *tightest)
 {
     char path[PATH_MAX];
 
     *tightest = (struct spw_cgroup){.cap_bytes = UINT64_MAX, .room_bytes = UINT64_MAX};
-    for (size_t i = 0; i < SPW_COUNT(dialects); i++)
+    for (size_t i = 0; i < VERSIONS; i++)
         if (find_membership(&dialects[i], path))
             search_mounts(&dialects[i], path, tightest);
+}
+
+void spw_cgroup_find_tightest(struct spw_cgroup *tightest)
+{
+    find_tightest(memory_dialects, tightest);
+}
+
+void spw_cgroup_find_tightest_hugetlb(uint64_t page_bytes, struct spw_cgroup *tightest)
+{
+    find_tightest(page_bytes == SPW_GIB ? hugetlb_1g_dialects : hugetlb_2m_dialects, tightest);
 }

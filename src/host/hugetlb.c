@@ -16,28 +16,39 @@ static uint64_t pool_count(const char *pool, const char *name)
     return spw_kernel_number(pool, name, NULL, 0);
 }
 
+struct spw_hugetlb_pool spw_hugetlb_pool(uint64_t page_bytes, int node)
+{
+    struct spw_hugetlb_pool pool;
+    char *directory = pool.directory;
+
+    snprintf(directory, sizeof pool.directory, "/sys/kernel/mm/" POOL_FORMAT, page_bytes / SPW_KIB);
+    /* Pages promised to other mappings still show as free, and belong to no node yet. */
+    pool.free_count = spw_excess(pool_count(directory, "free_hugepages"),
+                                 pool_count(directory, "resv_hugepages"));
+    pool.growth_count = spw_excess(pool_count(directory, "nr_overcommit_hugepages"),
+                                   pool_count(directory, "surplus_hugepages"));
+    if (node >= 0) {
+        snprintf(directory, sizeof pool.directory, SPW_NODES_DIRECTORY "/node%d/" POOL_FORMAT, node,
+                 page_bytes / SPW_KIB);
+        pool.free_count = spw_min(pool.free_count, pool_count(directory, "free_hugepages"));
+    }
+    pool.exists = spw_kernel_number(directory, "free_hugepages", NULL, UINT64_MAX) != UINT64_MAX;
+    pool.total_count = pool_count(directory, "nr_hugepages");
+    return pool;
+}
+
 int spw_hugetlb_check(uint64_t page_bytes, uint64_t page_count, int node)
 {
-    char pool[128], owner[32] = "the machine";
+    struct spw_hugetlb_pool pool = spw_hugetlb_pool(page_bytes, node);
+    char owner[32] = "the machine";
 
-    snprintf(pool, sizeof pool, "/sys/kernel/mm/" POOL_FORMAT, page_bytes / SPW_KIB);
-    /* Pages promised to other mappings still show as free, and belong to no node yet. */
-    uint64_t free_count =
-        spw_excess(pool_count(pool, "free_hugepages"), pool_count(pool, "resv_hugepages"));
-    uint64_t growth_count = spw_excess(pool_count(pool, "nr_overcommit_hugepages"),
-                                       pool_count(pool, "surplus_hugepages"));
-
-    if (node >= 0) {
-        snprintf(owner, sizeof owner, "node %d", node);
-        snprintf(pool, sizeof pool, SPW_NODES_DIRECTORY "/node%d/" POOL_FORMAT, node,
-                 page_bytes / SPW_KIB);
-        free_count = spw_min(free_count, pool_count(pool, "free_hugepages"));
-    }
-    if (spw_excess(page_count, free_count) <= growth_count)
+    if (spw_excess(page_count, pool.free_count) <= pool.growth_count)
         return 0;
+    if (node >= 0)
+        snprintf(owner, sizeof owner, "node %d", node);
     return spw_fail(-ENOMEM,
                     "it needs %" PRIu64 " hugetlb page%s of %s and %s has %" PRIu64
                     " free; add %" PRIu64 " to %s/nr_hugepages",
-                    page_count, page_count == 1 ? "" : "s", SPW_SIZE(page_bytes), owner, free_count,
-                    page_count - free_count, pool);
+                    page_count, page_count == 1 ? "" : "s", SPW_SIZE(page_bytes), owner,
+                    pool.free_count, page_count - pool.free_count, pool.directory);
 }

@@ -2,7 +2,18 @@
 #ifndef SPW_HOST_HUGETLB_H
 #define SPW_HOST_HUGETLB_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+struct spw_hugetlb_pool {
+    bool exists; /* the processor and the kernel have pages of this size */
+    uint64_t total_count, free_count;
+    uint64_t growth_count; /* that the kernel may add on demand */
+    char directory[128];
+};
+
+/* That of `node`, or of the whole machine if that is negative. */
+struct spw_hugetlb_pool spw_hugetlb_pool(uint64_t page_bytes, int node);
 
 /*
  * Fails with -ENOMEM, giving both counts and the remedy, if fewer than `page_count` are free on

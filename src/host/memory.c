@@ -10,7 +10,7 @@
 #include "host/kernel_file.h"
 #include "host/node.h"
 
-static uint64_t machine_available_bytes(void)
+uint64_t spw_machine_available_bytes(void)
 {
     /* Free pages leave out the page cache, so they serve only where /proc is hidden. */
     uint64_t free_bytes = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -23,7 +23,7 @@ uint64_t spw_memory_available(void)
     struct spw_cgroup cgroup;
 
     spw_cgroup_find_tightest(&cgroup);
-    return spw_min(machine_available_bytes(), cgroup.room_bytes);
+    return spw_min(spw_machine_available_bytes(), cgroup.room_bytes);
 }
 
 static int refuse_for_cgroup(const char *key, uint64_t size_bytes, const struct spw_cgroup *cgroup)
@@ -37,7 +37,7 @@ static int refuse_for_cgroup(const char *key, uint64_t size_bytes, const struct 
 
 int spw_memory_check_node(const char *key, uint64_t size_bytes, int node)
 {
-    uint64_t machine_bytes = machine_available_bytes();
+    uint64_t machine_bytes = spw_machine_available_bytes();
     uint64_t node_bytes = node < 0 ? UINT64_MAX : spw_node_available_bytes(node);
     struct spw_cgroup cgroup;
 

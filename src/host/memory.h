@@ -6,6 +6,8 @@
 
 #include "base/units.h"
 
+uint64_t spw_machine_available_bytes(void);
+
 /* The lesser of what the machine has available and what the process's cgroups still allow. */
 uint64_t spw_memory_available(void);
 

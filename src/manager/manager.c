@@ -60,7 +60,7 @@ static int open_device(struct spw_manager *manager)
     return 0;
 }
 
-static bool wants_disk(const struct spw_settings *settings)
+bool spw_wants_disk(const struct spw_settings *settings)
 {
     return settings->disk_size == SPW_AUTO ? settings->disk_path[0] != '\0'
                                            : settings->disk_size != 0;
@@ -88,17 +88,21 @@ int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bo
     return 0;
 }
 
+uint64_t spw_host_bytes(const struct spw_settings *settings)
+{
+    if (settings->host_size != SPW_AUTO)
+        return settings->host_size;
+    return spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
+}
+
 /* Settles the host's size and the staging within it, before anything is mapped. */
 static int size_host(struct spw_manager *manager)
 {
     const struct spw_settings *settings = &manager->settings;
-    uint64_t size_bytes = settings->host_size;
+    uint64_t size_bytes = spw_host_bytes(settings);
 
-    if (size_bytes == SPW_AUTO)
-        size_bytes =
-            spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
     int status = spw_divide_host(settings, size_bytes, manager->tiers[SPW_TIER_DEVICE].size_bytes,
-                                 wants_disk(settings), &manager->chunking);
+                                 spw_wants_disk(settings), &manager->chunking);
     if (status)
         return status;
     manager->tiers[SPW_TIER_HOST] =
@@ -169,7 +173,7 @@ static int open_disk(struct spw_manager *manager)
     struct spw_disk_request request = spw_manager_disk_request(manager);
 
     *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .disk = &manager->disk};
-    if (!wants_disk(settings))
+    if (!spw_wants_disk(settings))
         return 0;
     if (settings->disk_size < SPW_SECTOR_BYTES)
         return spw_fail(-EINVAL, "disk.size is %s, but it must be 0 or at least 4 KiB",

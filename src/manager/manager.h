@@ -52,6 +52,11 @@ struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manag
 struct spw_settings spw_manager_settings(const struct spw_manager *manager,
                                          const spw_options *options);
 
+bool spw_wants_disk(const struct spw_settings *settings);
+
+/* host.size, with `auto` worked out from the memory that is available now. */
+uint64_t spw_host_bytes(const struct spw_settings *settings);
+
 /* Chooses chunks whose staging fits a host of this size. Fails if the host is too small. */
 int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bool has_device,
                     bool has_disk, struct spw_chunking *chunking);
