@@ -33,6 +33,7 @@ int command_choose(const struct command_menu *menu, int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_schedule(int argc, char **argv);
 int command_layout(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_bench_pool(int argc, char **argv);
 int command_config(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command commands[] = {
     {"run", command_run, "Run a trace, or a built-in model, across the tiers and check every byte"},
     {"schedule", command_schedule, "Simulate how fast a trace would run on a machine you describe"},
     {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
+    {"doctor", command_doctor, "Try the machine and a config, and say how to fix what is wrong"},
     {"bench", command_bench, "Measure one part of Spillway"},
     {"config", command_config, "Show every option's value and where it came from"},
     {"disk", command_disk, "Format a raw block device for use in disk.path"},
