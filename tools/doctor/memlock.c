@@ -69,13 +69,13 @@ static int try_registering(uint64_t size_bytes, enum probe *result)
 
     if (spw_pages_map(SPW_PAGES_4K, size_bytes, &request.arena))
         return 0;
-    struct spw_ring_refusals refusals = spw_ring_set_up(&request, &ring);
-    if (!refusals.ring) {
-        *result = probe_of(!refusals.buffers);
+    struct spw_ring_grant grant = spw_ring_set_up(&request, &ring);
+    if (!grant.refused.ring) {
+        *result = probe_of(!grant.refused.buffers);
         spw_ring_tear_down(&ring);
     }
     munmap(request.arena, size_bytes);
-    return refusals.buffers;
+    return grant.refused.buffers;
 }
 
 static uint64_t count_rings(const struct checkup *checkup)

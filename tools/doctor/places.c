@@ -41,10 +41,10 @@ static enum probe try_iopoll(const struct place *place, const struct spw_spill_f
     if (!place->hardware.has_poll_queues || !place->hardware.command_bytes)
         return PROBE_FAILS;
 
-    struct spw_ring_refusals refusals = spw_ring_set_up(&request, &ring);
-    if (!refusals.ring)
+    struct spw_ring_grant grant = spw_ring_set_up(&request, &ring);
+    if (!grant.refused.ring)
         spw_ring_tear_down(&ring);
-    return probe_of(!refusals.ring && !refusals.iopoll);
+    return probe_of(!grant.refused.ring && !grant.refused.iopoll);
 }
 
 static void *try_place(void *argument)

@@ -92,13 +92,13 @@ int examine_rings(struct checkup *checkup)
     struct spw_engine_request request = {.fd = -1, .depth = 1, .node = SPW_NO_NODE, .sqpoll = true};
     struct rings *rings = &checkup->rings;
     struct io_uring ring;
-    struct spw_ring_refusals refusals = spw_ring_set_up(&request, &ring);
+    struct spw_ring_grant grant = spw_ring_set_up(&request, &ring);
 
-    rings->error = refusals.ring;
+    rings->error = grant.refused.ring;
     if (rings->error) {
         rings->denials = find_denials(rings->error);
     } else {
-        rings->sqpoll = probe_of(!refusals.sqpoll);
+        rings->sqpoll = probe_of(!grant.refused.sqpoll);
         spw_ring_tear_down(&ring);
     }
 
@@ -107,10 +107,10 @@ int examine_rings(struct checkup *checkup)
         judge_polling_on_threads(checkup, "disk.iopoll", settings->disk_iopoll);
     } else if (rings->error) {
         report_denial(checkup);
-    } else if (refusals.sqpoll && settings->disk_sqpoll && checkup->uses_disk) {
+    } else if (grant.refused.sqpoll && settings->disk_sqpoll && checkup->uses_disk) {
         diagnose(&checkup->findings, SEVERITY_PROBLEM, "disk.sqpoll",
                  "the kernel refuses a polling thread (%s), which takes Linux 5.11",
-                 spw_errno_text(refusals.sqpoll));
+                 spw_errno_text(grant.refused.sqpoll));
         prescribe(&checkup->findings, FIX_SETTING, "disk.sqpoll = false");
     }
     return 0;
