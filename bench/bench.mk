@@ -1,9 +1,14 @@
-.PHONY: bench bench-layout bench-pool bench-schedule bench-overlap gpu-kit
+.PHONY: bench bench-swap bench-layout bench-pool bench-schedule bench-overlap gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
 	@tools/setup.sh fio python3
 	bench/stream.py --spillway $< $(BENCH_FLAGS)
+
+# Takes arguments for bench/swap.py in BENCH_FLAGS.
+bench-swap: $(BUILD)/spillway
+	@tools/setup.sh fio python3
+	bench/swap.py --spillway $< $(BENCH_FLAGS)
 
 # These take arguments for bench/schedule.py and bench/overlap.py in BENCH_FLAGS.
 bench-schedule bench-overlap: bench-%: $(BUILD)/spillway
@@ -33,13 +38,8 @@ bench-pool: $(BUILD)/bench/pool
 	@tools/setup.sh libmimalloc-dev libjemalloc-dev
 	$< $(BENCH_FLAGS)
 
-$(BUILD)/bench/links: $(BUILD)/obj/bench/links_cuda.o $(BUILD)/libspillway.a
-	@mkdir -p $(@D)
-	@echo "  LINK  $@"
-	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) -o $@
-
 ifeq ($(CUDA),1)
-gpu-kit: $(BUILD)/spillway $(BUILD)/bench/links $(GPU_SUITE)
+gpu-kit: $(BUILD)/spillway $(GPU_SUITE)
 	@bench/gpu-kit/pack.sh $(BUILD)/gpu-kit $^
 else
 gpu-kit:

@@ -6,39 +6,28 @@ over the rounds, of its speed divided by that of the best fio setting in the sam
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from common import run_json
+from common import FIO_ENVIRONMENT, MIB, fio, median_ratio, rotated, run_json
 
-MIB = 1 << 20
 STREAMED_BYTES = 2048 * MIB
 TIER_BYTES = 256 * MIB
 PASSES = 5
 FIO_SETTINGS = [("1m", 32), ("2m", 64), ("4m", 16)]
-# Gives fio's buffers huge pages, as Spillway's have. With small ones it can be half as fast.
-ENVIRONMENT = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 Contender = Callable[[], float]
 
 
-def fio(file: Path, *arguments: str) -> Any:
-    common = ["--name=peer", f"--filename={file}", f"--size={STREAMED_BYTES}", "--direct=1"]
-    engine = ["--ioengine=io_uring", "--fixedbufs", "--registerfiles", "--output-format=json"]
-    return run_json(["fio", *common, *engine, *arguments], ENVIRONMENT)["jobs"][0]
-
-
 def fio_speed(file: Path, block_size: str, depth: int) -> float:
     """Like Spillway, reads a file that it has just written, and leaves the start out."""
-    fio(file, "--rw=write", "--bs=4m", "--iodepth=16")
+    fio(file, STREAMED_BYTES, "--rw=write", "--bs=4m", "--iodepth=16")
     reading = ["--rw=read", f"--bs={block_size}", f"--iodepth={depth}"]
-    job = fio(file, *reading, "--time_based", "--ramp_time=1", "--runtime=3")
+    job = fio(file, STREAMED_BYTES, *reading, "--time_based", "--ramp_time=1", "--runtime=3")
     file.unlink()
     return float(job["read"]["bw_bytes"])
 
@@ -52,7 +41,7 @@ def write_trace(path: Path, total_bytes: int, tensor_bytes: int) -> Path:
 
 
 def spillway_speed(command: list[str]) -> float:
-    report = run_json(command, ENVIRONMENT)
+    report = run_json(command, FIO_ENVIRONMENT)
     if report["mismatches"] or not (report["disk_checksums"] and report["disk_direct"]):
         sys.exit(f"{' '.join(command)} was not on the checked, direct path:\n{report}")
     return float(report["bytes_per_iteration"]["disk_read"] / report["iteration_s"])
@@ -75,12 +64,10 @@ def spillway_contenders(args: argparse.Namespace, folder: Path) -> dict[str, Con
 
 
 def measure(contenders: dict[str, Contender], rounds: int) -> dict[str, list[float]]:
-    names = list(contenders)
-    speeds: dict[str, list[float]] = {name: [] for name in names}
+    speeds: dict[str, list[float]] = {name: [] for name in contenders}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr)
-        first = number % len(names)
-        for name in names[first:] + names[:first]:
+        for name in rotated(contenders, number):
             speeds[name].append(contenders[name]())
     return speeds
 
@@ -90,7 +77,7 @@ def print_table(speeds: dict[str, list[float]]) -> None:
     best = max(peers, key=lambda name: statistics.median(speeds[name]))
     print(f"| Reader | GB/s, median | Range | Ratio to {best} |\n|---|---|---|---|")
     for name, own in speeds.items():
-        ratio = statistics.median(a / b for a, b in zip(own, speeds[best], strict=True))
+        ratio = median_ratio(own, speeds[best])
         spread = f"{min(own) / 1e9:.2f} to {max(own) / 1e9:.2f}"
         print(f"| {name} | {statistics.median(own) / 1e9:.2f} | {spread} | {ratio:.2f} |")
 

@@ -3,6 +3,7 @@
 #include "command.h"
 
 static const struct command benchmarks[] = {
+    {"swap", command_bench_swap, "Measure the speed of each path between the tiers"},
     {"pool", command_bench_pool, "Replay a file's buffers through a pool, and give its footprint"},
 };
 

@@ -40,10 +40,12 @@ struct job {
 static int read_sweep(struct job *job, const struct flag *flags,
                       const struct spw_settings *settings)
 {
-    int status = sweep_read(&job->sweep, SPW_TIER_DEVICE, &flags[FLAG_SWEEP_DEVICE]);
+    int status = value_list_read(&flags[FLAG_SWEEP_DEVICE], &size_syntax,
+                                 &job->sweep.sizes_bytes[SPW_TIER_DEVICE]);
 
     if (!status)
-        status = sweep_read(&job->sweep, SPW_TIER_HOST, &flags[FLAG_SWEEP_HOST]);
+        status = value_list_read(&flags[FLAG_SWEEP_HOST], &size_syntax,
+                                 &job->sweep.sizes_bytes[SPW_TIER_HOST]);
     if (status || !sweep_is_wanted(&job->sweep))
         return status;
     if (exports_are_wanted(&job->exports))

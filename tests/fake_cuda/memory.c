@@ -159,6 +159,13 @@ cudaError_t cudaMallocHost(void **ptr, size_t size)
     return fake_end(error ? error : allocate(HOST_ALLOCATION, size, ptr));
 }
 
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags)
+{
+    cudaError_t error = fake_begin(__func__);
+
+    return fake_end(error ? error : allocate(HOST_ALLOCATION, size, pHost));
+}
+
 cudaError_t cudaFree(void *devPtr)
 {
     return release(__func__, DEVICE_ALLOCATION, devPtr);

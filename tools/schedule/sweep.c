@@ -1,16 +1,11 @@
 #include "schedule/sweep.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "json.h"
 #include "time_text.h"
-
-enum { FROM, TO, STEP, RANGE_PARTS };
 
 struct table {
     const struct sweep *sweep;
@@ -20,59 +15,12 @@ struct table {
     json_t *rows;
 };
 
-static int add_size(struct sweep *sweep, enum spw_tier tier, uint64_t size_bytes)
-{
-    if (sweep->counts[tier] == MOST_SWEPT_SIZES)
-        return spw_fail(-EINVAL, "that is more than %d sizes", MOST_SWEPT_SIZES);
-    sweep->sizes_bytes[tier][sweep->counts[tier]++] = size_bytes;
-    return 0;
-}
-
-/* A range includes both of its ends. */
-static int add_range(struct sweep *sweep, enum spw_tier tier, char *text)
-{
-    uint64_t parts[RANGE_PARTS] = {0};
-    size_t count = 0;
-    int status = 0;
-
-    for (; !status && text && count < RANGE_PARTS; count++) {
-        const char *part = strsep(&text, ":");
-
-        if (spw_parse_size(part, &parts[count]))
-            status = spw_fail(-EINVAL, "%s is no size: %s", SPW_QUOTE(part), spw_last_error());
-    }
-    if (status || count == 1)
-        return status ? status : add_size(sweep, tier, parts[FROM]);
-    if (text || parts[FROM] > parts[TO] || !parts[count == RANGE_PARTS ? STEP : FROM])
-        return spw_fail(-EINVAL,
-                        "a range rises, as 8G:40G:8G does in steps and 8G:64G by doubling");
-    for (uint64_t size = parts[FROM]; !status && size < parts[TO];
-         size += parts[STEP] ? parts[STEP] : size)
-        status = add_size(sweep, tier, size);
-    return status ? status : add_size(sweep, tier, parts[TO]);
-}
-
-int sweep_read(struct sweep *sweep, enum spw_tier tier, const struct flag *flag)
-{
-    char *list = flag->value ? strdup(flag->value) : NULL, *rest = list;
-    int status = 0;
-
-    if (flag->value && !list)
-        return spw_fail_memory();
-    while (!status && rest)
-        status = add_range(sweep, tier, strsep(&rest, ","));
-    free(list);
-    if (status)
-        spw_set_error("--%s is %s, but %s", flag->name, SPW_QUOTE(flag->value), spw_last_error());
-    return status;
-}
-
 static void print_head(const struct table *table)
 {
     printf("%s: simulated with the %s policy\n\n", table->forecast->recording.program_name,
            table->forecast->policy);
     for (int tier = 0; tier < SWEPT_TIERS; tier++)
-        if (table->sweep->counts[tier])
+        if (table->sweep->sizes_bytes[tier].count)
             printf("%10s  ", spw_tier_names[tier]);
     printf("%9s  %10s  %11s  %10s  %10s  %s\n", "iteration", "efficiency", "upper bound",
            "disk read", "disk write", "limiting link");
@@ -83,7 +31,7 @@ static void print_row(const struct table *table, const uint64_t *sizes_bytes,
                       const spw_stats *stats)
 {
     for (int tier = 0; tier < SWEPT_TIERS; tier++)
-        if (table->sweep->counts[tier])
+        if (table->sweep->sizes_bytes[tier].count)
             printf("%10s  ", SPW_SIZE(sizes_bytes[tier]));
     if (!stats) {
         printf("does not fit: %s\n", spw_last_error());
@@ -110,7 +58,7 @@ static json_t *json_row(const struct table *table, const uint64_t *sizes_bytes,
     }
     json_t *sizes = json_object();
     for (int tier = 0; tier < SWEPT_TIERS; tier++)
-        if (table->sweep->counts[tier])
+        if (table->sweep->sizes_bytes[tier].count)
             report_put(&sizes, spw_tier_names[tier], report_whole(sizes_bytes[tier]));
     report_put(&row, "size_bytes", sizes);
     report_put(&row, "error", report_string(spw_last_error()));
@@ -129,7 +77,9 @@ static int add_row(struct table *table, const uint64_t *sizes_bytes)
         char size[24];
 
         snprintf(size, sizeof size, "%" PRIu64, sizes_bytes[tier]);
-        status = table->sweep->counts[tier] ? spw_options_set(table->options, keys[tier], size) : 0;
+        status = table->sweep->sizes_bytes[tier].count
+                     ? spw_options_set(table->options, keys[tier], size)
+                     : 0;
     }
     if (status)
         return status;
@@ -151,16 +101,16 @@ int sweep_run(const struct sweep *sweep, const struct forecast *forecast, spw_op
               bool wants_json)
 {
     struct table table = {sweep, forecast, options, wants_json, wants_json ? json_array() : NULL};
-    size_t device_count = spw_max(sweep->counts[SPW_TIER_DEVICE], 1);
-    size_t host_count = spw_max(sweep->counts[SPW_TIER_HOST], 1);
+    size_t device_count = spw_max(sweep->sizes_bytes[SPW_TIER_DEVICE].count, 1);
+    size_t host_count = spw_max(sweep->sizes_bytes[SPW_TIER_HOST].count, 1);
     int status = 0;
 
     if (!wants_json)
         print_head(&table);
     for (size_t i = 0; !status && i < device_count * host_count; i++)
-        status =
-            add_row(&table, (const uint64_t[]){sweep->sizes_bytes[SPW_TIER_DEVICE][i / host_count],
-                                               sweep->sizes_bytes[SPW_TIER_HOST][i % host_count]});
+        status = add_row(
+            &table, (const uint64_t[]){sweep->sizes_bytes[SPW_TIER_DEVICE].items[i / host_count],
+                                       sweep->sizes_bytes[SPW_TIER_HOST].items[i % host_count]});
     if (status || !wants_json) {
         json_decref(table.rows);
         return status;

@@ -11,15 +11,21 @@
 #include "run/tiers.h"
 #include "transfer/carry.h"
 
+struct spw_chunking rig_full_chunking(const struct spw_settings *settings)
+{
+    struct spw_chunking chunking;
+
+    spw_divide_host(settings, SPW_MAX_SIZE_BYTES, false, true, &chunking);
+    return chunking;
+}
+
 /* Room for both areas, and enough that the library does not scale staging down. */
 static uint64_t host_bytes_for(const struct spw_settings *given, uint64_t memory_bytes)
 {
-    struct spw_chunking chunking;
     bool stages = given->device_kind != SPW_DEVICE_NONE && given->device_size && given->disk_size;
-
-    spw_divide_host(given, SPW_MAX_SIZE_BYTES, true, true, &chunking);
-    uint64_t staging_bytes = stages ? spw_staging_bytes(chunking) : 0;
+    uint64_t staging_bytes = stages ? spw_staging_bytes(rig_full_chunking(given)) : 0;
     uint64_t size_bytes = spw_max(RIG_ROLES * memory_bytes + staging_bytes, 4 * staging_bytes);
+
     return spw_min(size_bytes, spw_round_down(spw_memory_available() / 3, 2 * SPW_MIB));
 }
 

@@ -45,6 +45,9 @@ struct swap_rig {
 int rig_open(spw_options *options, struct rig_request request, struct swap_rig *rig);
 void rig_close(struct swap_rig *rig);
 
+/* What the settings ask for. A manager has less if its host has too little room for staging. */
+struct spw_chunking rig_full_chunking(const struct spw_settings *settings);
+
 static inline bool rig_has_path(const struct swap_rig *rig, enum swap_path path)
 {
     return rig->area_bytes[path_source(path)] && rig->area_bytes[path_target(path)];

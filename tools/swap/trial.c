@@ -111,10 +111,8 @@ static void land(struct spw_transfer *transfer)
 }
 
 /* Blocks of several chunks get one more, so that the queue stays full while one drains. */
-static uint64_t wanted_in_flight(const struct race *race)
+uint64_t trial_in_flight(const struct trial *trial, struct spw_chunking chunking)
 {
-    const struct trial *trial = race->trial;
-    struct spw_chunking chunking = race->rig->manager->chunking;
     uint64_t chunk_count = spw_divide_up(trial->block_bytes, chunking.chunk_bytes);
 
     if (trial->in_flight)
@@ -125,6 +123,11 @@ static uint64_t wanted_in_flight(const struct race *race)
         return spw_min(chunking.depth * chunking.chunk_bytes / trial->block_bytes,
                        spw_most_requests(chunking.depth));
     return spw_divide_up(chunking.depth, chunk_count) + (chunk_count > 1);
+}
+
+static uint64_t wanted_in_flight(const struct race *race)
+{
+    return spw_min(trial_in_flight(race->trial, race->rig->manager->chunking), race->most_blocks);
 }
 
 static uint32_t slots_in(const struct race *race, enum spw_tier tier)
@@ -149,8 +152,7 @@ static int open_stream(struct race *race, enum swap_path path, struct stream *st
     stream->target_slots = slots_in(race, path_target(path));
     /* So that what an earlier trial left in the target does not pass for this one's work. */
     stream->next_source = (uint32_t)(rig->trial_count % stream->source_slots);
-    stream->flight_count =
-        (unsigned)spw_min(spw_min(wanted_in_flight(race), stream->target_slots), race->most_blocks);
+    stream->flight_count = (unsigned)spw_min(wanted_in_flight(race), stream->target_slots);
     stream->origins = spw_allocate(stream->target_slots, sizeof *stream->origins);
     stream->flights = spw_allocate(stream->flight_count, sizeof *stream->flights);
     if (!stream->origins || !stream->flights)
@@ -225,6 +227,7 @@ static struct trial_figures figures_of(const struct race *race, const struct str
                                                     spw_excess(stream->ended_ns, race->started_ns));
 
     figures.in_flight = stream->flight_count;
+    figures.is_cramped = stream->flight_count && stream->flight_count < wanted_in_flight(race);
     return figures;
 }
 

@@ -19,7 +19,8 @@ struct trial {
 struct trial_figures {
     uint64_t moved_bytes, elapsed_ns, bytes_per_s;
     uint64_t p50_ns, p99_ns; /* of a block, from its submission to its end */
-    unsigned in_flight;      /* less than was asked, if the target has no room for that many */
+    unsigned in_flight;      /* fewer than were asked for if the total is small, or if: */
+    bool is_cramped;         /* the target has no room for that many */
 };
 
 struct trial_result {
@@ -32,6 +33,9 @@ struct trial_result {
  * usable, -EBADMSG for wrong bytes, or the error of a transfer.
  */
 int trial_run(struct swap_rig *rig, const struct trial *trial, struct trial_result *result);
+
+/* How many blocks it keeps in flight, given room and a large total. */
+uint64_t trial_in_flight(const struct trial *trial, struct spw_chunking chunking);
 
 /* For baselines that are measured the same way: figures but for `in_flight`, and the CPU clock. */
 struct trial_figures trial_figures_of(const struct latencies *latencies, uint64_t block_bytes,
