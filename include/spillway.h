@@ -20,7 +20,7 @@
  *     -EINVAL     a wrong argument, bad input, or a call out of order
  *     -E2BIG      it can never fit these sizes
  *     -EAGAIN     it would fit once something else is closed
- *     -ETIMEDOUT  the timeout passed; the call can be repeated
+ *     -ETIMEDOUT  the timeout passed, and any stalled drive is named; the call can be repeated
  *     -EBADMSG    bytes read from disk failed their checksum
  *     -ENODATA    the tensor has no contents yet
  *     -EFAULT     the option `program.check` found tensors at fault, or a plan failed its proof
@@ -30,6 +30,10 @@
  *
  * Ownership. Unless a call says otherwise, it copies what it is given and keeps no pointer.
  * Destroying or closing NULL does nothing. Objects may be closed in any order.
+ *
+ * Stalls. Memory is never given back while the kernel may still write to it, so closing and
+ * destroying wait for I/O that has started, however long. spw_manager_drain() tells when they will
+ * not. Opening and planning take no timeout either, and wait for a drive that they use.
  *
  * Structs start with their own size and only grow at the end. Zero means the default.
  */
@@ -110,6 +114,13 @@ enum spw_tier {
 /* Maps, locks and registers the host arena, and opens the device and the spill file. */
 int spw_manager_open(const spw_options *options, spw_manager **manager);
 void spw_manager_close(spw_manager *manager);
+
+/*
+ * Waits until nothing is being copied, or is about to be for a step that has ended. After that,
+ * and until more work is given, closing anything waits for no drive. A frame with lent state must
+ * have been flushed first.
+ */
+int spw_manager_drain(spw_manager *manager, uint64_t timeout_ns);
 
 /* ---- Pools serve buffers of unknown lifetime. They are thread-safe, except for closing. ---- */
 
@@ -328,8 +339,8 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
 /*
  * Copies out the latest contents of a const, state or output tensor, from whichever tier has
  * them. Allowed whenever no step is open, also after a failed write to disk. If the program learns
- * or records, it takes any tensor that is live in this frame; one that learns sees out copies that
- * have started.
+ * or records, it takes any tensor that is live in this frame; one that learns waits for its own
+ * copies from the device to end, even past the timeout.
  */
 int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, void *data,
                    uint64_t size_bytes, uint64_t timeout_ns);
@@ -337,7 +348,7 @@ int spw_frame_read(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, v
 /*
  * Between iterations: leaves the latest contents of all lent state in the caller's memory and
  * files, and syncs the files. The caller may read them until the next iteration begins, but not
- * change them. A repeated call starts over, and a write or sync that has begun is seen out.
+ * change them. After -ETIMEDOUT the writing goes on, and a repeated call takes it up.
  */
 int spw_frame_flush(spw_frame *frame, uint64_t timeout_ns);
 
@@ -440,7 +451,7 @@ struct spw_output_info {
 
 /*
  * Between iterations: holds an output of the latest one. A program that learns hands it over in
- * place. Any other, or a frozen one, copies it and needs the room.
+ * place. Any other, or a frozen one, copies it and needs the room. A repeated call starts over.
  */
 int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output);
 

@@ -71,7 +71,7 @@ void watchdog_stop(struct watchdog *watchdog)
 {
     if (!watchdog->manager)
         return;
-    spw_porter_drain(watchdog->manager->porter);
+    spw_manager_drain(watchdog->manager, SPW_FOREVER);
     pthread_mutex_lock(&watchdog->lock);
     watchdog->is_stopped = true;
     pthread_cond_signal(&watchdog->stopped);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "host/node.h"
 #include "spillway.h"
 
 int spw_context_enter(const struct spw_device_context *context, struct spw_visit *visit)
@@ -20,6 +21,7 @@ void spw_context_adopt_thread(struct spw_device_context *context)
 {
     struct spw_visit never_left;
 
+    spw_node_run_on(context->node);
     if (spw_context_enter(context, &never_left))
         spw_context_fail(context);
 }

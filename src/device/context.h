@@ -12,6 +12,7 @@ struct spw_device_context {
     const struct spw_backend *backend;
     const struct spw_driver *driver; /* the backend's, so possibly NULL */
     int index;
+    int node; /* where its own threads run, or SPW_NO_NODE */
 
     pthread_mutex_t failure_lock;
     atomic_bool failed; /* once it is set, `failure` never changes */
@@ -24,7 +25,7 @@ struct spw_device_context *spw_device_context(struct spw_device *device);
 int spw_context_enter(const struct spw_device_context *context, struct spw_visit *visit);
 void spw_context_leave(const struct spw_device_context *context, const struct spw_visit *visit);
 
-/* Selects the device on one of our own threads, for good. If it cannot, the device has failed. */
+/* Selects the device and its node on one of our own threads, for good. That may fail the device. */
 void spw_context_adopt_thread(struct spw_device_context *context);
 
 /* As spw_device_status(). */

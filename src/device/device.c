@@ -71,6 +71,7 @@ int spw_device_open(enum spw_device_kind kind, int index, struct spw_device **de
     opened->context.backend = backend;
     opened->context.driver = backend->driver;
     opened->context.index = index;
+    opened->context.node = info.numa_node;
     pthread_mutex_init(&opened->context.failure_lock, NULL);
     pthread_mutex_init(&opened->allocations_lock, NULL);
 

@@ -172,7 +172,8 @@ static int open_disk(struct spw_manager *manager)
     struct spw_tier_owner *disk = &manager->tiers[SPW_TIER_DISK];
     struct spw_disk_request request = spw_manager_disk_request(manager);
 
-    *disk = (struct spw_tier_owner){.tier = SPW_TIER_DISK, .disk = &manager->disk};
+    *disk = (struct spw_tier_owner){
+        .tier = SPW_TIER_DISK, .disk = &manager->disk, .path = request.paths};
     if (!spw_wants_disk(settings))
         return 0;
     if (settings->disk_size < SPW_SECTOR_BYTES)
@@ -180,6 +181,7 @@ static int open_disk(struct spw_manager *manager)
                         SPW_SIZE(settings->disk_size));
     int status = spw_disk_open(&request, &manager->fallbacks, &manager->disk);
     disk->size_bytes = manager->disk.stripes.size_bytes;
+    disk->grown_bytes = request.size_bytes ? disk->size_bytes : 0;
     return status;
 }
 
@@ -197,6 +199,7 @@ static int open_mover(struct spw_manager *manager)
     if (!status)
         status = spw_mover_open(manager->device, disk, manager->chunking,
                                 manager->staging.start.memory, &manager->mover);
+    manager->tiers[SPW_TIER_DISK].mover = manager->mover;
     return status ? status : spw_porter_open(manager->mover, &manager->porter);
 }
 
@@ -247,6 +250,13 @@ struct spw_settings spw_manager_settings(const struct spw_manager *manager,
     return settings;
 }
 
+int spw_manager_drain(spw_manager *manager, uint64_t timeout_ns)
+{
+    int status = manager ? spw_manager_check_process(manager) : spw_fail_null();
+
+    return status ? status : spw_mover_await_idle(manager->mover, spw_deadline(timeout_ns));
+}
+
 void spw_manager_close(spw_manager *manager)
 {
     if (!manager || spw_manager_check_process(manager) ||
@@ -254,6 +264,7 @@ void spw_manager_close(spw_manager *manager)
         return;
 
     spw_porter_close(manager->porter);
+    spw_chore_end(&manager->tiers[SPW_TIER_DISK].growth);
     /* The disk and the device both pin the arena, and their threads call into the mover. */
     spw_disk_close(&manager->disk);
     spw_manager_end_file_access(manager);

@@ -4,8 +4,20 @@
 #include "base/units.h"
 #include "host/memory.h"
 
+static int grow_files(void *context, uint64_t size_bytes)
+{
+    struct spw_tier_owner *owner = context;
+    int status = spw_disk_grow(owner->disk, size_bytes);
+
+    pthread_mutex_lock(&owner->lock);
+    owner->grown_bytes = spw_max(owner->grown_bytes, status ? 0 : size_bytes);
+    pthread_mutex_unlock(&owner->lock);
+    return status;
+}
+
 int spw_tier_open(struct spw_tier_owner *owner)
 {
+    owner->growth = (struct spw_chore){grow_files, .context = owner};
     pthread_mutex_init(&owner->lock, NULL);
     pthread_mutex_init(&owner->tenants_lock, NULL);
     return owner->tier == SPW_TIER_DEVICE ? 0 : spw_ranges_init(&owner->ranges, owner->size_bytes);
@@ -40,7 +52,8 @@ static void give_range(struct spw_tier_owner *owner, uint64_t offset)
     spw_ranges_give(&owner->ranges, spw_ranges_find(&owner->ranges, offset));
 }
 
-static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_endpoint *start)
+static int take(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_t deadline_ns,
+                struct spw_endpoint *start)
 {
     uint64_t offset;
 
@@ -59,7 +72,12 @@ static int take(struct spw_tier_owner *owner, uint64_t size_bytes, struct spw_en
         return 0;
     }
     start->disk_offset = offset;
-    status = spw_disk_grow(owner->disk, offset + size_bytes);
+    if (offset + size_bytes <= owner->grown_bytes)
+        return 0;
+    pthread_mutex_unlock(&owner->lock);
+    status =
+        spw_chore_do(&owner->growth, owner->mover, owner->path, offset + size_bytes, deadline_ns);
+    pthread_mutex_lock(&owner->lock);
     if (status)
         give_range(owner, offset);
     return status;
@@ -76,12 +94,18 @@ static void grant(struct spw_tier_owner *owner, struct spw_reservation *reservat
 int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
                      struct spw_reservation *reservation)
 {
+    return spw_tier_reserve_by(owner, size_bytes, SPW_FOREVER, reservation);
+}
+
+int spw_tier_reserve_by(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_t deadline_ns,
+                        struct spw_reservation *reservation)
+{
     *reservation = (struct spw_reservation){.start.tier = owner->tier};
     if (!size_bytes)
         return 0;
 
     pthread_mutex_lock(&owner->lock);
-    int status = take(owner, size_bytes, &reservation->start);
+    int status = take(owner, size_bytes, deadline_ns, &reservation->start);
     if (!status)
         grant(owner, reservation, size_bytes);
     pthread_mutex_unlock(&owner->lock);

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/ranges.h"
-#include "transfer/mover.h"
+#include "transfer/chore.h"
 
 /* One that holds room which it may not be using, such as a pool. */
 struct spw_tenant {
@@ -20,11 +20,17 @@ struct spw_tier_owner {
     struct spw_device *device; /* on the host too, which it has registered in pieces */
     char *arena;
     struct spw_disk *disk;
+    /* On disk. The mover is set before the first reservation. */
+    const char *path;
+    struct spw_mover *mover;
+    uint64_t grown_bytes; /* that the files have; guarded by `lock` */
 
     pthread_mutex_t lock;
     struct spw_ranges ranges; /* on host and disk; each device reservation is an allocation */
     uint64_t reserved_bytes, peak_bytes;
     uint64_t staging_bytes; /* at its start, for good; set before the manager is shared */
+
+    struct spw_chore growth; /* which never runs under `lock`, as a drive may stall it */
 
     pthread_mutex_t tenants_lock; /* taken before any tenant's own, and those before `lock` */
     struct spw_tenant *tenants;
@@ -47,6 +53,10 @@ void spw_tier_close(struct spw_tier_owner *owner);
 /* On host and disk, sizes are whole sectors. Gives -EAGAIN if that much is not available. */
 int spw_tier_reserve(struct spw_tier_owner *owner, uint64_t size_bytes,
                      struct spw_reservation *reservation);
+
+/* Likewise, but gives -ETIMEDOUT if the disk's files have not grown by then. */
+int spw_tier_reserve_by(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_t deadline_ns,
+                        struct spw_reservation *reservation);
 
 /* Lengthens one on the host. Gives -EAGAIN unless that much is free right after it. */
 int spw_tier_extend(struct spw_tier_owner *owner, struct spw_reservation *reservation,

@@ -50,8 +50,8 @@ int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes)
 }
 
 /* Growing by an eighth at least keeps the annexes few. */
-int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_floor *floor,
-                     struct spw_stretch *annex)
+int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns,
+                     struct spw_floor *floor, struct spw_stretch *annex)
 {
     struct spw_tier_owner *owner = &estate->manager->tiers[SPW_TIER_DISK];
     uint64_t held_bytes = estate->held_bytes[SPW_TIER_DISK];
@@ -67,7 +67,7 @@ int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_
         return -ENOMEM;
 
     struct spw_reservation *reservation = &estate->annexes.items[estate->annexes.count];
-    int status = spw_tier_reserve(owner, size_bytes, reservation);
+    int status = spw_tier_reserve_by(owner, size_bytes, deadline_ns, reservation);
     if (!status)
         status = spw_floor_add_plot(floor, spw_reserved_stretch(reservation));
     if (status) {

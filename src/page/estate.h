@@ -26,8 +26,8 @@ int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes);
 
 /* Takes about this much more of the disk, or what is left, and adds it to a floor. Gives -EAGAIN.
  */
-int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, struct spw_floor *floor,
-                     struct spw_stretch *annex);
+int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns,
+                     struct spw_floor *floor, struct spw_stretch *annex);
 
 /* Adds all that it has of a tier to a floor. */
 int spw_estate_survey(const struct spw_estate *estate, enum spw_tier tier, struct spw_floor *floor);

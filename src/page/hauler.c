@@ -112,7 +112,8 @@ int spw_hauler_finish(struct spw_hauler *hauler, uint64_t deadline_ns)
             return 0;
         start_leg(hauler, next_leg(hauler));
     }
-    return spw_fail(-ETIMEDOUT, "timed out waiting for '%s' to move", left->tensor);
+    spw_set_error("timed out waiting for '%s' to move", left->tensor);
+    return spw_mover_blame_stall(hauler->mover, -ETIMEDOUT);
 }
 
 void spw_hauler_cut_short(struct spw_hauler *hauler)

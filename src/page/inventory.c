@@ -240,10 +240,11 @@ void spw_inventory_close_attic(struct spw_inventory *inventory)
 }
 
 int spw_inventory_grow(struct spw_inventory *inventory, enum spw_tier tier, uint64_t size_bytes,
-                       struct spw_stretch *plot)
+                       uint64_t deadline_ns, struct spw_stretch *plot)
 {
     if (tier == SPW_TIER_DISK)
-        return spw_estate_annex(inventory->estate, size_bytes, &inventory->floors[tier], plot);
+        return spw_estate_annex(inventory->estate, size_bytes, deadline_ns,
+                                &inventory->floors[tier], plot);
 
     int status = build_attic(inventory, size_bytes, plot);
     return status ? status : spw_floor_add_plot(&inventory->floors[tier], *plot);

@@ -63,7 +63,7 @@ void spw_inventory_close(struct spw_inventory *inventory);
 
 /* Adds about this much to the disk's floor, or to the attic. Gives -EAGAIN. */
 int spw_inventory_grow(struct spw_inventory *inventory, enum spw_tier tier, uint64_t size_bytes,
-                       struct spw_stretch *plot);
+                       uint64_t deadline_ns, struct spw_stretch *plot);
 
 /* Gives the attic back to the heap. It is empty. */
 void spw_inventory_close_attic(struct spw_inventory *inventory);

@@ -146,7 +146,8 @@ static int grow_room(const struct clearance *clearance, enum spw_tier tier, stru
     int status = 0;
 
     while (!status && !find_room(clearance, tier, refuge))
-        status = spw_inventory_grow(clearance->inventory, tier, refuge->size_bytes, &plot);
+        status = spw_inventory_grow(clearance->inventory, tier, refuge->size_bytes,
+                                    clearance->deadline_ns, &plot);
     return status;
 }
 

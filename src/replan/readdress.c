@@ -14,6 +14,7 @@ struct readdressing {
     struct spw_schedule *schedule;
     struct spw_inventory *inventory;
     struct spw_stock *const *stocks;
+    uint64_t deadline_ns;
     SPW_ARRAY(struct spw_piece) homes; /* the schedule's, cut into units */
     uint32_t *first_homes;
     struct spw_room *rooms; /* by home */
@@ -127,7 +128,8 @@ static int take_gap(struct readdressing *work, struct spw_room *room, uint64_t s
             spw_floor_take(&work->floor, room, (struct spw_stretch){gap.address, size_bytes});
             break;
         }
-        int status = spw_inventory_grow(work->inventory, SPW_TIER_DISK, size_bytes, &annex);
+        int status = spw_inventory_grow(work->inventory, SPW_TIER_DISK, size_bytes,
+                                        work->deadline_ns, &annex);
         if (!status)
             status = spw_floor_add_plot(&work->floor, annex);
         if (status)
@@ -186,10 +188,10 @@ static void rewrite(struct readdressing *work)
 
 int spw_readdress(struct spw_schedule *schedule, uint32_t frame_count,
                   struct spw_inventory *inventory, struct spw_stock *const *stocks,
-                  uint64_t *frames_address)
+                  uint64_t deadline_ns, uint64_t *frames_address)
 {
     struct readdressing work = {
-        schedule, inventory, stocks,
+        schedule, inventory, stocks, deadline_ns,
         .first_homes = spw_allocate(schedule->graph->tensors.count + 1, sizeof *work.first_homes)};
     uint64_t frames_bytes = spw_schedule_tier_bytes(schedule, SPW_TIER_DISK, frame_count) -
                             spw_schedule_tier_bytes(schedule, SPW_TIER_DISK, 0);
@@ -200,7 +202,7 @@ int spw_readdress(struct spw_schedule *schedule, uint32_t frame_count,
     if (!status)
         status = lay_out(&work, frames_bytes, true);
     /* In a full disk, what stays may split the gaps too finely. */
-    if (status && status != -ENOMEM)
+    if (status && status != -ENOMEM && status != -ETIMEDOUT)
         status = lay_out(&work, frames_bytes, false);
     if (!status)
         rewrite(&work);

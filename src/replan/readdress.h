@@ -12,6 +12,6 @@
  */
 int spw_readdress(struct spw_schedule *schedule, uint32_t frame_count,
                   struct spw_inventory *inventory, struct spw_stock *const *stocks,
-                  uint64_t *frames_address);
+                  uint64_t deadline_ns, uint64_t *frames_address);
 
 #endif

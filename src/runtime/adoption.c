@@ -91,7 +91,8 @@ static int stock_frame(struct spw_program *program, uint32_t frame)
     return status;
 }
 
-static int install(struct spw_program *program, const struct spw_schedule *offer)
+static int install(struct spw_program *program, const struct spw_schedule *offer,
+                   uint64_t deadline_ns)
 {
     struct spw_adoption *adoption = &program->adoption;
     uint32_t frame_count = program->frame_count;
@@ -111,7 +112,8 @@ static int install(struct spw_program *program, const struct spw_schedule *offer
     }
     if (!status)
         status = spw_install_offer(
-            program, &(struct spw_handover){&adoption->inventory, adoption->stocks, executors});
+            program,
+            &(struct spw_handover){&adoption->inventory, adoption->stocks, executors, deadline_ns});
     for (uint32_t i = 0; !status && i < frame_count; i++)
         if (program->replays[i])
             spw_replay_take_bearings(program->replays[i]);
@@ -132,20 +134,30 @@ static int bring_to_rest(struct spw_program *program, uint64_t deadline_ns)
     return status ? status : spw_device_status(program->manager->device);
 }
 
+/* A flush that timed out may still be reading where tensors lie. */
+static int await_copies_aside(struct spw_program *program, uint64_t deadline_ns)
+{
+    int status = 0;
+
+    for (uint32_t i = 0; !status && i < program->frame_count; i++)
+        if (program->replays[i])
+            status = spw_executor_await_copy_aside(program->replays[i]->executor, deadline_ns);
+    return status;
+}
+
 /* An offer that cannot be installed costs only speed, so that is no failure of the visit. */
 static int adopt(struct spw_program *program, uint64_t deadline_ns)
 {
     struct spw_adoption *adoption = &program->adoption;
-    int status;
+    int status = (adoption->stocks ? await_copies_aside : bring_to_rest)(program, deadline_ns);
+    if (status)
+        return status;
 
-    if (!adoption->stocks) {
-        if ((status = bring_to_rest(program, deadline_ns)))
-            return status;
-        if ((status = install(program, spw_replanner_offer(program->replanner)))) {
-            spw_decline_offer(program, status);
-            spw_adoption_end(program);
-            return 0;
-        }
+    if (!adoption->stocks &&
+        (status = install(program, spw_replanner_offer(program->replanner), deadline_ns))) {
+        status = spw_decline_offer(program, status);
+        spw_adoption_end(program);
+        return status;
     }
     status = spw_migrate(&adoption->migration, &adoption->inventory, adoption->stocks,
                          &program->storage, deadline_ns);
@@ -189,7 +201,9 @@ int spw_visit_plan(struct spw_program *program, enum spw_visit_purpose purpose,
     }
     pthread_mutex_unlock(&program->lock);
     if (!in_time)
-        return spw_fail(-ETIMEDOUT, "timed out while another thread adopts a new plan");
+        return spw_mover_blame_stall(
+            program->manager->mover,
+            spw_fail(-ETIMEDOUT, "timed out while another thread adopts a new plan"));
     if (!is_exclusive || purpose == SPW_TO_LOOK)
         return 0;
 

@@ -120,6 +120,7 @@ static int write_state(struct spw_replay *replay, struct portion *portion, const
     if (status)
         return status;
 
+    spw_flush_start_over(&replay->flush);
     status = write_home(replay->program, replay->index, portion, data, deadline_ns);
     spw_filling_record_write(&replay->state, portion->index, portion->offset_bytes,
                              portion->size_bytes, !status);
@@ -260,7 +261,7 @@ static int read_from_runner(struct spw_runner *runner, spw_tensor tensor, uint64
     status = spw_porter_read(porter, &errand, data);
     /* A pool may give the block's region back at any time, so no copy may be left reading it. */
     if (status)
-        spw_porter_drain(porter);
+        spw_porter_outwait(porter, errand.turn, SPW_FOREVER);
     return status;
 }
 

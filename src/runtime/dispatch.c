@@ -136,6 +136,7 @@ void spw_dispatch_step_reached(void *context, uint64_t op, int status)
     } else {
         finish_op(executor, (uint32_t)op);
     }
+    spw_mover_stop_expecting(executor->mover);
     pthread_mutex_unlock(&executor->lock);
 }
 
@@ -167,6 +168,9 @@ int spw_dispatch_await(struct spw_executor *executor, uint64_t deadline_ns)
 {
     while (executor->in_flight)
         if (!spw_wait_until(&executor->changed, &executor->lock, deadline_ns))
-            return spw_fail(-ETIMEDOUT, "timed out waiting for %zu copies", executor->in_flight);
+            return spw_mover_blame_stall(executor->mover,
+                                         spw_fail(-ETIMEDOUT, "timed out waiting for %zu %s",
+                                                  executor->in_flight,
+                                                  executor->in_flight == 1 ? "copy" : "copies"));
     return 0;
 }

@@ -43,7 +43,9 @@ struct spw_executor {
     struct spw_transfer rescue; /* of what a rewind finds away from home */
     uint32_t rescued_count;     /* tensors that it has been through */
     uint64_t rescued_bytes;     /* of the next one */
-    bool is_rescuing, failure_reported, device_failed, closing;
+    struct spw_transfer detour;
+    bool is_aside; /* a rescue or a detour is in flight */
+    bool failure_reported, device_failed, closing;
 };
 
 const struct spw_op *spw_op_of_copy(const struct spw_copy *copy);
@@ -66,8 +68,5 @@ int spw_dispatch_await(struct spw_executor *executor, uint64_t deadline_ns);
 
 /* Takes the lock itself. */
 spw_mark_reached spw_dispatch_step_reached;
-
-/* Sees out the last copy of a rewind that gave up, which may be writing a home. */
-void spw_executor_drop_rewind(struct spw_executor *executor);
 
 #endif

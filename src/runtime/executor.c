@@ -45,7 +45,8 @@ void spw_executor_begin_iteration(struct spw_executor *executor, uint64_t number
     bool has_copies = schedule->ops.count + schedule->primes.count > schedule->graph->steps.count;
 
     pthread_mutex_lock(&executor->lock);
-    spw_executor_drop_rewind(executor);
+    executor->rescued_count = 0;
+    executor->rescued_bytes = 0;
     executor->first_number = number - executor->progress.begun++;
     if (has_copies) {
         executor->first_turn =
@@ -127,6 +128,8 @@ static int await_dependencies(struct spw_executor *executor, const struct spw_op
         status = await_copy(executor, dependencies[op->first_dependency + i], deadline_ns, &ticket);
     pthread_mutex_unlock(&executor->lock);
 
+    if (status == -ETIMEDOUT)
+        return spw_mover_blame_stall(executor->mover, status);
     if (status || ticket <= executor->awaited_ticket)
         return status;
     status = spw_device_await(executor->device, ticket, executor->stream);
@@ -156,7 +159,12 @@ int spw_executor_end_step(struct spw_executor *executor, uint32_t step)
 
     if (!executor->schedule->ops.items[index].successor_count)
         return 0;
-    return spw_follower_mark(executor->follower, index);
+
+    spw_mover_expect(executor->mover);
+    int status = spw_follower_mark(executor->follower, index);
+    if (status)
+        spw_mover_stop_expecting(executor->mover);
+    return status;
 }
 
 int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_ns)
@@ -171,7 +179,7 @@ int spw_executor_end_iteration(struct spw_executor *executor, uint64_t deadline_
                      ? report_any_failure(executor)
                      : spw_fail(-ETIMEDOUT, "timed out waiting for copies to the device");
     pthread_mutex_unlock(&executor->lock);
-    return status;
+    return status == -ETIMEDOUT ? spw_mover_blame_stall(executor->mover, status) : status;
 }
 
 int spw_executor_prepare(struct spw_executor *executor, const struct spw_schedule *next)

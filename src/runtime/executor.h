@@ -25,6 +25,13 @@ void spw_executor_close(struct spw_executor *executor);
 /* Whether the next iteration starts with every tensor at home. */
 bool spw_executor_is_cold(const struct spw_executor *executor);
 
+/*
+ * A rewind or a detour that timed out leaves a copy aside from the schedule, which nothing is
+ * ordered after. No iteration may begin, and no tensor be moved, until it has ended.
+ */
+bool spw_executor_has_copy_aside(struct spw_executor *executor);
+int spw_executor_await_copy_aside(struct spw_executor *executor, uint64_t deadline_ns);
+
 /* Events give the iteration this number. */
 void spw_executor_begin_iteration(struct spw_executor *executor, uint64_t number);
 int spw_executor_await_step(struct spw_executor *executor, uint32_t step, uint64_t timeout_ns);
@@ -47,6 +54,13 @@ struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps
  */
 int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
                         uint64_t deadline_ns);
+
+/* At rest: starts a copy that is no part of the schedule. Finishing is repeated until it is in
+ * time. */
+void spw_executor_begin_detour(struct spw_executor *executor, struct spw_endpoint from,
+                               struct spw_endpoint to, uint64_t size_bytes);
+int spw_executor_finish_detour(struct spw_executor *executor, const char *tensor,
+                               uint64_t deadline_ns);
 
 /* At rest: has the next iteration start cold, trusting that every tensor will be home by then. */
 void spw_executor_forget(struct spw_executor *executor);

@@ -82,6 +82,7 @@ void spw_frame_close(spw_frame *frame)
 {
     if (!frame || spw_manager_check_process(frame->program->manager))
         return;
+    spw_frame_release_unheld(frame);
     spw_lending_return_state(frame);
     spw_replay_close(frame->replay);
     spw_runner_close(frame->runner);

@@ -34,7 +34,11 @@ struct spw_frame {
     struct spw_runner *runner;
     struct spw_recorder *recorder;
     struct spw_extents extents; /* kept, so that listing them again allocates nothing */
+    spw_output *unheld;         /* one that failed, and whose room a copy may still be writing */
 };
+
+/* Waits for that copy, if there is one. */
+void spw_frame_release_unheld(struct spw_frame *frame);
 
 void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call);
 

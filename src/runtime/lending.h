@@ -28,6 +28,11 @@ int spw_loans_check_none(const struct spw_graph *graph);
 /* Where the caller has a lent tensor's bytes from this block on. */
 struct spw_endpoint spw_loan_locate(const struct spw_graph_tensor *tensor, uint64_t offset_bytes);
 
+static inline bool spw_is_lent(const struct spw_graph_tensor *tensor, enum spw_tensor_kind kind)
+{
+    return tensor->lender != SPW_LENDER_NONE && tensor->kind == kind;
+}
+
 /* For a program that has its storage, and no frame yet. */
 int spw_lending_fill_consts(struct spw_program *program);
 

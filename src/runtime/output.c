@@ -19,6 +19,7 @@ struct spw_output {
     struct spw_endpoint place;
     struct spw_fence written;
     bool is_copy;               /* in the pool, of a frozen frame's output */
+    uint64_t porter_turn;       /* of the latest errand that filled it */
     atomic_bool has_stray_read; /* one has failed, and may have left copies behind */
     /* It has a part in a block of a pool, or else a reservation of its own. */
     struct spw_pool *pool;
@@ -64,7 +65,7 @@ static int hold_in_pool(struct spw_runner *runner, spw_tensor tensor, uint64_t t
     return status;
 }
 
-static int reserve_in(struct spw_tier_owner *owner, uint64_t size_bytes,
+static int reserve_in(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_t deadline_ns,
                       struct spw_reservation *reservation)
 {
     struct spw_region_request request = {size_bytes, SPW_SECTOR_BYTES, size_bytes, size_bytes};
@@ -72,7 +73,7 @@ static int reserve_in(struct spw_tier_owner *owner, uint64_t size_bytes,
     if (!owner->size_bytes)
         return -EAGAIN;
     if (owner->tier == SPW_TIER_DISK)
-        return spw_tier_reserve(owner, size_bytes, reservation);
+        return spw_tier_reserve_by(owner, size_bytes, deadline_ns, reservation);
     int status = spw_tier_reserve_region(owner, &request, reservation);
     if (status != -EAGAIN)
         return status;
@@ -81,15 +82,15 @@ static int reserve_in(struct spw_tier_owner *owner, uint64_t size_bytes,
 }
 
 /* The device comes last: plans need it most, and its allocations can stall every stream. */
-static int reserve(struct spw_output *output)
+static int reserve(struct spw_output *output, uint64_t deadline_ns)
 {
     static const enum spw_tier tiers[] = {SPW_TIER_HOST, SPW_TIER_DISK, SPW_TIER_DEVICE};
     int status = -EAGAIN;
 
     for (size_t i = 0; status == -EAGAIN && i < SPW_COUNT(tiers); i++)
-        status =
-            reserve_in(&output->manager->tiers[tiers[i]],
-                       spw_round_up(output->size_bytes, SPW_SECTOR_BYTES), &output->reservation);
+        status = reserve_in(&output->manager->tiers[tiers[i]],
+                            spw_round_up(output->size_bytes, SPW_SECTOR_BYTES), deadline_ns,
+                            &output->reservation);
     if (status == -EAGAIN)
         return spw_fail(status,
                         "no tier has room to hold the %s of '%s'; release other outputs, or keep "
@@ -120,6 +121,7 @@ static int copy_through_heap(struct spw_frame *frame, spw_tensor tensor, uint64_
         status = spw_frame_copy_out(frame, tensor, offset, bounce, errand.size_bytes, deadline_ns);
         if (!status)
             status = spw_porter_write(output->manager->porter, &errand, bounce);
+        output->porter_turn = spw_max(output->porter_turn, errand.turn);
     }
     free(bounce);
     return status;
@@ -147,17 +149,27 @@ static int describe_planned(struct spw_replay *replay, spw_tensor tensor, struct
     return status ? status : describe_as(output, source->name, source->size_bytes);
 }
 
-static int hold_copy(struct spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns,
+/* Gives back the room of a hold that failed, as soon as nothing is written there any more. */
+static bool release_unheld(struct spw_frame *frame, uint64_t deadline_ns)
+{
+    spw_output *output = frame->unheld;
+
+    if (output && !spw_porter_outwait(output->manager->porter, output->porter_turn, deadline_ns))
+        return false;
+    spw_frame_release_unheld(frame);
+    return true;
+}
+
+static int hold_copy(struct spw_frame *frame, spw_tensor tensor, uint64_t deadline_ns,
                      struct spw_output *output)
 {
-    uint64_t deadline_ns = spw_deadline(timeout_ns);
     int status = frame->replay ? describe_planned(frame->replay, tensor, output)
                                : describe_recorded(&frame->recorder->journal, tensor, output);
 
     output->place.tier = SPW_TIER_HOST;
     if (status || !output->size_bytes)
         return status;
-    status = reserve(output);
+    status = reserve(output, deadline_ns);
     if (status)
         return status;
     return output->place.tier == SPW_TIER_HOST
@@ -170,8 +182,9 @@ static void destroy(struct spw_output *output, struct spw_lane lane)
 {
     struct spw_manager *manager = output->manager;
 
-    if (output->has_stray_read || output->reservation.size_bytes)
+    if (output->has_stray_read)
         spw_porter_drain(manager->porter);
+    spw_porter_outwait(manager->porter, output->porter_turn, SPW_FOREVER);
     spw_pool_leave_share(output->pool, output->share, lane);
     spw_pool_release(output->pool);
     if (output->reservation.size_bytes) {
@@ -186,11 +199,25 @@ static void destroy(struct spw_output *output, struct spw_lane lane)
     spw_manager_close(manager);
 }
 
+void spw_frame_release_unheld(struct spw_frame *frame)
+{
+    if (frame->unheld)
+        destroy(frame->unheld, (struct spw_lane){0});
+    frame->unheld = NULL;
+}
+
 int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output)
 {
     int status = spw_frame_check(frame, SPW_ANY_FRAME, SPW_BETWEEN_ITERATIONS, __func__);
     if (status || !output)
         return status ? status : spw_fail_null();
+
+    uint64_t deadline_ns = spw_deadline(timeout_ns);
+    if (!release_unheld(frame, deadline_ns))
+        return spw_mover_blame_stall(frame->program->manager->mover,
+                                     spw_fail(-ETIMEDOUT,
+                                              "timed out waiting for the last copy of '%s'",
+                                              frame->unheld->name));
     struct spw_output *held = spw_allocate(1, sizeof *held);
     if (!held)
         return -ENOMEM;
@@ -198,11 +225,13 @@ int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, sp
     held->manager = frame->program->manager;
     atomic_fetch_add(&held->manager->references, 1);
     status = frame->runner ? hold_in_pool(frame->runner, tensor, timeout_ns, held)
-                           : hold_copy(frame, tensor, timeout_ns, held);
-    if (status)
+                           : hold_copy(frame, tensor, deadline_ns, held);
+    if (!status)
+        *output = held;
+    else if (spw_porter_outwait(held->manager->porter, held->porter_turn, deadline_ns))
         destroy(held, (struct spw_lane){0});
     else
-        *output = held;
+        frame->unheld = held;
     return status;
 }
 

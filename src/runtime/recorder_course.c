@@ -120,13 +120,11 @@ static int take_offer(struct spw_recorder *recorder, const struct spw_schedule *
     if (!status)
         status = list_stocks(recorder, is_for_draft ? recorder->draft : recorder->script);
     if (!status)
-        status = spw_install_offer(
-            program,
-            &(struct spw_handover){&recorder->inventory, recorder->stocks, &recorder->executor});
-    if (status) {
-        spw_decline_offer(program, status);
-        return 0;
-    }
+        status = spw_install_offer(program,
+                                   &(struct spw_handover){&recorder->inventory, recorder->stocks,
+                                                          &recorder->executor, deadline_ns});
+    if (status)
+        return spw_decline_offer(program, status);
     recorder->migration = (struct spw_migration){0};
     if (is_for_draft) {
         pthread_mutex_lock(&program->plan_lock);

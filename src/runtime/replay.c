@@ -72,6 +72,7 @@ static int equip(struct spw_replay *replay, void *stream)
     replay->lane = spw_program_lane(program, stream);
     replay->steps_run = (uint32_t)program->graph.steps.count;
     spw_replay_take_bearings(replay);
+    spw_flush_init(&replay->flush, &program->graph);
     spw_timekeeper_init(&replay->timekeeper, replay->lane, &program->schedule,
                         manager->staging.size_bytes, &program->stalls);
 
@@ -91,6 +92,7 @@ static void dismantle(struct spw_replay *replay)
     struct spw_program *program = replay->program;
 
     spw_executor_close(replay->executor);
+    spw_chore_end(&replay->flush.sync);
     spw_timekeeper_free(&replay->timekeeper);
     /* A write that timed out must not land in the next frame. */
     spw_porter_drain(program->manager->porter);
@@ -196,8 +198,10 @@ static void launch(struct spw_replay *replay)
 
 int spw_replay_launch(struct spw_replay *replay, uint64_t deadline_ns)
 {
-    int status = spw_visit_plan(replay->program, SPW_TO_RUN, deadline_ns);
+    int status = spw_executor_await_copy_aside(replay->executor, deadline_ns);
 
+    if (!status)
+        status = spw_visit_plan(replay->program, SPW_TO_RUN, deadline_ns);
     if (!status)
         launch(replay);
     return status;
@@ -217,7 +221,8 @@ int spw_replay_begin(struct spw_replay *replay)
     replay->steps_run = 0;
     replay->has_begun = replay->is_running = replay->takes_care = true;
     replay->timekeeper.iterations++;
-    if (spw_visit_plan_at_once(replay->program))
+    spw_flush_start_over(&replay->flush);
+    if (!spw_executor_has_copy_aside(replay->executor) && spw_visit_plan_at_once(replay->program))
         launch(replay);
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "plan/extents.h"
 #include "runtime/executor.h"
+#include "runtime/flush.h"
 #include "runtime/program.h"
 #include "runtime/timekeeper.h"
 
@@ -27,6 +28,7 @@ struct spw_replay {
     bool is_launched; /* the executor has the iteration, and the frame visits the plan for it */
     bool has_outputs; /* of an iteration that has ended */
     struct spw_timekeeper timekeeper;
+    struct spw_flush flush;
 };
 
 int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay);
@@ -40,7 +42,8 @@ int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *c
 int spw_replay_begin(struct spw_replay *replay);
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
 
-/* An iteration that began when a new plan was due gets going with its first step. */
+/* An iteration that began when a plan was due, or a copy was aside, gets going with its first step.
+ */
 int spw_replay_launch(struct spw_replay *replay, uint64_t deadline_ns);
 
 /* The inline calls below leave all but the commonest case to these. */

@@ -1,12 +1,21 @@
 /* Bringing an executor to rest, and its tensors home. */
 #include "runtime/dispatch.h"
 
-void spw_executor_drop_rewind(struct spw_executor *executor)
+bool spw_executor_has_copy_aside(struct spw_executor *executor)
 {
-    while (executor->is_rescuing)
-        spw_wait_until(&executor->changed, &executor->lock, SPW_FOREVER);
-    executor->rescued_count = 0;
-    executor->rescued_bytes = 0;
+    pthread_mutex_lock(&executor->lock);
+    bool is_aside = executor->is_aside;
+    pthread_mutex_unlock(&executor->lock);
+    return is_aside;
+}
+
+/* It began at rest, so nothing else is in flight with it. */
+int spw_executor_await_copy_aside(struct spw_executor *executor, uint64_t deadline_ns)
+{
+    pthread_mutex_lock(&executor->lock);
+    int status = executor->is_aside ? spw_dispatch_await(executor, deadline_ns) : 0;
+    pthread_mutex_unlock(&executor->lock);
+    return status;
 }
 
 int spw_executor_come_to_rest(struct spw_executor *executor, uint64_t deadline_ns)
@@ -29,16 +38,47 @@ struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps
                            offset_bytes);
 }
 
-static void rescue_done(struct spw_transfer *transfer)
+static void end_copy_aside(struct spw_executor *executor, uint64_t rescued_bytes)
 {
-    struct spw_executor *executor = SPW_CONTAINER(transfer, struct spw_executor, rescue);
-
     pthread_mutex_lock(&executor->lock);
     executor->in_flight--;
-    executor->is_rescuing = false;
-    executor->rescued_bytes += transfer->status ? 0 : transfer->size_bytes;
-    pthread_cond_signal(&executor->changed);
+    executor->is_aside = false;
+    executor->rescued_bytes += rescued_bytes;
+    /* The frame's thread may be waiting, and one that adopts a plan too. */
+    pthread_cond_broadcast(&executor->changed);
     pthread_mutex_unlock(&executor->lock);
+}
+
+static void detour_done(struct spw_transfer *transfer)
+{
+    end_copy_aside(SPW_CONTAINER(transfer, struct spw_executor, detour), 0);
+}
+
+void spw_executor_begin_detour(struct spw_executor *executor, struct spw_endpoint from,
+                               struct spw_endpoint to, uint64_t size_bytes)
+{
+    pthread_mutex_lock(&executor->lock);
+    executor->detour = (struct spw_transfer){
+        from, to, size_bytes, spw_mover_take_turn(executor->mover, 0), .done = detour_done};
+    executor->is_aside = true;
+    spw_dispatch_submit(executor, &executor->detour);
+    pthread_mutex_unlock(&executor->lock);
+}
+
+int spw_executor_finish_detour(struct spw_executor *executor, const char *tensor,
+                               uint64_t deadline_ns)
+{
+    int status = spw_executor_await_copy_aside(executor, deadline_ns);
+
+    if (status || !executor->detour.status)
+        return status;
+    return spw_mover_explain(executor->mover, &executor->detour, tensor);
+}
+
+static void rescue_done(struct spw_transfer *transfer)
+{
+    end_copy_aside(SPW_CONTAINER(transfer, struct spw_executor, rescue),
+                   transfer->status ? 0 : transfer->size_bytes);
 }
 
 /* Progress stays as it is meanwhile, so a call that fails or times out can be taken up again. */
@@ -68,7 +108,7 @@ static int rescue_next(struct spw_executor *executor, uint32_t steps_run, bool k
     executor->rescue =
         spw_dispatch_transfer(executor, &copy, spw_mover_take_turn(executor->mover, 0));
     executor->rescue.done = rescue_done;
-    executor->is_rescuing = true;
+    executor->is_aside = true;
     spw_dispatch_submit(executor, &executor->rescue);
 
     int status = spw_dispatch_await(executor, deadline_ns);
@@ -81,7 +121,7 @@ int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool 
                         uint64_t deadline_ns)
 {
     if (!executor->progress.begun)
-        return 0;
+        return spw_executor_await_copy_aside(executor, deadline_ns);
     int status = spw_follower_drain(executor->follower, deadline_ns);
     if (status)
         return status;
@@ -101,7 +141,8 @@ int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool 
 void spw_executor_forget(struct spw_executor *executor)
 {
     pthread_mutex_lock(&executor->lock);
-    spw_executor_drop_rewind(executor);
+    executor->rescued_count = 0;
+    executor->rescued_bytes = 0;
     executor->unprimed_count = 0;
     executor->failures = (struct spw_queue){0};
     spw_progress_reset(&executor->progress);

@@ -94,7 +94,7 @@ static int prepare(struct spw_program *program, struct spw_schedule *offer,
 {
     uint64_t frames_address;
     int status = spw_readdress(offer, program->frame_count, handover->inventory, handover->stocks,
-                               &frames_address);
+                               handover->deadline_ns, &frames_address);
 
     if (!status)
         status = gather_retinue(program, offer, retinue);
@@ -133,12 +133,15 @@ int spw_install_offer(struct spw_program *program, const struct spw_handover *ha
 }
 
 /* Room that others have taken since the budgets were set is not asked for again. */
-void spw_decline_offer(struct spw_program *program, int status)
+int spw_decline_offer(struct spw_program *program, int status)
 {
     uint64_t held_bytes[SPW_TIERS];
 
+    if (status == -ETIMEDOUT)
+        return status;
     for (int tier = 0; tier < SPW_TIERS; tier++)
         held_bytes[tier] = program->estate.held_bytes[tier];
     spw_replanner_decline(program->replanner, status,
                           status == -EAGAIN || status == -ENOSPC ? held_bytes : NULL);
+    return 0;
 }

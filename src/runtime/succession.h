@@ -14,6 +14,7 @@ struct spw_handover {
     struct spw_inventory *inventory;
     struct spw_stock *const *stocks;       /* by tensor of the new plan; only const ones count */
     struct spw_executor *const *executors; /* by frame; NULL where none is open */
+    uint64_t deadline_ns;                  /* for growing the spill file */
 };
 
 /*
@@ -22,7 +23,7 @@ struct spw_handover {
  */
 int spw_install_offer(struct spw_program *program, const struct spw_handover *handover);
 
-/* Ends an offer that could not be installed. */
-void spw_decline_offer(struct spw_program *program, int status);
+/* Ends an offer that could not be installed, and gives 0. After -ETIMEDOUT it gives only that. */
+int spw_decline_offer(struct spw_program *program, int status);
 
 #endif

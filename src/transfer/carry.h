@@ -1,4 +1,4 @@
-/* One copy that is seen out, however long it takes, so nothing is ever left in flight. */
+/* One copy that is seen out, however long it takes, for the calls that take no timeout. */
 #ifndef SPW_TRANSFER_CARRY_H
 #define SPW_TRANSFER_CARRY_H
 

@@ -50,6 +50,8 @@ struct spw_mover {
     struct lane lanes[SPW_LINKS];
     struct spw_meter meter;
     uint64_t latest_turn;
+    struct spw_blocking_call *calls;
+    atomic_size_t expected_count; /* a transfer counts until its callback has returned */
 };
 
 struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_bytes)
@@ -270,8 +272,10 @@ static void end_leg(struct chunk *chunk, int status)
     else
         finished = end_chunk(mover, chunk);
     pthread_mutex_unlock(&mover->lock);
-    if (finished)
+    if (finished) {
         transfer->done(transfer);
+        spw_mover_stop_expecting(mover);
+    }
 }
 
 static void enqueue(struct spw_mover *mover, struct lane *lane, struct spw_transfer *transfer)
@@ -291,6 +295,7 @@ void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
     transfer->issued_bytes = transfer->enqueued_bytes = 0;
     transfer->chunks_in_flight = 0;
     transfer->is_hurried = false;
+    spw_mover_expect(mover);
     pthread_mutex_lock(&mover->lock);
     transfer->is_under_way = true;
     mover->meter.usage[link].bursts += !lane->transfer_count++;
@@ -343,6 +348,52 @@ int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transf
     return spw_fail(transfer->status, "cannot copy %s: %s", quoted, spw_last_error());
 }
 
+void spw_mover_expect(struct spw_mover *mover)
+{
+    mover->expected_count++;
+}
+
+void spw_mover_stop_expecting(struct spw_mover *mover)
+{
+    mover->expected_count--;
+}
+
+void spw_mover_enter_call(struct spw_mover *mover, struct spw_blocking_call *call, const char *path)
+{
+    spw_mover_expect(mover);
+    pthread_mutex_lock(&mover->lock);
+    *call = (struct spw_blocking_call){path, spw_now_ns(), mover->calls};
+    mover->calls = call;
+    pthread_mutex_unlock(&mover->lock);
+}
+
+void spw_mover_leave_call(struct spw_mover *mover, struct spw_blocking_call *call)
+{
+    struct spw_blocking_call **link = &mover->calls;
+
+    pthread_mutex_lock(&mover->lock);
+    while (*link != call)
+        link = &(*link)->next;
+    *link = call->next;
+    pthread_mutex_unlock(&mover->lock);
+    spw_mover_stop_expecting(mover);
+}
+
+/* It naps, so that no transfer has to wake anybody for so rare a wait. */
+int spw_mover_await_idle(struct spw_mover *mover, uint64_t deadline_ns)
+{
+    while (mover->expected_count) {
+        uint64_t left_ns = spw_time_left(deadline_ns);
+        struct timespec nap = spw_timespec(spw_min(left_ns, SPW_NS_PER_MS / 4));
+
+        if (!left_ns)
+            return spw_mover_blame_stall(
+                mover, spw_fail(-ETIMEDOUT, "timed out waiting for all copies to end"));
+        nanosleep(&nap, NULL);
+    }
+    return 0;
+}
+
 struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover)
 {
     struct spw_laggard laggard = {0};
@@ -360,6 +411,11 @@ struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover)
             laggard = (struct spw_laggard){now_ns - chunk->leg_start_ns, io->writes, ""};
             snprintf(laggard.path, sizeof laggard.path, "%.*s", (int)sizeof laggard.path - 1,
                      io->lent.file ? io->lent.file->path : io->drive->file.path);
+        }
+    for (const struct spw_blocking_call *call = mover->calls; call; call = call->next)
+        if (now_ns - call->start_ns > laggard.waited_ns) {
+            laggard = (struct spw_laggard){now_ns - call->start_ns, true, ""};
+            snprintf(laggard.path, sizeof laggard.path, "%s", call->path);
         }
     pthread_mutex_unlock(&mover->lock);
     return laggard;

@@ -112,6 +112,24 @@ uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted);
 int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
                       const char *tensor);
 
+/* A system call that waits for a drive. It counts as a write that is unanswered. */
+struct spw_blocking_call {
+    const char *path;
+    uint64_t start_ns;
+    struct spw_blocking_call *next;
+};
+
+void spw_mover_enter_call(struct spw_mover *mover, struct spw_blocking_call *call,
+                          const char *path);
+void spw_mover_leave_call(struct spw_mover *mover, struct spw_blocking_call *call);
+
+/* Brackets anything else that may submit a transfer later, on another thread. */
+void spw_mover_expect(struct spw_mover *mover);
+void spw_mover_stop_expecting(struct spw_mover *mover);
+
+/* Waits until no transfer or blocking call is unfinished, and none is expected. */
+int spw_mover_await_idle(struct spw_mover *mover, uint64_t deadline_ns);
+
 /* The disk request that has waited longest. All zero if there is none. */
 struct spw_laggard {
     uint64_t waited_ns;

@@ -24,6 +24,7 @@ struct spw_porter {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool taken;
+    uint64_t turn; /* how often it has been */
     struct slot slots[SLOT_COUNT];
 };
 
@@ -47,14 +48,16 @@ static bool is_busy(const struct spw_porter *porter)
     return busy;
 }
 
-static bool take(struct spw_porter *porter, uint64_t deadline_ns)
+static bool take(struct spw_porter *porter, struct spw_errand *errand)
 {
     bool in_time = true;
 
     pthread_mutex_lock(&porter->lock);
     while (in_time && is_busy(porter))
-        in_time = spw_wait_until(&porter->changed, &porter->lock, deadline_ns);
+        in_time = spw_wait_until(&porter->changed, &porter->lock, errand->deadline_ns);
     porter->taken |= in_time;
+    if (in_time)
+        errand->turn = ++porter->turn;
     pthread_mutex_unlock(&porter->lock);
     return in_time;
 }
@@ -67,10 +70,11 @@ static void leave(struct spw_porter *porter)
     pthread_mutex_unlock(&porter->lock);
 }
 
-static int time_out(const struct spw_errand *errand)
+static int time_out(struct spw_porter *porter, const struct spw_errand *errand)
 {
-    return spw_fail(-ETIMEDOUT, "timed out copying '%s', which is in the %s tier", errand->tensor,
-                    spw_tier_names[errand->place.tier]);
+    spw_set_error("timed out copying '%s', which is in the %s tier", errand->tensor,
+                  spw_tier_names[errand->place.tier]);
+    return spw_mover_blame_stall(porter->mover, -ETIMEDOUT);
 }
 
 static int await_slot(struct slot *slot, const struct spw_errand *errand)
@@ -83,7 +87,7 @@ static int await_slot(struct slot *slot, const struct spw_errand *errand)
         in_time = spw_wait_until(&porter->changed, &porter->lock, errand->deadline_ns);
     pthread_mutex_unlock(&porter->lock);
     if (!in_time)
-        return time_out(errand);
+        return time_out(porter, errand);
     return slot->transfer.status ? spw_mover_explain(porter->mover, &slot->transfer, errand->tensor)
                                  : 0;
 }
@@ -125,8 +129,8 @@ static int carry(struct spw_porter *porter, struct spw_errand *errand, const cha
     uint64_t count = spw_divide_up(errand->size_bytes, SLOT_BYTES), sent = 0;
     int status = 0;
 
-    if (!take(porter, errand->deadline_ns))
-        return time_out(errand);
+    if (!take(porter, errand))
+        return time_out(porter, errand);
     for (uint64_t received = 0; !status && received < count; received++) {
         struct slot *slot = &porter->slots[received % SLOT_COUNT];
 
@@ -182,16 +186,28 @@ int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter)
     return 0;
 }
 
-int spw_porter_await(struct spw_porter *porter, uint64_t deadline_ns)
+/* Whoever has taken the porter since has already waited for that turn's copies. */
+bool spw_porter_outwait(struct spw_porter *porter, uint64_t turn, uint64_t deadline_ns)
 {
     bool in_time = true;
 
-    /* Whoever has taken the porter since has already waited for that. */
     pthread_mutex_lock(&porter->lock);
-    while (in_time && !porter->taken && is_busy(porter))
+    while (in_time && porter->turn == turn && is_busy(porter))
         in_time = spw_wait_until(&porter->changed, &porter->lock, deadline_ns);
     pthread_mutex_unlock(&porter->lock);
-    return in_time ? 0 : spw_fail(-ETIMEDOUT, "timed out waiting for an earlier call's copies");
+    return in_time;
+}
+
+int spw_porter_await(struct spw_porter *porter, uint64_t deadline_ns)
+{
+    pthread_mutex_lock(&porter->lock);
+    uint64_t turn = porter->turn - porter->taken;
+    pthread_mutex_unlock(&porter->lock);
+
+    if (spw_porter_outwait(porter, turn, deadline_ns))
+        return 0;
+    spw_set_error("timed out waiting for an earlier call's copies");
+    return spw_mover_blame_stall(porter->mover, -ETIMEDOUT);
 }
 
 void spw_porter_drain(struct spw_porter *porter)

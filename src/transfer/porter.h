@@ -19,12 +19,16 @@ void spw_porter_close(struct spw_porter *porter);
 /* As spw_porter_drain(), but it gives -ETIMEDOUT. */
 int spw_porter_await(struct spw_porter *porter, uint64_t deadline_ns);
 
+/* Waits only for what the errand with this turn has left, and sets no message. */
+bool spw_porter_outwait(struct spw_porter *porter, uint64_t turn, uint64_t deadline_ns);
+
 struct spw_errand {
     const char *tensor; /* for messages */
     struct spw_endpoint place;
     uint64_t size_bytes;
     uint64_t deadline_ns;
     uint64_t touched_bytes; /* set by a write: how much it changed, or may yet if it failed */
+    uint64_t turn;          /* set once it has sent anything */
 };
 
 /* NULL data means zeros. */

@@ -51,7 +51,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     return fake_end(error);
 }
 
-static cudaError_t read_attribute(enum cudaDeviceAttr attribute, int *value)
+static cudaError_t read_attribute(enum cudaDeviceAttr attribute, int device, int *value)
 {
     switch (attribute) {
     case cudaDevAttrHostRegisterSupported:
@@ -59,7 +59,7 @@ static cudaError_t read_attribute(enum cudaDeviceAttr attribute, int *value)
         return cudaSuccess;
 #if CUDART_VERSION >= 12020
     case cudaDevAttrHostNumaId:
-        *value = fake.machine.numa_node;
+        *value = fake.machine.numa_node + (fake.machine.has_node_for_each ? device : 0);
         return cudaSuccess;
 #endif
     default:
@@ -71,7 +71,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
 {
     cudaError_t error = begin_on(__func__, device);
 
-    return fake_end(error ? error : read_attribute(attr, value));
+    return fake_end(error ? error : read_attribute(attr, device, value));
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)

@@ -22,6 +22,7 @@ struct fake_cuda_machine {
     uint64_t memory_bytes; /* of each device */
 
     int numa_node;          /* -1 if the driver does not know it */
+    bool has_node_for_each; /* counting up from that */
     const char *pci_bus_id; /* must outlive its use */
 
     uint64_t max_delay_us; /* some of a stream's work starts up to this late */

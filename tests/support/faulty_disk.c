@@ -24,6 +24,16 @@ static bool is_spared(const struct faulty_engine *faulty)
     return disk_faults.spared >> faulty->number & 1;
 }
 
+static void read_garbled(struct spw_attempt *attempt)
+{
+    ssize_t moved =
+        pread(attempt->fd, attempt->memory, attempt->size_bytes, (off_t)attempt->offset);
+
+    if (moved > 0)
+        attempt->memory[moved / 2] ^= 0x10;
+    attempt->ended(attempt, moved < 0 ? -errno : moved);
+}
+
 static void deliver(void *context, void *item)
 {
     struct faulty_engine *faulty = context;
@@ -39,6 +49,10 @@ static void deliver(void *context, void *item)
         error = random_below(&faulty->seed, 2) ? EAGAIN : EINTR;
     if (error || disk_faults.vanished) {
         attempt->ended(attempt, -error);
+        return;
+    }
+    if (disk_faults.garbles && !attempt->writes) {
+        read_garbled(attempt);
         return;
     }
     if (disk_faults.stutters && sectors && random_below(&faulty->seed, 2))

@@ -12,6 +12,7 @@ extern struct disk_faults {
     unsigned max_delay_us;
     atomic_bool stutters; /* attempts end short, or ask to be tried again */
     atomic_bool vanished; /* attempts move nothing */
+    atomic_bool garbles;  /* reads end with a bit flipped */
     atomic_int read_error, write_error;
     atomic_uint spared; /* a bit for each running engine, by age, that has none of these faults */
 } disk_faults;

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "run/drives.h"
 
 uint64_t report_plan_count(const struct report *report)
 {
@@ -107,4 +108,5 @@ void report_print_text(FILE *stream, const struct report *report)
     print_times(stream, report);
     print_links(stream, report);
     print_tiers(stream, report->after);
+    drives_print_text(stream, report->after);
 }

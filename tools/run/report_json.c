@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "json.h"
+#include "run/drives.h"
 #include "run/report.h"
 
 #define FALLBACK_PREFIX "fallback."
@@ -43,6 +44,7 @@ static void put_machine(json_t **object, const spw_stats *stats)
     report_put(object, "disk_path", report_string(stat_text(stats, "disk", "path")));
     report_put(object, "disk_direct", json_boolean(stat_number(stats, "disk", "direct")));
     report_put(object, "disk_checksums", json_boolean(stat_number(stats, "disk", "checksums")));
+    report_put(object, "drives", drives_as_json(stats));
     report_put(object, "fallbacks", fallbacks(stats));
 }
 
