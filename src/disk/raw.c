@@ -45,7 +45,7 @@ int spw_raw_claim(const char *path, int *fd, uint64_t *size_bytes)
 
 int spw_raw_open(const char *path, struct spw_spill_file *file)
 {
-    uint64_t size_bytes;
+    uint64_t size_bytes = 0;
 
     *file = (struct spw_spill_file){.direct = true, .start_offset = SPW_MARGIN_BYTES};
     snprintf(file->path, sizeof file->path, "%s", path);

@@ -11,6 +11,7 @@
 #include "base/tree.h"
 #include "device/device.h"
 #include "disk/io.h"
+#include "transfer/chunking.h"
 #include "transfer/meter.h"
 
 struct spw_mover;
@@ -55,35 +56,6 @@ struct spw_transfer {
     unsigned chunks_in_flight;
     bool is_under_way, is_hurried;
 };
-
-/* Chunks to keep in flight in each direction of the disk. Staging takes a slot for each. */
-struct spw_chunking {
-    uint64_t chunk_bytes;
-    unsigned depth;
-};
-
-/* A queue is measured in bytes, so up to this many small transfers take the place of a chunk. */
-enum { SPW_SMALL_CHUNKS = 8 };
-
-/* No link needs more than some thousand. */
-static inline unsigned spw_most_requests(uint64_t depth)
-{
-    return (unsigned)spw_max(depth, spw_min(SPW_SMALL_CHUNKS * depth, 2048));
-}
-
-static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
-{
-    return 2 * chunking.chunk_bytes * chunking.depth;
-}
-
-/* The slots that one direction needs for lent files, whose chunks meet one sector more. */
-static inline uint64_t spw_bounce_bytes(struct spw_chunking chunking)
-{
-    return (chunking.chunk_bytes + SPW_SECTOR_BYTES) * chunking.depth;
-}
-
-/* Scales `wanted` down until staging takes a modest part of the host tier, or is the least. */
-struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes);
 
 /* `disk` is NULL without a disk tier, and `staging` unless there are both device and disk. */
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
