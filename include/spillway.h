@@ -117,7 +117,7 @@ void spw_manager_close(spw_manager *manager);
 
 /*
  * Waits until nothing is being copied, or is about to be for a step that has ended. After that,
- * and until more work is given, closing anything waits for no drive. A frame with lent state must
+ * and until more work is given, closing anything waits for no copy. A frame with lent state must
  * have been flushed first.
  */
 int spw_manager_drain(spw_manager *manager, uint64_t timeout_ns);

@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -36,8 +38,20 @@ static int dispatch(int argc, char **argv)
     return command_choose(&menu, argc - 1, argv + 1);
 }
 
+/*
+ * A closed stream's number would go to the next file that is opened, and reports and notices into a
+ * spill file or onto a raw device. Opened the wrong way round, the stream still fails as closed.
+ */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     interrupt_set_up();
     int status = dispatch(argc, argv);
 

@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,7 +47,8 @@ int output_prepare(struct output *output, const char *path)
         interrupt_release();
         return blame(output, status);
     }
-    output->file.exists = fstat(STDOUT_FILENO, &output->file.about) == 0;
+    output->file.exists = fstat(STDOUT_FILENO, &output->file.about) == 0 &&
+                          (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY;
     return output->file.exists ? 0 : blame(output, spw_fail(-EBADF, "it is closed"));
 }
 

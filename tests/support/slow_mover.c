@@ -6,7 +6,6 @@
 static struct delay_line *line;
 
 __typeof__(spw_mover_submit) __real_spw_mover_submit;
-__typeof__(spw_mover_hurry) __real_spw_mover_hurry;
 
 static void deliver(void *mover, void *transfer)
 {
@@ -19,13 +18,6 @@ void __wrap_spw_mover_submit(struct spw_mover *mover, struct spw_transfer *trans
         delay_line_put(line, mover, transfer);
     else
         deliver(mover, transfer);
-}
-
-/* The mover may not have seen the transfer yet. */
-void __wrap_spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer)
-{
-    if (!line)
-        __real_spw_mover_hurry(mover, transfer);
 }
 
 void slow_mover_start(uint64_t seed, unsigned max_delay_us)
