@@ -70,7 +70,8 @@ void process_start_on_terminal(struct process *process, const char *arguments, c
             kill(process->pid, SIGKILL);
         ssize_t added = read(screen, shown + length, sizeof shown - 1 - length);
 
-        assert_true(added > 0);
+        if (added <= 0)
+            fail_now("\"%s\" never came after \"%s\"", part, shown);
         length += added;
     }
 }

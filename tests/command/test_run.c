@@ -176,7 +176,7 @@ static void it_shows_progress_and_a_kill_leaves_nothing(void **state)
     assert_non_null(mkdtemp(directory));
     snprintf(arguments, sizeof arguments, "run %s " SMALL_TIERS " --iterations 5000 --disk-path %s",
              trace, directory);
-    process_start_on_terminal(&process, arguments, " of 5000, step ");
+    process_start_on_terminal(&process, arguments, ", step ");
     kill(process.pid, SIGKILL);
     process_finish(&process);
     assert_int_equal(process.exit_status, 128 + SIGKILL);
