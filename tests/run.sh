@@ -1,9 +1,32 @@
 #!/bin/sh
-# Runs each test program given, and fails at the end if any did.
-failed=
-for program in "$@"; do
-    echo "=== $program"
-    timeout 600 "$program" || failed="$failed $program"
-done
-[ -z "$failed" ] || { echo "FAILED:$failed"; exit 1; }
+# Runs the test programs given, TEST_JOBS (2) at a time, and fails at the end if any did. Each one's
+# output is printed in one piece when it has ended.
+set -u
+
+run_one() {
+    log=$logs/$$.log start_ms=$(date +%s%3N) status=0
+    timeout -k 10 600 "$1" >"$log" 2>&1 </dev/null || status=$?
+    ms=$(($(date +%s%3N) - start_ms))
+    case $status in
+    0) verdict=passed ;;
+    124) verdict="FAILED by timing out" ;;
+    *) verdict="FAILED with status $status" ;;
+    esac
+    exec 9>>"$logs/failed" && flock 9
+    echo "=== $1: $verdict, $((ms / 1000)).$((ms % 1000 / 100)) s"
+    cat "$log"
+    [ $status = 0 ] || printf ' %s' "$1" >&9
+}
+
+if [ "${1:-}" = --one ]; then
+    logs=$2
+    run_one "$3"
+    exit
+fi
+
+logs=$(mktemp -d) || exit
+trap 'rm -rf "$logs"' EXIT
+trap 'exit 1' HUP INT TERM
+printf '%s\0' "$@" | xargs -0 -n 1 -P "${TEST_JOBS:-2}" "$0" --one "$logs" || exit
+[ ! -s "$logs/failed" ] || { echo "FAILED:$(cat "$logs/failed")"; exit 1; }
 echo "All $# test programs passed."

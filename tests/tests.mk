@@ -1,7 +1,7 @@
 # Each tests/PART/test_NAME.c is one cmocka program. Every other source under tests/ is a helper
 # or a double, and is linked where it is needed. That includes the fake CUDA runtime.
 
-TEST_SOURCES := $(call sources,tests/*/test_*.c)
+TEST_SOURCES := $(filter-out tests/vm/%,$(call sources,tests/*/test_*.c))
 TESTS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
     -DBUILD_DIR='"$(BUILD)"'
@@ -53,3 +53,34 @@ $(BUILD)/contrib/%: $(BUILD)/obj/contrib/%.o $(BUILD)/libspillway.so
 .PHONY: test
 test: all $(TESTS) $(GPU_SUITE) $(FAKE_COMMAND) $(EXAMPLES)
 	@tests/run.sh $(TESTS) $(GPU_SUITE) $(EXAMPLES)
+
+$(BUILD)/tests/confine: $(BUILD)/obj/tests/confine.o $(BUILD)/obj/tests/support/sandbox.o
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $^ -o $@
+
+# Some suites ask nothing of the system. Fewer yet can tell a low memlock limit with io_uring from
+# one without it.
+suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
+CONTAINER_TESTS := $(filter-out $(call suites,base format layout plan),$(TESTS)) $(EXAMPLES)
+USER_TESTS := $(call suites,command disk host manager transfer) $(EXAMPLES)
+
+.PHONY: test-confined
+test-confined: all $(BUILD)/tests/confine $(CONTAINER_TESTS) $(FAKE_COMMAND)
+	@tests/run_confined.sh $(BUILD) user $(USER_TESTS)
+	@tests/run_confined.sh $(BUILD) container $(CONTAINER_TESTS)
+
+# The programs of tests/vm run only in the guest. VM_KERNEL is the Debian meta package to boot.
+VM_KERNEL ?= linux-image-cloud-amd64
+VM_TESTS ?= $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/vm/test_*.c)))
+
+.PHONY: test-vm vm-tools
+vm-tools: | $(filter setup,$(MAKECMDGOALS))
+	@tools/setup.sh qemu-system-x86 busybox-static e2fsprogs fdisk
+
+build/vm/$(VM_KERNEL)/vmlinuz: | vm-tools
+	@tests/vm/fetch_kernel.sh $(VM_KERNEL) $(@D)
+
+test-vm: build/vm/$(VM_KERNEL)/vmlinuz $(BUILD)/spillway $(VM_TESTS) | vm-tools
+	@tests/vm/pack.sh $(<D)/initrd $(<D) $(BUILD)/spillway $(VM_TESTS)
+	@tests/vm/boot.sh $< $(<D)/initrd $(VM_TESTS)

@@ -1,7 +1,7 @@
 # make lint installs its own tools: clang's from the system, Python's into the build folder.
 
 C_FILES := $(sort $(wildcard include/*.h src/*/*.[ch] tools/*.[ch] tools/*/*.[ch] tests/*/*.[ch] \
-    bench/*.[ch] contrib/*/*.[ch]))
+    tests/*.c bench/*.[ch] contrib/*/*.[ch]))
 PYTHON_FILES := $(wildcard bench/*.py)
 LINT_ENV := build/lint-env
 TIDY := $(addprefix tidy/,$(call sources,$(filter %.c,$(C_FILES))))
@@ -16,8 +16,10 @@ $(LINT_ENV)/ready: | lint-tools
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ruff==0.6.9 mypy==1.11.2
 	@touch $@
 
+# On success, clang-tidy only counts the warnings that it left out.
 $(TIDY): tidy/%: lint-tools
-	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) $(TEST_FLAGS) 2>/dev/null
+	@said=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) $(TEST_FLAGS) 2>&1) || \
+	    { printf '%s\n' "$$said"; exit 1; }
 
 lint: $(TIDY) $(LINT_ENV)/ready
 	@clang-format --dry-run --Werror $(C_FILES)
