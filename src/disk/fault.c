@@ -44,6 +44,12 @@ static const char *plain_cause(int result, bool is_raw)
     }
 }
 
+/* A file system reports that as it does any other failure. */
+static bool is_removed(const struct spw_drive *drive)
+{
+    return drive && *drive->hardware.name && !*spw_hardware_of(drive->device).name;
+}
+
 static void describe_cause(const struct spw_disk_fault *fault, char *text, size_t room)
 {
     const char *cause = fault->lent ? spw_lent_file_fault(fault->lent, fault->result) : NULL;
@@ -57,6 +63,8 @@ static void describe_cause(const struct spw_disk_fault *fault, char *text, size_
         snprintf(text, room,
                  "the checksum differs, so that drive or that of '%.400s' gave wrong bytes",
                  fault->neighbour->file.path);
+    else if (fault->result == -EIO && is_removed(fault->drive))
+        snprintf(text, room, "the drive %s was removed", fault->drive->hardware.name);
     else
         snprintf(text, room, "%s",
                  cause ? cause

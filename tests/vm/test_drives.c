@@ -107,7 +107,7 @@ static void iopoll_gives_right_bytes_without_interrupts(void **state)
     assert_int_equal(interrupts_of(PLAIN), before);
     end_job(job);
 
-    /* Small pages make the most segments, and an odd offset the most of all. */
+    /* Small pages make the most segments. */
     run_polled(NODE1 " host.pages=4k disk.chunk_size=4M", false, true);
 }
 

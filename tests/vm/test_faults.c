@@ -102,6 +102,22 @@ static void a_file_system_whose_drive_is_removed_is_an_error_that_says_so(void *
     lose_drive_in_mid_run("disk.path=/mnt", "the spill file in '/mnt'");
 }
 
+/* Requests are in flight here, and the kernel may fail them before it shows the drive as gone. */
+static void a_command_ends_with_an_error_when_its_drive_is_pulled(void **state)
+{
+    static struct process process;
+
+    format_drive(PLAIN);
+    shell("cat /sys/block/$(basename $(readlink " PLAIN "))/stat >/tmp/before");
+    process_start(&process, (struct launch){0}, RUN "--iterations 1000 --disk-path " PLAIN);
+    shell("read _ _ before _ </tmp/before; stat=/sys/block/$(basename $(readlink " PLAIN "))/stat; "
+          "until read _ _ sectors _ <$stat; [ $sectors -gt $((before + 16384)) ]; do sleep 0.1; "
+          "done");
+    remove_plain_drive();
+    process_finish(&process);
+    assert_refused(&process, 1, "of the device '" PLAIN "'");
+}
+
 static void a_drive_removed_before_it_holds_anything_is_replaced_by_the_other(void **state)
 {
     format_drive(PLAIN);
@@ -144,6 +160,8 @@ int main(void)
         cmocka_unit_test_teardown(a_removed_device_is_an_error_that_says_so, tidy_and_rescan),
         cmocka_unit_test_teardown(a_removed_device_ends_polling_too, tidy_and_rescan),
         cmocka_unit_test_teardown(a_file_system_whose_drive_is_removed_is_an_error_that_says_so,
+                                  tidy_and_rescan),
+        cmocka_unit_test_teardown(a_command_ends_with_an_error_when_its_drive_is_pulled,
                                   tidy_and_rescan),
         cmocka_unit_test_teardown(a_drive_removed_before_it_holds_anything_is_replaced_by_the_other,
                                   tidy_and_rescan),
