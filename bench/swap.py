@@ -2,9 +2,9 @@
 """Move blocks with `spillway bench swap`, beside fio at the same block size.
 
 Both cycle through as much of a newly written file in one directory, for as long, with data that
-does not compress. Spillway has as many blocks in flight, in as much memory, as the middle one of
-fio's settings. Each round runs every contender once, in a rotating order. A ratio is the median,
-over the rounds, of one speed divided by the other in the same round.
+does not compress. One of fio's settings has as many blocks in flight as Spillway, in as much
+memory. Each round runs every contender once, in a rotating order. A ratio is the median, over the
+rounds, of one speed divided by the other in the same round. SPILLWAY_* variables apply.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from common import (
     FIO_ENVIRONMENT,
@@ -35,8 +36,7 @@ from common import (
 
 KIB = 1 << 10
 PATHS = {"read": "disk_to_host", "write": "host_to_disk"}
-# What Spillway's default settings keep in flight.
-QUEUE_DEPTH, CHUNK_BYTES = 32, MIB
+DEEPEST_QUEUE = 512
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,8 @@ Contender = Callable[[], dict[str, Sample]]
 class Case:
     direction: str
     block_bytes: int
+    in_flight: int  # by Spillway's own choice
     samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
-
-    def in_flight(self) -> int:
-        return max(2, QUEUE_DEPTH * CHUNK_BYTES // max(self.block_bytes, CHUNK_BYTES))
 
     def block_text(self) -> str:
         size = self.block_bytes
@@ -117,33 +115,35 @@ def run_fio(args: argparse.Namespace, file: Path, case: Case, depth: int) -> dic
     return {f"fio x{depth}": Sample(moved["bw_bytes"], cpu_s_per_gb)}
 
 
-def run_spillway(
-    args: argparse.Namespace, folder: Path, case: Case, paths: list[str], checks: bool
-) -> dict[str, Sample]:
+def bench_swap(args: argparse.Namespace, block_bytes: int, *flags: str) -> Any:
     command = [args.spillway, "bench", "swap", "--json", "--ways=one", "--repeats=1"]
-    command += ["--no-baselines", "--arena-size=0", f"--paths={','.join(paths)}"]
-    command += [f"--disk-path={folder}", f"--disk-checksums={checks}", f"--time={args.time_ms}ms"]
-    command += [f"--block-size={case.block_bytes}", f"--in-flight={case.in_flight()}"]
-    command += [f"--memory-span={case.in_flight() * case.block_bytes}"]
-    command += [f"--disk-span={args.span_mib * MIB}"]
+    command += ["--no-baselines", "--arena-size=0", f"--disk-path={args.folder}"]
+    command += [f"--block-size={block_bytes}", *flags]
     report = run_json(command)
     if not report["disk_direct"] or any(row["unavailable"] for row in report["rows"]):
         sys.exit(f"{' '.join(command)} did not measure every path with direct I/O:\n{report}")
-    args.machine = report
+    return report
+
+
+def run_spillway(
+    args: argparse.Namespace, case: Case, paths: list[str], checks: bool
+) -> dict[str, Sample]:
+    flags = [f"--paths={','.join(paths)}", f"--disk-checksums={checks}", f"--time={args.time_ms}ms"]
+    flags += [f"--memory-span={case.in_flight * case.block_bytes}", f"--disk-span={args.span_mib}M"]
+    rows = bench_swap(args, case.block_bytes, *flags)["rows"]
     suffix = "" if checks else " unchecked"
-    return {r["path"] + suffix: Sample(r["bytes_per_s"], r["cpu_s_per_gb"]) for r in report["rows"]}
+    return {row["path"] + suffix: Sample(row["bytes_per_s"], row["cpu_s_per_gb"]) for row in rows}
 
 
-def run_case(args: argparse.Namespace, folder: Path, case: Case, round_number: int) -> None:
-    file, path, depth = folder / "fio.data", PATHS[case.direction], case.in_flight()
+def run_case(args: argparse.Namespace, case: Case, round_number: int) -> None:
+    file, path, depth = args.folder / "fio.data", PATHS[case.direction], case.in_flight
     to_device = case.direction == "read" and not args.no_device
     paths = [path, "host_to_device", "disk_to_device"] if to_device else [path]
+    depths = {max(1, depth // 4), depth, min(4 * depth, DEEPEST_QUEUE)}
     contenders: dict[str, Contender] = {
-        "checked": partial(run_spillway, args, folder, case, paths, True),
-        "shallow": partial(run_fio, args, file, case, max(1, depth // 4)),
-        "alike": partial(run_fio, args, file, case, depth),
-        "unchecked": partial(run_spillway, args, folder, case, [path], False),
-        "deep": partial(run_fio, args, file, case, depth * 4),
+        "checked": partial(run_spillway, args, case, paths, True),
+        **{str(each): partial(run_fio, args, file, case, each) for each in sorted(depths)},
+        "unchecked": partial(run_spillway, args, case, [path], False),
     }
     fio(file, args.span_mib * MIB, "--rw=write", "--bs=1m", "--iodepth=32", "--refill_buffers")
     for contender in rotated(contenders, round_number):
@@ -152,14 +152,14 @@ def run_case(args: argparse.Namespace, folder: Path, case: Case, round_number: i
     file.unlink()
 
 
-def measure(args: argparse.Namespace, folder: Path, cases: list[Case]) -> int:
+def measure(args: argparse.Namespace, cases: list[Case]) -> int:
     """Gives the number of rounds, which is less than asked for if another would not end in time."""
     deadline = time.monotonic() + args.time_limit
     for number in range(args.rounds):
         started = time.monotonic()
         print(f"round {number + 1} of {args.rounds}", file=sys.stderr)
         for case in cases:
-            run_case(args, folder, case, number)
+            run_case(args, case, number)
         if 2 * time.monotonic() - started > deadline:
             return number + 1
     return int(args.rounds)
@@ -199,8 +199,8 @@ def peer_rows(cases: list[Case]) -> Iterator[list[str]]:
             yield [case.direction, case.block_text(), peer, *figures]
 
 
-def report(args: argparse.Namespace, cases: list[Case], rounds: int) -> None:
-    machine, head = args.machine, ["Direction", "Block"]
+def report(args: argparse.Namespace, machine: Any, cases: list[Case], rounds: int) -> None:
+    head = ["Direction", "Block"]
     print(f"Rounds: {rounds}, of {args.time_ms} ms over {args.span_mib} MiB in {args.directory}.")
     print(f"Spillway had {machine['disk_engine']} and {machine['host_pages']} pages.")
     speed_head = ["Spillway", "Best fio", "Its depth", "Ratio", "Ratio without checksums"]
@@ -232,16 +232,21 @@ def main() -> None:
     parser.add_argument("--time-limit", type=positive, default=240, help="seconds for all rounds")
     args = parser.parse_args()
 
-    cases = [Case(way, kib * KIB) for way in args.directions for kib in args.blocks_kib]
-    if any(case.block_bytes % (4 * KIB) for case in cases):
+    if any(kib % 4 for kib in args.blocks_kib):
         parser.error("fio's direct I/O needs blocks that are multiples of 4 KiB")
-    if any(case.in_flight() * case.block_bytes > args.span_mib * MIB for case in cases):
-        parser.error("--span-mib is less than the blocks in flight take")
     if not Path(args.directory).is_dir():
         parser.error(f"{args.directory} is not a directory")
     with tempfile.TemporaryDirectory(dir=args.directory) as name:
-        rounds = measure(args, Path(name), cases)
-    report(args, cases, rounds)
+        args.folder = Path(name)
+        brief = ["--paths=disk_to_host", "--time=1ms", f"--disk-span={args.span_mib}M"]
+        probes = {kib: bench_swap(args, kib * KIB, *brief) for kib in args.blocks_kib}
+        cases = [
+            Case(direction, kib * KIB, probe["rows"][0]["in_flight"])
+            for direction in args.directions
+            for kib, probe in probes.items()
+        ]
+        rounds = measure(args, cases)
+    report(args, probes[args.blocks_kib[0]], cases, rounds)
 
 
 if __name__ == "__main__":

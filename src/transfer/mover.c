@@ -9,7 +9,7 @@
 #include "spillway.h"
 
 /* Enough to hide the cost of a call, and little for an urgent copy to wait behind. */
-static const struct spw_chunking device_chunking = {4 * SPW_MIB, 4};
+const struct spw_chunking spw_device_chunking = {4 * SPW_MIB, 4};
 
 /* While a step waits for a read, writes that nobody waits for keep this part of their queue. */
 enum { YIELDING_DIVISOR = 4 };
@@ -224,8 +224,8 @@ int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_
     if (!opened)
         return -ENOMEM;
     *opened = (struct spw_mover){.device = device, .disk = disk, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (open_lane(opened, SPW_LINK_TO_DEVICE, device_chunking, NULL) ||
-        open_lane(opened, SPW_LINK_FROM_DEVICE, device_chunking, NULL) ||
+    if (open_lane(opened, SPW_LINK_TO_DEVICE, spw_device_chunking, NULL) ||
+        open_lane(opened, SPW_LINK_FROM_DEVICE, spw_device_chunking, NULL) ||
         open_lane(opened, SPW_LINK_DISK_READ, chunking, staging) ||
         open_lane(opened, SPW_LINK_DISK_WRITE, chunking, write_slots)) {
         spw_mover_close(opened);

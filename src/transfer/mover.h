@@ -57,6 +57,9 @@ struct spw_transfer {
     bool is_under_way, is_hurried;
 };
 
+/* That of the device's links, which no option sets. */
+extern const struct spw_chunking spw_device_chunking;
+
 /* `disk` is NULL without a disk tier, and `staging` unless there are both device and disk. */
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
                    char *staging, struct spw_mover **mover);

@@ -75,7 +75,7 @@ void survey_describe(const struct survey *survey, struct caption captions[SURVEY
     memset(captions, 0, SURVEY_CAPTIONS * sizeof *captions);
     describe_tiers(survey, &captions[0]);
     for (enum axis axis = 0; axis < OPTION_AXES; axis++)
-        if (!axis_is_swept(survey->request.lists, axis) && survey->option_values[axis] != NO_VALUE)
+        if (survey->option_values[axis] != NO_VALUE)
             caption_add(&captions[1], "%s %s", axes[axis].heading,
                         axis_text(axis, survey->option_values[axis]).text);
     if (captions[1].text[0])

@@ -32,7 +32,8 @@ struct plot {
     enum axis x_axis;
     size_t x_count;
     bool has_lines;
-    SPW_ARRAY(const struct row *) curves; /* the first row of each, in any panel and either way */
+    const struct row **curves; /* the first row of each, in any panel and either way */
+    size_t curve_count;
 };
 
 struct panel {
@@ -56,6 +57,9 @@ static int find_curves(struct plot *plot)
     const struct survey *survey = plot->survey;
     const struct value_list *lists = survey->request.lists;
 
+    plot->curves = spw_allocate(survey->rows.count, sizeof(const struct row *));
+    if (!plot->curves)
+        return -ENOMEM;
     plot->x_axis = AXIS_BLOCK;
     for (enum axis axis = 0; axis < AXES; axis++)
         if (lists[axis].count > lists[plot->x_axis].count)
@@ -68,10 +72,10 @@ static int find_curves(struct plot *plot)
          row++) {
         size_t curve = 0;
 
-        while (curve < plot->curves.count && !is_on_curve(plot, row, plot->curves.items[curve]))
+        while (curve < plot->curve_count && !is_on_curve(plot, row, plot->curves[curve]))
             curve++;
-        if (row->series.count && curve == plot->curves.count && SPW_ARRAY_PUSH(&plot->curves, row))
-            return -ENOMEM;
+        if (row->series.count && curve == plot->curve_count)
+            plot->curves[plot->curve_count++] = row;
     }
     return 0;
 }
@@ -87,7 +91,7 @@ static void write_style(const struct plot *plot, int height)
           ".mark{fill:currentColor;stroke:currentColor}.both .mark{fill-opacity:.25}\n"
           ".range{stroke:#818b98}.plain{color:#818b98}\n",
           plot->stream);
-    for (size_t i = 0; i < plot->curves.count; i++)
+    for (size_t i = 0; i < plot->curve_count; i++)
         if (i < SPW_COUNT(colours))
             fprintf(plot->stream, ".c%zu{color:%s}\n", i, colours[i]);
         else
@@ -112,11 +116,11 @@ static struct caption label_of(const struct plot *plot, const struct row *row)
 /* Returns where it ends. Without a stream, it only measures. */
 static int write_legend(const struct plot *plot, FILE *stream)
 {
-    size_t count = plot->curves.count;
+    size_t count = plot->curve_count;
     int x = MARGIN, y = HEAD_HEIGHT;
 
     for (size_t i = 0; i < count + plot->survey->request.both_ways; i++) {
-        struct caption label = i < count ? label_of(plot, plot->curves.items[i])
+        struct caption label = i < count ? label_of(plot, plot->curves[i])
                                          : (struct caption){"while the opposite path runs"};
         int width = KEY_WIDTH + CHARACTER_WIDTH * (int)strlen(label.text) + MARGIN / 2;
 
@@ -177,7 +181,7 @@ static bool collect(const struct panel *panel, size_t lane, const struct row **p
     for (const struct row *row = survey->rows.items; row < survey->rows.items + survey->rows.count;
          row++) {
         if (row->path != panel->path || row->both_ways != lane % 2 ||
-            !is_on_curve(plot, row, plot->curves.items[lane / 2]))
+            !is_on_curve(plot, row, plot->curves[lane / 2]))
             continue;
         for (size_t i = 0; i < plot->x_count; i++)
             if (row->choices[plot->x_axis] == i || row->choices[plot->x_axis] == ANY_CHOICE)
@@ -187,17 +191,28 @@ static bool collect(const struct panel *panel, size_t lane, const struct row **p
     return has_any;
 }
 
+/* Such a row is a level line, with no marks. */
+static bool is_level(const struct plot *plot, const struct row *const *points)
+{
+    return points[0] && points[0]->choices[plot->x_axis] == ANY_CHOICE;
+}
+
 static void write_curves(struct panel *panel)
 {
     const struct plot *plot = panel->plot;
     const struct row *points[MOST_LISTED_VALUES];
 
-    for (size_t lane = 0; lane < 2 * plot->curves.count; lane++)
-        panel->lane_count += collect(panel, lane, points);
-    for (size_t lane = 0; lane < 2 * plot->curves.count; lane++) {
+    for (size_t lane = 0; lane < 2 * plot->curve_count; lane++)
+        panel->lane_count += collect(panel, lane, points) && !is_level(plot, points);
+    for (size_t lane = 0; lane < 2 * plot->curve_count; lane++) {
         if (!collect(panel, lane, points))
             continue;
         fprintf(plot->stream, "<g class=\"c%zu%s\">\n", lane / 2, lane % 2 ? " both" : "");
+        if (is_level(plot, points)) {
+            fprintf(plot->stream, "<path class=\"curve\" d=\"M0 %.1fh%d\"/></g>\n",
+                    y_of(panel, points[0]->medians[FIGURE_SPEED]), PLOT_WIDTH);
+            continue;
+        }
         if (plot->has_lines) {
             fputs("<path class=\"curve\" d=\"", plot->stream);
             for (size_t i = 0; i < plot->x_count; i++)
@@ -207,7 +222,7 @@ static void write_curves(struct panel *panel)
             fputs("\"/>\n", plot->stream);
         }
         for (size_t i = 0; i < plot->x_count; i++)
-            if (points[i] && (!plot->has_lines || points[i]->choices[plot->x_axis] != ANY_CHOICE))
+            if (points[i])
                 write_mark(panel, points[i], i);
         fputs("</g>\n", plot->stream);
         panel->lane++;
@@ -266,10 +281,11 @@ static void write_head(const struct plot *plot)
     struct caption captions[SURVEY_CAPTIONS];
 
     survey_describe(plot->survey, captions);
-    fprintf(plot->stream,
-            "<text class=\"heading\" x=\"%d\" y=\"32\">GB/s between the tiers, by %s</text>\n",
-            MARGIN,
-            plot->x_axis == AXIS_IN_FLIGHT ? "blocks in flight" : axes[plot->x_axis].heading);
+    fprintf(plot->stream, "<text class=\"heading\" x=\"%d\" y=\"32\">GB/s between the tiers, by ",
+            MARGIN);
+    for (const char *c = axes[plot->x_axis].flag.name; *c; c++)
+        fputc(*c == '-' ? ' ' : *c, plot->stream);
+    fputs("</text>\n", plot->stream);
     if (plot->survey->request.repeats > 1)
         caption_add(&captions[SURVEY_CAPTIONS - 1], "with their range in grey");
     for (int i = 0; i < SURVEY_CAPTIONS; i++) {
@@ -301,6 +317,6 @@ int survey_write_svg(FILE *stream, const void *context)
                             top + index / 2 * PANEL_HEIGHT);
         fputs("</svg>\n", stream);
     }
-    free(plot.curves.items);
+    free(plot.curves);
     return status;
 }

@@ -103,9 +103,7 @@ static void put_machine(json_t **object, const struct survey *survey)
     report_put(object, "disk_path", report_string(stat_text(survey->machine, "disk", "path")));
     report_put(object, "disk_direct", json_boolean(stat_number(survey->machine, "disk", "direct")));
     for (enum axis axis = 0; axis < OPTION_AXES; axis++)
-        put_axis(object, axis,
-                 axis_is_swept(survey->request.lists, axis) ? NO_VALUE
-                                                            : survey->option_values[axis]);
+        put_axis(object, axis, survey->option_values[axis]);
     report_put(object, "memory_span_bytes", report_whole(survey->area_bytes[SPW_TIER_HOST]));
     report_put(object, "disk_span_bytes", report_whole(survey->area_bytes[SPW_TIER_DISK]));
     for (size_t i = 0; i < fallbacks->count; i++)

@@ -55,9 +55,12 @@ struct survey {
     /* Of the first manager that opened as it was asked to. */
     spw_stats *machine;
     enum spw_device_kind device_kind;
-    uint64_t option_values[OPTION_AXES], area_bytes[SPW_TIERS];
+    uint64_t area_bytes[SPW_TIERS];
 
-    struct spw_fallbacks fallbacks; /* of all managers that were measured */
+    /* Of all managers that were measured. */
+    struct spw_fallbacks fallbacks;
+    uint64_t option_values[OPTION_AXES]; /* NO_VALUE for one that varies */
+    bool varies[OPTION_AXES]; /* it is swept, or follows another, as threads do the engine */
 };
 
 /* Lists the rows, and settles the rig's sizes. Fails if there are too many. */

@@ -84,14 +84,19 @@ static int note_machine(struct surveyor *surveyor)
                               manager->fallbacks.entries[i].message);
             notify(surveyor, manager->fallbacks.entries[i].message);
         }
+    for (enum axis axis = 0; axis < OPTION_AXES; axis++) {
+        uint64_t value = axis_value_in(axis, manager);
+
+        survey->varies[axis] |= axis_is_swept(survey->request.lists, axis) ||
+                                (survey->machine && value != survey->option_values[axis]);
+        survey->option_values[axis] = survey->varies[axis] ? NO_VALUE : value;
+    }
     if (survey->machine)
         return 0;
     if (axis_confirm(AXIS_DEPTH, manager))
         notify(surveyor, spw_last_error());
     survey->device_kind = spw_device_info(manager->device)->kind;
     memcpy(survey->area_bytes, surveyor->rig.area_bytes, sizeof survey->area_bytes);
-    for (enum axis axis = 0; axis < OPTION_AXES; axis++)
-        survey->option_values[axis] = axis_value_in(axis, manager);
     return spw_manager_stats(manager, &survey->machine);
 }
 

@@ -24,7 +24,7 @@ static void size_columns(struct table *table)
         for (size_t i = 0; i < survey->rows.count; i++)
             width =
                 spw_max(width, strlen(axis_text(axis, survey->rows.items[i].values[axis]).text));
-        if (axis >= OPTION_AXES || axis_is_swept(survey->request.lists, axis))
+        if (axis >= OPTION_AXES || survey->varies[axis])
             table->widths[axis] = (int)width;
     }
 }

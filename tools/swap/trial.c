@@ -5,9 +5,6 @@
 
 #include "base/thread.h"
 
-/* What the mover keeps in flight on a link of the device. */
-enum { DEVICE_IN_FLIGHT = 4 };
-
 /* A check of part of the target looks at so many stretches of it. */
 enum { CHECKED_STRETCHES = 4 };
 
@@ -113,16 +110,19 @@ static void land(struct spw_transfer *transfer)
 /* Blocks of several chunks get one more, so that the queue stays full while one drains. */
 uint64_t trial_in_flight(const struct trial *trial, struct spw_chunking chunking)
 {
-    uint64_t chunk_count = spw_divide_up(trial->block_bytes, chunking.chunk_bytes);
-
     if (trial->in_flight)
         return trial->in_flight;
     if (!path_touches(trial->path, SPW_TIER_DISK))
-        return DEVICE_IN_FLIGHT;
-    if (chunk_count == 1 && !path_touches(trial->path, SPW_TIER_DEVICE))
-        return spw_min(chunking.depth * chunking.chunk_bytes / trial->block_bytes,
-                       spw_most_requests(chunking.depth));
-    return spw_divide_up(chunking.depth, chunk_count) + (chunk_count > 1);
+        chunking = spw_device_chunking;
+
+    uint64_t chunk_count = spw_divide_up(trial->block_bytes, chunking.chunk_bytes);
+    if (spw_route_is_staged(path_source(trial->path), path_target(trial->path)))
+        return spw_divide_up(chunking.depth, chunk_count) + (chunk_count > 1);
+
+    uint64_t weight_bytes = spw_max(trial->block_bytes, chunking.chunk_bytes / SPW_SMALL_CHUNKS);
+    return spw_min(spw_divide_up(chunking.depth * chunking.chunk_bytes, weight_bytes),
+                   spw_most_requests(chunking.depth)) +
+           (chunk_count > 1);
 }
 
 static uint64_t wanted_in_flight(const struct race *race)
