@@ -27,7 +27,7 @@ static int read_flags(const struct command_line *line, const struct option_flags
         return spw_fail(-EINVAL, "unexpected argument %s; a config goes after --config",
                         SPW_QUOTE(line->operand));
 
-    int status = flags_set_options(given, options);
+    int status = flags_read_options(given, options);
     if (status)
         return status;
     checkup->has_config = has_config(given, options);

@@ -175,6 +175,15 @@ int flags_collect(int argc, char **argv, struct command_line *line, struct optio
     return status;
 }
 
+int flags_read_options(const struct option_flags *given, spw_options *options)
+{
+    int status = given->config_path ? spw_options_read_file(options, given->config_path) : 0;
+
+    if (!status)
+        status = spw_options_read_environment(options);
+    return status ? status : flags_set_options(given, options);
+}
+
 int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
 {
     struct option_flags given = {0};
@@ -182,11 +191,7 @@ int flags_parse(int argc, char **argv, struct command_line *line, spw_options *o
     int status = flags_collect(argc, argv, line, options ? &given : NULL);
     if (status || line->wants_help || !options)
         return status;
-    if (given.config_path)
-        status = spw_options_read_file(options, given.config_path);
-    if (!status)
-        status = spw_options_read_environment(options);
-    return status ? status : flags_set_options(&given, options);
+    return flags_read_options(&given, options);
 }
 
 int flag_choose(const struct flag *flag, const char *const *names, int *choice)

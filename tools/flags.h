@@ -39,6 +39,9 @@ struct option_flags {
 int flags_collect(int argc, char **argv, struct command_line *line, struct option_flags *given);
 int flags_set_options(const struct option_flags *given, spw_options *options);
 
+/* All that flags_parse() does after flags_collect(): the file, the environment and the flags. */
+int flags_read_options(const struct option_flags *given, spw_options *options);
+
 /* Where the flag's value is in `names`, which ends with NULL. */
 int flag_choose(const struct flag *flag, const char *const *names, int *choice);
 

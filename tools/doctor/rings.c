@@ -48,23 +48,30 @@ void prescribe_ring_calls(struct checkup *checkup)
     prescribe(&checkup->findings, FIX_CONTAINER, "--security-opt seccomp=unconfined");
 }
 
+static const char *cause_of(unsigned denials)
+{
+    switch (denials) {
+    case DENIED_BY_SYSCTL:
+        return "the sysctl kernel.io_uring_disabled forbids it";
+    case DENIED_BY_SECCOMP:
+        return "a seccomp filter forbids it";
+    case DENIED_BY_SYSCTL | DENIED_BY_SECCOMP:
+        return "both the sysctl kernel.io_uring_disabled and a seccomp filter forbid it";
+    default:
+        return "it needs Linux 5.6 with CONFIG_IO_URING, the consent of any security module, and "
+               "on some kernels room under the memlock limit";
+    }
+}
+
 static void report_denial(struct checkup *checkup)
 {
-    static const char *const causes[] = {
-        [DENIED_BY_SYSCTL] = "the sysctl kernel.io_uring_disabled forbids it",
-        [DENIED_BY_SECCOMP] = "a seccomp filter forbids it",
-        [DENIED_BY_SYSCTL | DENIED_BY_SECCOMP] =
-            "both the sysctl kernel.io_uring_disabled and a seccomp filter forbid it",
-        [DENIED_BY_KERNEL] = "it needs Linux 5.6 with CONFIG_IO_URING, the consent of any security "
-                             "module, and on some kernels room under the memlock limit",
-    };
     const struct rings *rings = &checkup->rings;
     struct findings *findings = &checkup->findings;
 
     /* Without a disk tier, only files that are lent to a program would miss it. */
     diagnose(findings, checkup->uses_disk ? SEVERITY_PROBLEM : SEVERITY_WARNING, "disk.engine",
              "io_uring is unavailable (%s): %s", spw_errno_text(rings->error),
-             causes[rings->denials]);
+             cause_of(rings->denials));
     if (rings->denials & DENIED_BY_SYSCTL) {
         prescribe(findings, FIX_NOW, "sudo sysctl -w kernel.io_uring_disabled=0");
         prescribe(findings, FIX_PERSISTENT,
