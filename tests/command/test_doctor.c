@@ -132,7 +132,7 @@ static void the_memlock_fix_counts_every_ring_and_is_enough(void **state)
     json_t *finding = expect_finding(report, "disk.buffers", "problem", "2 x 1 MiB");
 
     assert_null(find_finding(report, "host.lock", 0));
-    assert_string_equal(fix_of(finding, "now"), "ulimit -l 6144");
+    assert_string_equal(fix_of(finding, "now"), "ulimit -Sl 6144");
     assert_string_equal(fix_of(finding, "systemd"), "LimitMEMLOCK=6291456");
     assert_contains(fix_of(finding, "persistent"), " - memlock 6144' | sudo tee /etc/security/");
 

@@ -36,7 +36,7 @@ void prescribe_memlock(struct checkup *checkup, uint64_t limit_bytes)
         snprintf(kib, sizeof kib, "%" PRIu64, limit_bytes / SPW_KIB);
     }
     if (limit_bytes <= read_limit().rlim_max)
-        prescribe(findings, FIX_NOW, "ulimit -l %s", kib);
+        prescribe(findings, FIX_NOW, "ulimit -Sl %s", kib);
     else
         prescribe(findings, FIX_NOW, "sudo prlimit --pid $$ --memlock=%s", bytes);
     /* In limits.conf, ":N" is the user with that number. */
