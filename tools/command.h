@@ -37,6 +37,7 @@ int command_doctor(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_bench_pool(int argc, char **argv);
 int command_bench_swap(int argc, char **argv);
+int command_tune(int argc, char **argv);
 int command_config(int argc, char **argv);
 int command_disk(int argc, char **argv);
 int command_disk_format(int argc, char **argv);

@@ -15,6 +15,7 @@ static const struct command commands[] = {
     {"layout", command_layout, "Find offsets for the buffers of a CSV file or a trace"},
     {"doctor", command_doctor, "Try the machine and a config, and say how to fix what is wrong"},
     {"bench", command_bench, "Measure one part of Spillway"},
+    {"tune", command_tune, "Find the disk settings that suit this machine, and write a config"},
     {"config", command_config, "Show every option's value and where it came from"},
     {"disk", command_disk, "Format a raw block device for use in disk.path"},
     {"options", command_options, "Print the reference of all options, as Markdown"},

@@ -45,6 +45,12 @@ static int fail_to_read(const char *path)
     return status;
 }
 
+int editor_start(struct editor *editor, const char *path)
+{
+    *editor = (struct editor){.path = path};
+    return adopt(editor, "", 0);
+}
+
 int editor_open(struct editor *editor, const char *path, bool may_be_new)
 {
     *editor = (struct editor){.path = path};

@@ -21,6 +21,10 @@ struct editor {
 
 /* A file that does not exist is taken as empty, if it `may_be_new`. `path` must outlive this. */
 int editor_open(struct editor *editor, const char *path, bool may_be_new);
+
+/* The same for an empty file, whatever is at `path`. */
+int editor_start(struct editor *editor, const char *path);
+
 void editor_close(struct editor *editor);
 
 /* Each change below leaves the text as it was if it fails. */

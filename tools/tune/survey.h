@@ -1,0 +1,15 @@
+/* All that tuning measures, in order and within the time limit. */
+#ifndef TOOLS_TUNE_SURVEY_H
+#define TOOLS_TUNE_SURVEY_H
+
+#include "spillway.h"
+#include "tune/findings.h"
+
+struct survey_request {
+    const spw_options *options; /* whichever knob they set is held */
+    uint64_t start_ns, limit_ns, stall_timeout_ns;
+};
+
+int survey_run(const struct survey_request *request, struct findings *findings);
+
+#endif
