@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "command.h"
 #include "tune/report.h"
-#include "tune/survey.h"
+#include "tune/stages.h"
 #include "watchdog.h"
 
 #define LEAST_LIMIT_NS SPW_NS_PER_S
@@ -43,7 +43,7 @@ static void print_help(void)
     flags_print_options_help();
 }
 
-static int read_request(const struct command_line *line, struct survey_request *request)
+static int read_request(const struct command_line *line, struct tune_request *request)
 {
     const struct flag *limit = &line->flags[FLAG_TIME_LIMIT];
 
@@ -57,7 +57,7 @@ static int read_request(const struct command_line *line, struct survey_request *
     return watchdog_read_limit(&line->flags[FLAG_STALL_TIMEOUT], &request->stall_timeout_ns);
 }
 
-static int tune(const struct survey_request *request, bool wants_json, struct record *record)
+static int tune(const struct tune_request *request, bool wants_json, struct record *record)
 {
     bool prints_config = record->output.kind == OUTPUT_STANDARD;
     struct findings findings;
@@ -66,7 +66,7 @@ static int tune(const struct survey_request *request, bool wants_json, struct re
         spw_set_error("--json and the config cannot both go to standard output");
         return command_fail(EXIT_BAD_INPUT);
     }
-    int status = survey_run(request, &findings);
+    int status = stages_run(request, &findings);
     if (status)
         return command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
 
@@ -86,7 +86,7 @@ int command_tune(int argc, char **argv)
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct option_flags given = {0};
     struct record record = {0};
-    struct survey_request request = {.options = &record.options, .start_ns = spw_now_ns()};
+    struct tune_request request = {.options = &record.options, .start_ns = spw_now_ns()};
     int exit_status;
 
     default_flags(flags);

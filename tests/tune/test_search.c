@@ -156,7 +156,7 @@ static void noise_alone_does_not_unseat_the_defaults(void **state)
 
 static void among_equals_it_takes_the_least_cpu_and_staging(void **state)
 {
-    struct machine machine = {7e9, 4.5e9, 1e-3, 2e-6, 1.01};
+    struct machine machine = {7e9, 4.5e9, 1e-3, 2e-6, 1.01, .noise = 0};
     struct outcome outcome = search(&machine, &wide, 1);
 
     assert_int_equal(outcome.verdict, VERDICT_FASTER);

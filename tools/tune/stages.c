@@ -1,4 +1,4 @@
-#include "tune/survey.h"
+#include "tune/stages.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -280,7 +280,7 @@ static struct space space_of(const spw_options *options, const struct spw_settin
     return space;
 }
 
-int survey_run(const struct survey_request *request, struct findings *findings)
+int stages_run(const struct tune_request *request, struct findings *findings)
 {
     spw_options options = {0};
     struct gauge gauge = {.options = &options,
