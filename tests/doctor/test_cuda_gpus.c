@@ -4,7 +4,7 @@
 #include "doctor/sysfs_tree.h"
 #include "fake_cuda/fake_cuda.h"
 
-#define SMALL "host.size=8K host.lock=false "
+#define SMALL "host.size=8K host.lock=false disk.engine=threads "
 #define PORT "sys/devices/pci0000:3a/0000:3a:00.0"
 #define CARD PORT "/0000:3b:00.0"
 

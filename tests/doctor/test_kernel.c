@@ -6,7 +6,8 @@
 #include "doctor/examination.h"
 #include "host/fake_kernel.h"
 
-#define HOST_ONLY "device.kind=none "
+#define HOST_ONLY "device.kind=none disk.engine=threads "
+#define ON_RINGS "device.kind=none host.size=8K disk.path=. "
 #define POOL_ON_NODE1 "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
 #define THP "/sys/kernel/mm/transparent_hugepage/"
 
@@ -148,8 +149,7 @@ static void every_problem_is_listed_though_strict_mode_stops_at_one(void **state
     fake_pool(2 * SPW_MIB, 0, 0);
     kernel.mbind_error = kernel.mlock_error = EPERM;
     ring_error = -EPERM;
-    json_t *report =
-        examine(HOST_ONLY "host.size=8M host.numa_node=1 disk.path=/no/such,/dev/null");
+    json_t *report = examine(ON_RINGS "host.size=8M host.numa_node=1 disk.path=/no/such,/dev/null");
 
     assert_contains(json_at(report, "error"), "cannot be bound to node 1");
     assert_json(report, "nodes.1.binds", "false");
@@ -190,7 +190,7 @@ static void a_contradiction_behind_a_fallback_is_still_found(void **state)
 
 static void the_sysctl_is_blamed_only_where_it_applies(void **state)
 {
-    const char *settings = HOST_ONLY "host.size=8K disk.path=.";
+    const char *settings = ON_RINGS;
 
     ring_error = -EPERM;
     fake_file("/proc/sys/kernel/io_uring_disabled", "2\n");
@@ -202,21 +202,20 @@ static void the_sysctl_is_blamed_only_where_it_applies(void **state)
     fake_file("/proc/sys/kernel/io_uring_disabled", "1\n");
     fake_file("/proc/sys/kernel/io_uring_group", "%u\n", getegid());
     assert_null(strstr(json_at(examine(settings), "io_uring.denied_by"), "sysctl"));
-    assert_null(find_finding(examine(HOST_ONLY "host.size=8K disk.path=. disk.engine=threads"),
-                             "disk.engine", 0));
+    assert_null(find_finding(examine(ON_RINGS "disk.engine=threads"), "disk.engine", 0));
 }
 
 static void sqpoll_is_a_problem_only_if_it_is_asked_for(void **state)
 {
     require_engine("io_uring");
     sqpoll_error = -EPERM;
-    json_t *report = examine(HOST_ONLY "host.size=8K disk.path=.");
+    json_t *report = examine(ON_RINGS);
     if (!strcmp(json_at(report, "io_uring.works"), "false"))
         skip(); /* this user's other rings have used up a tight memlock limit */
     assert_json(report, "io_uring.sqpoll", "false");
     assert_null(find_finding(report, "disk.sqpoll", 0));
-    expect_finding(examine(HOST_ONLY "host.size=8K disk.path=. disk.sqpoll=true"), "disk.sqpoll",
-                   "problem", "refuses a polling thread");
+    expect_finding(examine(ON_RINGS "disk.sqpoll=true"), "disk.sqpoll", "problem",
+                   "refuses a polling thread");
 }
 
 int main(void)
