@@ -50,6 +50,13 @@ $(BUILD)/contrib/%: $(BUILD)/obj/contrib/%.o $(BUILD)/libspillway.so
 	@echo "  LINK  $@"
 	@$(LINK) $< -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -lspillway -o $@
 
+SOAK_TIME ?= 10m
+$(BUILD)/tests/soak/test_soak: | $(BUILD)/tests/soak/soak
+
+.PHONY: soak
+soak: $(BUILD)/tests/soak/soak
+	@$< '$(SOAK_TIME)' $(SOAK_SEED)
+
 .PHONY: test
 test: all $(TESTS) $(GPU_SUITE) $(FAKE_COMMAND) $(EXAMPLES)
 	@tests/run.sh $(TESTS) $(GPU_SUITE) $(EXAMPLES)

@@ -13,6 +13,13 @@ enum spw_tensor_kind kind_of_key(char key)
     return key >= 'x' ? SPW_OUTPUT : SPW_TEMP;
 }
 
+void player_enter(struct player *player, const spw_options *options)
+{
+    assert_ok(spw_program_create(&player->program));
+    assert_ok(spw_program_record(player->program, player->manager, options));
+    assert_ok(spw_frame_open(player->program, player->worker.stream, &player->frame));
+}
+
 struct player player_open(const char *kind, const char *settings)
 {
     if (!SPW_WITH_CUDA && !strcmp(kind, "cuda"))
@@ -25,9 +32,7 @@ struct player player_open(const char *kind, const char *settings)
         .worker = worker_open(!strcmp(kind, "cuda")), .timeout_ns = PATIENCE_NS};
 
     wrong_reads = 0;
-    assert_ok(spw_program_create(&player.program));
-    assert_ok(spw_program_record(player.program, player.manager, NULL));
-    assert_ok(spw_frame_open(player.program, player.worker.stream, &player.frame));
+    player_enter(&player, NULL);
     return player;
 }
 
@@ -51,15 +56,20 @@ void player_reopen(struct player *player)
     assert_ok(spw_frame_open(player->program, player->worker.stream, &player->frame));
 }
 
-void player_close(struct player *player)
+void player_leave(struct player *player)
 {
     spw_frame_close(player->frame);
     spw_program_destroy(player->program);
-    assert_int_equal(manager_number(player->manager, "disk.reserved_bytes"), 0);
-    spw_manager_close(player->manager);
     free_bodies(player);
     for (int i = 0; i < KEYS; i++)
         free(player->lasting[i]);
+}
+
+void player_close(struct player *player)
+{
+    player_leave(player);
+    assert_int_equal(manager_number(player->manager, "disk.reserved_bytes"), 0);
+    spw_manager_close(player->manager);
     worker_close(&player->worker);
     assert_int_equal(wrong_reads, 0);
 }

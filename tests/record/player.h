@@ -44,6 +44,10 @@ struct player {
 struct player player_open(const char *kind, const char *settings);
 void player_close(struct player *player);
 
+/* The same on a manager that others use. Set `manager` and `timeout_ns`, and zero the rest. */
+void player_enter(struct player *player, const spw_options *options);
+void player_leave(struct player *player);
+
 /* In a new frame, which has no state. */
 void player_reopen(struct player *player);
 

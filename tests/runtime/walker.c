@@ -49,7 +49,6 @@ struct walker walker_open(spw_program *program, bool is_on_gpu)
                             .tensor_count = program_number(program, "program.tensors"),
                             .step_count = program_number(program, "program.steps")};
 
-    wrong_reads = 0;
     walker.tensors = calloc(walker.tensor_count, sizeof *walker.tensors);
     assert_ok(spw_frame_open(program, walker.worker.stream, &walker.frame));
     for (size_t i = 0; i < walker.tensor_count; i++)

@@ -55,8 +55,10 @@ static void deliver(void *context, void *item)
         read_garbled(attempt);
         return;
     }
-    if (disk_faults.stutters && sectors && random_below(&faulty->seed, 2))
+    if (disk_faults.stutters && sectors && random_below(&faulty->seed, 2)) {
         attempt->size_bytes = (1 + random_below(&faulty->seed, sectors)) * SPW_SECTOR_BYTES;
+        disk_faults.stutter_count += attempt->size_bytes < sectors * SPW_SECTOR_BYTES;
+    }
     faulty->real->submit(faulty->real, attempt);
 }
 

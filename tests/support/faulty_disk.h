@@ -15,6 +15,7 @@ extern struct disk_faults {
     atomic_bool garbles;  /* reads end with a bit flipped */
     atomic_int read_error, write_error;
     atomic_uint spared; /* a bit for each running engine, by age, that has none of these faults */
+    atomic_ulong stutter_count; /* of attempts that were cut short */
 } disk_faults;
 
 /* Holds the attempts of every running engine that is not spared, or lets those of all go. */
