@@ -40,6 +40,6 @@ struct gain gain_estimate(double *log_ratios, size_t count)
     }
     double mean = kept_sum / (double)kept;
     double error = sqrt(fmax(squares - sum * sum / (double)count, 0) / (double)(kept * (kept - 1)));
-    double margin = critical[spw_min(kept - 1, SPW_COUNT(critical)) - 1] * error;
+    double margin = critical[spw_min(spw_excess(kept, 2), SPW_COUNT(critical) - 1)] * error;
     return (struct gain){expm1(mean), expm1(mean - margin)};
 }

@@ -12,7 +12,7 @@ struct gain {
     double least; /* with a confidence of 99% */
 };
 
-/* From the logarithm of each pair's ratio. Sorts them. */
+/* From the logarithm of each pair's ratio, of at least GAIN_LEAST_PAIRS. Sorts them. */
 struct gain gain_estimate(double *log_ratios, size_t count);
 
 /* Sorts the values, of which there is at least one. */

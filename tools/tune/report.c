@@ -50,14 +50,15 @@ static void print_search(FILE *stream, const struct findings *findings)
         "the challenger is faster, and is adopted",
         "the challenger is as fast on less CPU, and is adopted",
         "the defaults stay, since nothing proved better",
-        "the defaults stay, since time ran out; raise --time-limit",
+        "the defaults stay, since --time-limit is too short to prove anything better",
         "there was nothing to search",
     };
     const struct outcome *outcome = &findings->outcome;
 
-    fprintf(stream, "Search      %zu trial%s of %zu setting%s\n", outcome->trial_count,
-            outcome->trial_count == 1 ? "" : "s", outcome->tuning_count,
-            outcome->tuning_count == 1 ? "" : "s");
+    if (outcome->trial_count)
+        fprintf(stream, "Search      %zu trial%s of %zu setting%s\n", outcome->trial_count,
+                outcome->trial_count == 1 ? "" : "s", outcome->tuning_count,
+                outcome->tuning_count == 1 ? "" : "s");
     for (enum knob knob = 0; knob < KNOBS; knob++) {
         if (!findings->refusals[knob][0])
             continue;

@@ -288,7 +288,7 @@ int search_run(const struct space *space, const struct instruments *instruments,
 
     *outcome = (struct outcome){
         .verdict = VERDICT_NO_TIME, .challenger = space->defaults, .chosen = space->defaults};
-    if (!affordable(&search, deadline_ns))
+    if (affordable(&search, deadline_ns) < least_confirming_trials)
         return 0;
     /* This warms the drives up, and shows what a measurement costs. */
     int status = measure(&search, "the defaults", &space->defaults, &unused);

@@ -10,8 +10,11 @@
 #include "host/memory.h"
 #include "tune/links.h"
 
-/* In percent of the limit: how long the first two stages may take, and when the others end. */
-enum { DEVICE_TAKES = 4, DRIVES_TAKE = 12, SEARCH_ENDS = 82, MODEL_ENDS = 95 };
+/* In percent of the limit: how long a stage may take, or when it must end. */
+enum { DEVICE_TAKES = 4, DRIVES_TAKE = 12, MODEL_TAKES = 30, SEARCH_ENDS = 82, MODEL_ENDS = 95 };
+
+#define SHORTEST_TRIAL_NS (20 * SPW_NS_PER_MS)
+#define LONGEST_TRIAL_NS (3 * SPW_NS_PER_S)
 
 #define PILOT_AREA_BYTES (4 * SPW_MIB)
 #define MOST_AREA_BYTES_PER_DRIVE (256 * SPW_MIB)
@@ -22,8 +25,7 @@ enum { DEVICE_TAKES = 4, DRIVES_TAKE = 12, SEARCH_ENDS = 82, MODEL_ENDS = 95 };
 
 /* What a first small rig tells of the drives together. */
 struct pilot {
-    double set_up_ns_per_byte; /* of an area */
-    double drain_ns_per_byte;  /* in flight at the end of a read and of a write */
+    double ns_per_area_byte; /* what a rig costs besides its trials */
     bool has_rings;
 };
 
@@ -119,16 +121,16 @@ static int fly_pilot(struct gauge *gauge, struct pilot *pilot, dev_t *devices)
     if (status)
         return status;
 
-    double write_ns_per_byte = 1e9 / (double)spw_max(write.forth.bytes_per_s, 1);
-    pilot->set_up_ns_per_byte = RIG_ROLES * write_ns_per_byte + FILLING_NS_PER_BYTE;
-    pilot->drain_ns_per_byte = write_ns_per_byte + 1e9 / (double)spw_max(read.forth.bytes_per_s, 1);
+    /* Both areas are written, and up to one more drains at the end of a trial each way. */
+    pilot->ns_per_area_byte = FILLING_NS_PER_BYTE +
+                              (RIG_ROLES + 1) * 1e9 / (double)spw_max(write.forth.bytes_per_s, 1) +
+                              1e9 / (double)spw_max(read.forth.bytes_per_s, 1);
     return 0;
 }
 
-/* The area whose rig costs about this much, besides its trials. */
 static uint64_t area_for(const struct pilot *pilot, uint64_t time_ns)
 {
-    return (uint64_t)((double)time_ns / (pilot->set_up_ns_per_byte + pilot->drain_ns_per_byte));
+    return (uint64_t)((double)time_ns / pilot->ns_per_area_byte);
 }
 
 /* Places on one device differ only by chance, so each gets the share of the best of them. */
@@ -226,14 +228,14 @@ static int search_tunings(struct gauge *gauge, const struct pilot *pilot)
     uint64_t area_bytes = spw_min(area_for(pilot, gauge->limit_ns / 150),
                                   MOST_AREA_BYTES_PER_DRIVE * findings->drives.count);
 
-    area_bytes = spw_max(area_bytes, spw_min(queue_bytes, area_for(pilot, gauge->limit_ns / 25)));
-    gauge->area_bytes = fit_area(gauge, area_bytes);
-    gauge->trial_ns = spw_min(spw_max(gauge->limit_ns / 250, 20 * SPW_NS_PER_MS), 3 * SPW_NS_PER_S);
+    gauge->area_bytes = fit_area(gauge, spw_max(area_bytes, spw_round_up(queue_bytes, SPW_MIB)));
     limit_space(gauge, pilot, &findings->space);
 
-    double ns_per_byte = pilot->set_up_ns_per_byte + pilot->drain_ns_per_byte;
-    struct instruments instruments = gauge_instruments(
-        gauge, gauge->trial_ns + (uint64_t)(ns_per_byte * (double)gauge->area_bytes));
+    /* Trials much shorter than their set-up would save little time, and add much noise. */
+    uint64_t rig_ns = (uint64_t)(pilot->ns_per_area_byte * (double)gauge->area_bytes);
+    gauge->trial_ns = spw_max(spw_min(gauge->limit_ns / 250, LONGEST_TRIAL_NS),
+                              spw_max(rig_ns / 2, SHORTEST_TRIAL_NS));
+    struct instruments instruments = gauge_instruments(gauge, rig_ns + gauge->trial_ns);
     return search_run(&findings->space, &instruments, gauge_time_at(gauge, SEARCH_ENDS),
                       &findings->outcome);
 }
@@ -257,7 +259,7 @@ static int survey_disk(struct gauge *gauge)
 
     /* This also proves that the chosen settings open. */
     uint64_t time_ns = spw_min(spw_time_left(gauge_time_at(gauge, MODEL_ENDS)),
-                               gauge->limit_ns / 100 * (MODEL_ENDS - SEARCH_ENDS));
+                               gauge->limit_ns / 100 * MODEL_TAKES);
     uint64_t deadline_ns = spw_deadline(time_ns);
     uint64_t area_bytes = spw_min(area_for(&pilot, time_ns / 3), gauge->area_bytes);
     status = gauge_open_tuned(gauge, &findings->outcome.chosen, fit_area(gauge, area_bytes), &rig);
