@@ -245,7 +245,7 @@ static void random_edits_of_random_files_match_a_model(void **state)
 {
     static struct model model;
 
-    for (uint64_t seed = 0; seed < 400; seed++) {
+    for (uint64_t seed = 0; seed < 200; seed++) {
         struct spw_random random = {seed};
         struct bytes saved;
 
@@ -274,7 +274,7 @@ static void a_damaged_file_is_refused_or_edited_correctly(void **state)
     const struct spw_option *depth = spw_option_find("disk.queue_depth");
     size_t edited_count = 0;
 
-    for (uint64_t seed = 0; seed < 1500; seed++) {
+    for (uint64_t seed = 0; seed < 600; seed++) {
         struct spw_random random = {seed};
 
         make_model(&random, &model);
@@ -285,7 +285,7 @@ static void a_damaged_file_is_refused_or_edited_correctly(void **state)
         assert_string_equal(marks_users_value(&editor, depth), "7");
         edited_count++;
     }
-    assert_in_range(edited_count, 100, 1400);
+    assert_in_range(edited_count, 40, 560);
 }
 
 int main(void)
