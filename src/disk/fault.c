@@ -14,8 +14,9 @@ struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, int result
 
     /* The API gives these three their own meanings. */
     bool is_plain = result && result != -EAGAIN && result != -ETIMEDOUT && result != -ENODATA;
-    return (struct spw_disk_fault){is_plain ? result : -EIO, result, attempt->writes,
-                                   .offset = attempt->offset};
+    return (struct spw_disk_fault){
+        is_plain ? result : -EIO, result, attempt->writes, .offset = attempt->offset,
+        .limit_bytes = result == -EFBIG ? spw_file_size_limit() : UINT64_MAX};
 }
 
 bool spw_fault_is_the_drives(const struct spw_disk_fault *fault)
@@ -54,11 +55,11 @@ static void describe_cause(const struct spw_disk_fault *fault, char *text, size_
 {
     const char *cause = fault->lent ? spw_lent_file_fault(fault->lent, fault->result) : NULL;
 
-    if (fault->result == -EFBIG && spw_file_size_limit() != UINT64_MAX)
+    if (fault->result == -EFBIG && fault->limit_bytes != UINT64_MAX)
         snprintf(text, room,
                  "the file size limit is %s; raise it with 'ulimit -f unlimited' or "
                  "LimitFSIZE=infinity",
-                 SPW_SIZE(spw_file_size_limit()));
+                 SPW_SIZE(fault->limit_bytes));
     else if (fault->neighbour)
         snprintf(text, room,
                  "the checksum differs, so that drive or that of '%.400s' gave wrong bytes",

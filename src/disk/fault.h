@@ -13,6 +13,7 @@ struct spw_disk_fault {
     const struct spw_drive *drive;     /* unless the file is lent */
     const struct spw_drive *neighbour; /* that holds the rest of a bad block, or NULL */
     uint64_t offset;                   /* in the file or device */
+    uint64_t limit_bytes;              /* with -EFBIG: the file size limit as it was then */
 };
 
 /* Of an attempt that ended with this result, which is 0 or less. */

@@ -20,13 +20,19 @@
 
 static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 
+#define SWAP                                                                        \
+    "bench swap --paths host_to_disk --ways one --block-size 64K --memory-span 2M " \
+    "--disk-span 2M --disk-queue-depth 1 --arena-size 0 --no-baselines"
+
 /* Each prints a result at once. */
-static const char *const quick_commands[] = {"run model.trace " TIERS,
+static const char *const quick_commands[] = {("run model.trace " TIERS),
                                              "schedule model.trace",
                                              "layout small.csv --algorithm greedy",
                                              "bench pool --replay small.csv",
+                                             (SWAP " --total 1M --repeats 1"),
+                                             "doctor --host-size 1M --device-kind none",
+                                             "tune --help",
                                              "config",
-                                             "doctor --help",
                                              "disk --help",
                                              "options",
                                              "--version"};
@@ -37,7 +43,7 @@ static int enter(void **state)
 
     put_file("model.trace", "spillway-trace 1\ntensor a 262144 state\ntensor b 262144 state\n"
                             "step one 1000 r=a w=a\nstep two 1000 r=b w=b\n");
-    put_file("kept", "as it was");
+    put_file("kept", "# as it was");
     for (size_t i = 0; i < SPW_COUNT(endings); i++)
         signal(endings[i], SIG_DFL);
     fflush(NULL);
@@ -51,7 +57,7 @@ static void assert_stopped_by(const struct process *process, int number)
     snprintf(notice, sizeof notice, "spillway: notice: stopped by SIG%s\n", sigabbrev_np(number));
     assert_contains(process->errors, notice);
     assert_int_equal(process->exit_status, 128 + number);
-    assert_string_equal(file_text("kept"), "as it was");
+    assert_string_equal(file_text("kept"), "# as it was");
     assert_int_equal(new_file_count(), 2);
 }
 
@@ -110,6 +116,8 @@ static void the_notice_takes_the_place_of_progress_and_no_file_is_touched(void *
     static const char *const cases[][2] = {
         {"run model.trace " TIERS " --iterations 1000000 --svg kept --perfetto new --disk-path .",
          "step "},
+        {SWAP " --time 100s --csv kept --svg new --disk-path .", "repeat 1 of"},
+        {"tune --device-kind none --config kept --disk-path .", " s of 60: "},
     };
     struct process process;
 

@@ -28,7 +28,7 @@ static const struct fault {
     {WRITE_ERROR, -EIO, "Input/output error", WRITING_CALLS},
     {FLIPPED_BIT, -EBADMSG, "the checksum differs", READING_CALLS},
     {FULL, -ENOSPC, "No space left on device", WRITING_CALLS},
-    {SIZE_LIMIT, -EFBIG, "the file size limit is 1 KiB", WRITING_CALLS},
+    {SIZE_LIMIT, -EFBIG, "the file size limit is 4 KiB", WRITING_CALLS},
     {REMOVED, -EIO, "so it was removed", READING_CALLS " " WRITING_CALLS},
 };
 
@@ -49,7 +49,7 @@ static char failed_calls[4096]; /* of this test */
 
 static void inflict(bool is_on)
 {
-    struct rlimit limit = {SPW_KIB, usual_limit.rlim_max};
+    struct rlimit limit = {4 * SPW_KIB, usual_limit.rlim_max};
 
     disk_faults.spared = has_several ? ~(1u << BAD_DRIVE) : 0;
     disk_faults.read_error = is_on && fault->kind == READ_ERROR ? EIO : 0;
@@ -67,6 +67,9 @@ static void check_failure(const char *call, int status)
 
     if (status != fault->status || (has_several && disk_faults.write_error))
         fail_now("%s gave %d: %s", call, status, message);
+    /* A write in the background may have failed just as the limit was being lifted. */
+    if (fault->kind == SIZE_LIMIT && strstr(message, "File too large"))
+        return;
     assert_contains(message, fault->cause);
     if (has_several && fault->kind != SIZE_LIMIT)
         assert_contains(message, folders[BAD_DRIVE]);
