@@ -12,8 +12,8 @@ trap 'rm -rf "$copy"' EXIT
 trap 'exit 1' HUP INT TERM
 
 cp -R --parents bench contrib docs tests/run.sh "$copy"
-for program in "$@" "$build/spillway" "$build/libspillway.so.1" "$build"/tests/spillway-*; do
-    [ -e "$program" ] || continue
+helpers=$(find "$build/tests" -type f -perm -u+x ! -name 'test_*' ! -name '*-on-gpu')
+for program in "$@" "$build/spillway" "$build/libspillway.so.1" $helpers; do
     mkdir -p "$copy/$(dirname "$program")"
     strip --strip-debug -o "$copy/$program" "$program"
 done

@@ -66,11 +66,11 @@ $(BUILD)/tests/confine: $(BUILD)/obj/tests/confine.o $(BUILD)/obj/tests/support/
 	@echo "  LINK  $@"
 	@$(LINK) $^ -o $@
 
-# Some suites ask nothing of the system. Fewer yet can tell a low memlock limit with io_uring from
-# one without it.
+# All suites that ask anything of the system run in the container. Those that set up arenas and
+# rings also run with io_uring allowed, where the memlock limit refuses its buffers.
 suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
-CONTAINER_TESTS := $(filter-out $(call suites,base format layout plan),$(TESTS)) $(EXAMPLES)
-USER_TESTS := $(call suites,command disk host manager transfer) $(EXAMPLES)
+CONTAINER_TESTS := $(filter-out $(call suites,base config fake_cuda format layout plan),$(TESTS)) $(EXAMPLES)
+USER_TESTS := $(call suites,command disk doctor host manager swap transfer) $(EXAMPLES)
 
 .PHONY: test-confined
 test-confined: all $(BUILD)/tests/confine $(CONTAINER_TESTS) $(FAKE_COMMAND)

@@ -19,7 +19,7 @@ static void the_json_report_has_what_scripts_rely_on(void **state)
 {
     json_t *report = clean_report(spillway(
         "run %s " SMALL_TIERS " --json --policy overlap --verify sample --device-bandwidth 1e15 "
-        "--disk-read-bandwidth 100MB --disk-write-bandwidth 1GB/s",
+        "--disk-read-bandwidth 100MB --disk-write-bandwidth 1GB/s --program-drift 0",
         trace));
     uint64_t read_bytes = report_number(report, "bytes_per_iteration", "disk_read");
 
