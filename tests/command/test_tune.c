@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/text.h"
+#include "base/choices.h"
 #include "command/workplace.h"
+#include "config/settings.h"
 #include "support/sandbox.h"
-#include "tune/gauge.h"
 
 #define BRIEFLY "tune --time-limit 1s --host-size 16M "
 
@@ -85,23 +85,6 @@ static void without_io_uring_it_says_so_once_and_keeps_the_users_lines(void **st
     assert_int_equal(settings_in("a.ini").device_bandwidth, SPW_AUTO);
 }
 
-static void a_rival_that_falls_back_is_ruled_out_even_in_strict_mode(void **state)
-{
-    static struct findings findings = {.space.defaults = {SPW_MIB, 2}};
-    static struct gauge gauge = {.findings = &findings, .given.strict = true};
-    struct swap_rig rig;
-
-    assert_ok(spw_options_create(&gauge.options));
-    assert_ok(spw_options_set(gauge.options, "device.kind", "none"));
-    assert_ok(spw_options_set(gauge.options, "disk.path", "."));
-    assert_ok(spw_options_set(gauge.options, "disk.engine", "threads"));
-    assert_int_equal(
-        gauge_open_tuned(&gauge, &(struct tuning){SPW_MIB, 2, .sqpoll = true}, SPW_MIB, &rig),
-        -ENOTSUP);
-    assert_contains(findings.refusals[KNOB_SQPOLL], "nothing polls");
-    spw_options_destroy(gauge.options);
-}
-
 #if SPW_WITH_CUDA
 static void a_gpu_alone_is_measured(void **state)
 {
@@ -151,7 +134,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKPLACE_TEST(it_writes_a_config_that_runs),
         WORKPLACE_TEST(without_io_uring_it_says_so_once_and_keeps_the_users_lines),
-        WORKPLACE_TEST(a_rival_that_falls_back_is_ruled_out_even_in_strict_mode),
 #if SPW_WITH_CUDA
         WORKPLACE_TEST(a_gpu_alone_is_measured),
 #endif

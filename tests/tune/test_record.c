@@ -161,7 +161,8 @@ static void edits_made_meanwhile_survive(void **state)
 
 static void what_no_longer_applies_goes_back_to_auto(void **state)
 {
-    findings.device = (struct device_findings){true, SPW_DEVICE_CUDA, "", 0, 25e9, 24e9, 9000};
+    findings.device =
+        (struct device_findings){true, SPW_DEVICE_CUDA, "", 0, 25000000000, 24000000000, 9000};
     give_flag("disk.path", "/a,/b");
     start(NULL);
     assert_contains(finish(), "\n[device]\nbandwidth = 24.00GB/s ");

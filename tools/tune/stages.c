@@ -228,6 +228,9 @@ static int search_tunings(struct gauge *gauge, const struct pilot *pilot)
     uint64_t area_bytes = spw_min(area_for(pilot, gauge->limit_ns / 150),
                                   MOST_AREA_BYTES_PER_DRIVE * findings->drives.count);
 
+    /* With many drives, that alone would leave no room to try a longer queue. */
+    if (area_for(pilot, gauge->limit_ns / 50) >= 2 * queue_bytes)
+        area_bytes = spw_max(area_bytes, 2 * queue_bytes);
     gauge->area_bytes = fit_area(gauge, spw_max(area_bytes, spw_round_up(queue_bytes, SPW_MIB)));
     limit_space(gauge, pilot, &findings->space);
 
