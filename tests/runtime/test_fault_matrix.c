@@ -122,9 +122,10 @@ static bool must_repeat(struct trial *trial, int status)
 }
 
 /* Makes the call, which takes a timeout last, under the fault and then until it succeeds. */
-#define ENDURE(call, ...)                         \
-    for (struct trial trial = begin_trial(#call); \
-         must_repeat(&trial, call(__VA_ARGS__, trial.timeout_ns));)
+#define ENDURE(call, ...)                                           \
+    for (struct trial trial = begin_trial(#call);                   \
+         must_repeat(&trial, call(__VA_ARGS__, trial.timeout_ns));) \
+    continue
 
 static int hold(spw_frame *frame, spw_tensor tensor, spw_output **output, uint64_t timeout_ns)
 {

@@ -60,7 +60,8 @@ static int close_lent_state(void **state)
     assert_ok(spw_frame_flush(walker.frame, PATIENCE_NS));
     lender_assert_returned(&lender, &walker);
     assert_ok(spw_manager_drain(manager, PATIENCE_NS));
-    disk_stall(file_system_stalls = true);
+    file_system_stalls = true;
+    disk_stall(true);
     walker_close(&walker);
     spw_manager_close(manager);
     file_system_stalls = false;
