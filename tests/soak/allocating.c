@@ -60,4 +60,4 @@ void venue_clear_trays(struct venue *venue)
             check_and_free(venue->pools[tier], atomic_exchange(&venue->trays[tier][i], NULL));
 }
 
-const struct trade allocating_trade = {"allocating", start, take_turn, NULL};
+const struct trade allocating_trade = {"allocating", start, take_turn, NULL, NULL};

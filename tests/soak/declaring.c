@@ -72,4 +72,4 @@ static void finish(struct hand *hand)
     walker_close(hand->work);
 }
 
-const struct trade declaring_trade = {"declaring", start, take_turn, finish};
+const struct trade declaring_trade = {"declaring", start, take_turn, finish, NULL};

@@ -49,4 +49,4 @@ static void finish(struct hand *hand)
         assert_ok(keepsake_release(&lesson->keepsakes[i], &(struct worker){0}));
 }
 
-const struct trade learning_trade = {"learning", start, take_turn, finish};
+const struct trade learning_trade = {"learning", start, take_turn, finish, NULL};

@@ -57,4 +57,13 @@ static void finish(struct hand *hand)
     player_leave(&((struct recital *)hand->work)->player);
 }
 
-const struct trade recording_trade = {"recording", start, take_turn, finish};
+/* The player keeps the bytes of an iteration until the next begins. */
+static void rest(struct hand *hand)
+{
+    struct recital *recital = hand->work;
+
+    player_begin(&recital->player);
+    player_abandon(&recital->player);
+}
+
+const struct trade recording_trade = {"recording", start, take_turn, finish, rest};

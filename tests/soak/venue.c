@@ -48,7 +48,7 @@ void venue_open(struct venue *venue, bool stays, uint64_t *seed)
     size_t drive_count = stays ? MOST_DRIVES : 1 + random_below(seed, MOST_DRIVES);
     const char *engine = one_time_in(seed, 2) ? "threads" : "auto";
 
-    *venue = (struct venue){.name = stays ? "staying" : "passing"};
+    *venue = (struct venue){.name = stays ? "staying" : "passing", .stays = stays};
     disk_faults.seed = random_next(seed);
     disk_faults.max_delay_us = !stays && one_time_in(seed, 2) ? 300 : 0;
     open_on_drives(
@@ -159,16 +159,34 @@ static void *work_for_a_round(void *argument)
         take_turn(hand);
     if (!hand->stays)
         finish(hand);
+    else if (hand->trade->rest)
+        hand->trade->rest(hand);
     for (int i = 0; i < HELD_OUTPUTS; i++)
         release_output(&hand->held[i]);
     return NULL;
 }
 
+/*
+ * A pool keeps a cache for each address that a thread has had, up to a limit that would take many
+ * rounds to reach. So the threads of the manager that stays get the same stacks in every round.
+ */
+static void start_thread(struct hand *hand, size_t index)
+{
+    static _Alignas(4096) char stacks[HANDS][4 * SPW_MIB];
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    if (hand->venue->stays)
+        assert_int_equal(pthread_attr_setstack(&attributes, stacks[index], sizeof *stacks), 0);
+    assert_int_equal(pthread_create(&hand->thread, &attributes, work_for_a_round, hand), 0);
+    pthread_attr_destroy(&attributes);
+}
+
 void venue_start(struct venue *venue)
 {
     venue->is_closing_time = false;
-    for (struct hand *hand = venue->hands; hand < venue->hands + HANDS; hand++)
-        assert_int_equal(pthread_create(&hand->thread, NULL, work_for_a_round, hand), 0);
+    for (size_t i = 0; i < HANDS; i++)
+        start_thread(&venue->hands[i], i);
 }
 
 void venue_stop(struct venue *venue)

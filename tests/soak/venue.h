@@ -16,6 +16,7 @@ struct trade {
     void *(*start)(struct hand *hand); /* gives the hand's `work`, or NULL if it keeps nothing */
     void (*take_turn)(struct hand *hand);
     void (*finish)(struct hand *hand);
+    void (*rest)(struct hand *hand); /* optional: frees what the rig holds more of at some times */
 };
 
 extern const struct trade declaring_trade, recording_trade, learning_trade, allocating_trade;
@@ -43,6 +44,7 @@ struct hand {
 
 struct venue {
     const char *name;
+    bool stays;
     spw_manager *manager;
     spw_pool *pools[SPW_TIER_DISK];            /* by tier; NULL where there is no room */
     void *_Atomic trays[SPW_TIER_DISK][TRAYS]; /* with blocks, for any thread to check and free */
