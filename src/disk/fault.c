@@ -5,17 +5,24 @@
 
 #include "base/units.h"
 
-struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, int result)
+struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, const struct spw_drive *drive,
+                                   int result)
 {
+    bool is_limited = attempt->writes && !(drive && drive->file.raw_bytes);
+
     /* Direct I/O that the limit cuts to part of a sector is refused, or ends there. */
-    if ((result == -EINVAL || result == -EIO) && attempt->writes &&
+    if ((result == -EINVAL || result == -EIO) && is_limited &&
         attempt->offset + attempt->size_bytes > spw_file_size_limit())
         result = -EFBIG;
 
     /* The API gives these three their own meanings. */
     bool is_plain = result && result != -EAGAIN && result != -ETIMEDOUT && result != -ENODATA;
     return (struct spw_disk_fault){
-        is_plain ? result : -EIO, result, attempt->writes, .offset = attempt->offset,
+        is_plain ? result : -EIO,
+        result,
+        attempt->writes,
+        .drive = drive,
+        .offset = attempt->offset,
         .limit_bytes = result == -EFBIG ? spw_file_size_limit() : UINT64_MAX};
 }
 

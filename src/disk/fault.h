@@ -16,8 +16,9 @@ struct spw_disk_fault {
     uint64_t limit_bytes;              /* with -EFBIG: the file size limit as it was then */
 };
 
-/* Of an attempt that ended with this result, which is 0 or less. */
-struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, int result);
+/* Of an attempt that ended with this result, which is 0 or less. `drive` may be NULL. */
+struct spw_disk_fault spw_fault_of(const struct spw_attempt *attempt, const struct spw_drive *drive,
+                                   int result);
 
 /* Whether another drive might do better. */
 bool spw_fault_is_the_drives(const struct spw_disk_fault *fault);

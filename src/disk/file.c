@@ -13,6 +13,13 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
+const char *spw_remedy_for(int error, const char *usual)
+{
+    return error == EMFILE ? "each drive takes a descriptor and each ring two, so raise 'ulimit "
+                             "-n' or LimitNOFILE"
+                           : usual;
+}
+
 /* For file systems without O_TMPFILE. The name exists only between these two calls. */
 static int create_and_unlink(const char *directory)
 {
@@ -33,10 +40,10 @@ static int create(struct spw_spill_file *file)
         file->fd = create_and_unlink(file->path);
     if (file->fd >= 0)
         return 0;
-    return spw_fail(-errno,
-                    "cannot create a spill file in '%s': %s; disk.path must be a directory that "
-                    "this user can write to, or a block device",
-                    file->path, spw_errno_text(errno));
+    return spw_fail(-errno, "cannot create a spill file in '%s': %s; %s", file->path,
+                    spw_errno_text(errno),
+                    spw_remedy_for(errno, "disk.path must be a directory that "
+                                          "this user can write to, or a block device"));
 }
 
 uint64_t spw_spill_file_room(const struct spw_spill_file *file)

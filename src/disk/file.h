@@ -34,6 +34,9 @@ uint64_t spw_spill_file_capacity(const struct spw_spill_file *file);
 /* What its file system has free for an ordinary user. */
 uint64_t spw_spill_file_room(const struct spw_spill_file *file);
 
+/* What to do about an errno from making a descriptor: `usual`, unless there are too many. */
+const char *spw_remedy_for(int error, const char *usual);
+
 bool spw_file_is_in_memory(int fd);
 
 /* RLIMIT_FSIZE, or UINT64_MAX if there is none. */

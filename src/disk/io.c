@@ -68,30 +68,57 @@ static void retire(struct spw_disk_io *io, struct spw_drive *drive)
     fallbacks->log(fallbacks->log_context, spw_last_error());
 }
 
-/* True if the write can go on with another drive. */
-static bool change_drive(struct spw_disk_io *io, struct spw_drive *drive)
+/* Has the engine's thread do what may block, since the submitter's may hold locks. */
+static void hand_over(struct spw_disk_io *io, struct spw_engine *engine, int fd,
+                      void (*work)(struct spw_attempt *attempt, int64_t result))
 {
-    if (!io->writes || !spw_fault_is_the_drives(&io->fault))
-        return false;
-    retire(io, drive);
-    spw_stripes_evacuate(&io->disk->stripes, io->position);
-    return spw_stripes_drive_at(&io->disk->stripes, io->position) != drive;
+    io->attempt = (struct spw_attempt){fd, .memory = landing(io), .ended = work};
+    engine->submit(engine, &io->attempt);
+}
+
+/*
+ * False if `work` will be called again instead. A file that grows waits for its own I/O, so a
+ * thread that has to poll for that I/O must not wait for whoever grows it.
+ */
+static bool evacuate(struct spw_disk_io *io,
+                     void (*work)(struct spw_attempt *attempt, int64_t result))
+{
+    struct spw_drive *drive = io->drive;
+
+    if (spw_stripes_evacuate(&io->disk->stripes, io->position, !drive->engine->traits.iopoll))
+        return true;
+    hand_over(io, drive->engine, drive->file.fd, work);
+    return false;
+}
+
+static void leave_failed_drive(struct spw_attempt *attempt, int64_t result)
+{
+    struct spw_disk_io *io = SPW_CONTAINER(attempt, struct spw_disk_io, attempt);
+
+    (void)result;
+    if (!evacuate(io, leave_failed_drive))
+        return;
+    if (spw_stripes_drive_at(&io->disk->stripes, io->position) != io->drive)
+        attempt_rest(io);
+    else
+        io->done(io, io->fault.status);
 }
 
 static void attempt_failed(struct spw_disk_io *io, int result)
 {
     struct spw_drive *drive = io->drive;
 
-    io->fault = spw_fault_of(&io->attempt, result);
+    io->fault = spw_fault_of(&io->attempt, drive, result);
     io->fault.lent = io->lent.file;
-    io->fault.drive = drive;
     io->retries = 0;
     if (drive)
         drive->errors++;
-    if (drive && change_drive(io, drive))
-        attempt_rest(io);
-    else
+    if (drive && io->writes && spw_fault_is_the_drives(&io->fault)) {
+        retire(io, drive);
+        leave_failed_drive(&io->attempt, 0);
+    } else {
         io->done(io, io->fault.status);
+    }
 }
 
 static void credit(struct spw_drive *drive, bool writes, uint64_t size_bytes)
@@ -171,21 +198,13 @@ static void attempt_rest(struct spw_disk_io *io)
     engine->submit(engine, &io->attempt);
 }
 
-/* Has the engine's thread do what may block, since the submitter's may hold locks. */
-static void hand_over(struct spw_disk_io *io, struct spw_engine *engine, int fd,
-                      void (*work)(struct spw_attempt *attempt, int64_t result))
-{
-    io->attempt = (struct spw_attempt){fd, .memory = landing(io), .ended = work};
-    engine->submit(engine, &io->attempt);
-}
-
 static void leave_retired_drive(struct spw_attempt *attempt, int64_t result)
 {
     struct spw_disk_io *io = SPW_CONTAINER(attempt, struct spw_disk_io, attempt);
 
     (void)result;
-    spw_stripes_evacuate(&io->disk->stripes, io->position);
-    attempt_rest(io);
+    if (evacuate(io, leave_retired_drive))
+        attempt_rest(io);
 }
 
 static void go_on(struct spw_disk_io *io)

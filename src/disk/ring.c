@@ -1,11 +1,14 @@
 #include "disk/ring.h"
 
+#include <sched.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "disk/file.h"
 #include "host/node.h"
 
 /* Completions are checksummed on this thread. After this much it refills the drive's queue. */
@@ -28,6 +31,7 @@ struct spw_ring {
     struct spw_attempts waiting;
     bool needs_wake; /* the thread will not look at `waiting` again unless it is woken */
     bool stopping;
+    atomic_uint waker_count; /* threads that are about to write to `wake_fd` */
 };
 
 /* Such a ring cannot read the eventfd. It spins while it has work, and otherwise sleeps outside. */
@@ -166,9 +170,13 @@ void spw_ring_submit(struct spw_ring *ring, struct spw_attempt *attempt)
     spw_attempts_push(&ring->waiting, attempt);
     bool wake = ring->needs_wake;
     ring->needs_wake = false;
-    pthread_mutex_unlock(&ring->lock);
     if (wake)
+        ring->waker_count++;
+    pthread_mutex_unlock(&ring->lock);
+    if (wake) {
         eventfd_write(ring->wake_fd, 1);
+        ring->waker_count--;
+    }
 }
 
 static void destroy(struct spw_ring *ring)
@@ -185,6 +193,9 @@ void spw_ring_stop(struct spw_ring *ring)
     pthread_mutex_unlock(&ring->lock);
     eventfd_write(ring->wake_fd, 1);
     pthread_join(ring->thread, NULL);
+    /* An attempt can end before the thread that submitted it has got round to waking this one. */
+    while (ring->waker_count)
+        sched_yield();
     destroy(ring);
 }
 
@@ -198,7 +209,8 @@ int spw_ring_start(const struct spw_engine_request *request, struct spw_ring_gra
     *started = (struct spw_ring){
         .request = *request, .wake_fd = eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
     int status = started->wake_fd < 0
-                     ? spw_fail(-errno, "cannot create an eventfd: %s", spw_errno_text(errno))
+                     ? spw_fail(-errno, "cannot create an eventfd for a ring: %s; %s",
+                                spw_errno_text(errno), spw_remedy_for(errno, "lower disk.threads"))
                      : 0;
     sem_init(&started->set_up, 0, 0);
     if (!status)

@@ -123,8 +123,54 @@ static int provide(struct spw_stripes *stripes, size_t first, size_t count,
     return status;
 }
 
+/* The most that the working drives could still take. Those on one file system share its room. */
+static uint64_t most_room(const struct spw_stripes *stripes)
+{
+    uint64_t apart_bytes = 0, shared_bytes = 0;
+
+    for (size_t i = 0; i < stripes->drive_count; i++) {
+        const struct spw_drive *drive = &stripes->drives[i];
+        const struct spw_spill_file *file = &drive->file;
+        uint64_t used_bytes = stripes->deal.used_bytes[i];
+        bool is_counted = false;
+
+        if (drive->state == SPW_DRIVE_RETIRED)
+            continue;
+        for (const struct spw_drive *other = stripes->drives; other < drive; other++)
+            is_counted |= other->device == drive->device && other->state != SPW_DRIVE_RETIRED;
+        apart_bytes += spw_excess(spw_spill_file_capacity(file), used_bytes);
+        shared_bytes +=
+            (file->raw_bytes ? file->raw_bytes
+                             : file->size_bytes + (is_counted ? 0 : spw_spill_file_room(file))) -
+            used_bytes;
+    }
+    return spw_min(apart_bytes, shared_bytes);
+}
+
+/*
+ * Dealing out what cannot fit would take memory for every stripe, and fill the drives until it
+ * failed. So one drive is asked for all of it: that says why not, unless room has just been made.
+ */
+static int check_room(struct spw_stripes *stripes, size_t count)
+{
+    uint64_t dealt_bytes = stripes->list.count * stripes->stripe_bytes;
+    uint64_t size_bytes = spw_min(count * stripes->stripe_bytes, stripes->size_bytes - dealt_bytes);
+
+    if (size_bytes <= most_room(stripes))
+        return 0;
+    size_t index = first_working_drive(stripes);
+    struct spw_spill_file *file = &stripes->drives[index].file;
+    int status = spw_spill_file_grow(file, stripes->deal.used_bytes[index] + size_bytes);
+    spw_spill_file_shrink(file, stripes->deal.used_bytes[index]);
+    return status;
+}
+
 static int append(struct spw_stripes *stripes, size_t count)
 {
+    int status = check_room(stripes, count);
+    if (status)
+        return status;
+
     pthread_mutex_lock(&stripes->lock);
     bool has_room = SPW_ARRAY_RESERVE(&stripes->list, count);
     pthread_mutex_unlock(&stripes->lock);
@@ -132,7 +178,7 @@ static int append(struct spw_stripes *stripes, size_t count)
         return -ENOMEM;
 
     size_t first = stripes->list.count;
-    int status = provide(stripes, first, count, &stripes->list.items[first]);
+    status = provide(stripes, first, count, &stripes->list.items[first]);
     pthread_mutex_lock(&stripes->lock);
     stripes->list.count += status ? 0 : count;
     pthread_mutex_unlock(&stripes->lock);
@@ -236,26 +282,28 @@ static void move(struct spw_stripes *stripes, size_t index)
     pthread_mutex_unlock(&stripes->lock);
 }
 
-void spw_stripes_evacuate(struct spw_stripes *stripes, uint64_t offset)
+bool spw_stripes_evacuate(struct spw_stripes *stripes, uint64_t offset, bool waits)
 {
-    if (stripes->drive_count == 1)
-        return;
-    pthread_mutex_lock(&stripes->deal_lock);
+    if (spw_stripes_drive_at(stripes, offset)->state != SPW_DRIVE_RETIRED)
+        return true;
+    if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&stripes->deal_lock))
+        return false;
     if (spw_stripes_drive_at(stripes, offset)->state == SPW_DRIVE_RETIRED)
         move(stripes, offset / stripes->stripe_bytes);
     pthread_mutex_unlock(&stripes->deal_lock);
+    return true;
 }
 
 bool spw_stripes_retire(struct spw_stripes *stripes, struct spw_drive *drive)
 {
     bool has_heir = false;
 
-    pthread_mutex_lock(&stripes->deal_lock);
+    pthread_mutex_lock(&stripes->lock);
     for (size_t i = 0; i < stripes->drive_count; i++)
         has_heir |= &stripes->drives[i] != drive && stripes->drives[i].state != SPW_DRIVE_RETIRED;
     bool is_news = drive->state != SPW_DRIVE_RETIRED;
     if (is_news)
         drive->state = has_heir ? SPW_DRIVE_RETIRED : SPW_DRIVE_FAILING;
-    pthread_mutex_unlock(&stripes->deal_lock);
+    pthread_mutex_unlock(&stripes->lock);
     return is_news && has_heir;
 }

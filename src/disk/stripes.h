@@ -51,8 +51,11 @@ struct spw_strip spw_stripes_to_write(struct spw_stripes *stripes, uint64_t offs
 /* The drive that a write at `offset` would go to. */
 struct spw_drive *spw_stripes_drive_at(struct spw_stripes *stripes, uint64_t offset);
 
-/* Moves the stripe at `offset` if its drive is retired and another has room. It may block. */
-void spw_stripes_evacuate(struct spw_stripes *stripes, uint64_t offset);
+/*
+ * Moves the stripe at `offset` if its drive is retired and another has room. It may block on that
+ * other drive. While files grow it waits its turn if `waits`, and otherwise gives false.
+ */
+bool spw_stripes_evacuate(struct spw_stripes *stripes, uint64_t offset, bool waits);
 
 /* Retires the drive, unless it is the last one that works. True if this call did. */
 bool spw_stripes_retire(struct spw_stripes *stripes, struct spw_drive *drive);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "disk/file.h"
 #include "disk/ring.h"
 #include "host/memory.h"
 
@@ -69,10 +70,11 @@ static int add_ring(struct uring *uring, struct spw_engine_request *request,
 
     int status = spw_ring_start(request, &grant, &uring->rings[traits->thread_count]);
     if (grant.refused.ring)
-        return spw_fail(status,
-                        "io_uring is unavailable (%s); allow it in the container's seccomp "
-                        "profile and in the sysctl kernel.io_uring_disabled",
-                        spw_errno_text(grant.refused.ring));
+        return spw_fail(status, "io_uring is unavailable (%s); %s",
+                        spw_errno_text(grant.refused.ring),
+                        spw_remedy_for(-grant.refused.ring,
+                                       "allow it in the container's seccomp "
+                                       "profile and in the sysctl kernel.io_uring_disabled"));
     if (status)
         return status;
     traits->thread_count++;

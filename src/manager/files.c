@@ -7,9 +7,6 @@
 #include "host/populate.h"
 #include "manager/manager.h"
 
-/* Bounce slots lie outside the budgets, so that they work with any host tier, or none. */
-#define MOST_BOUNCE_BYTES (16 * SPW_MIB)
-
 static int map_bounce(struct spw_manager *manager, struct spw_bounce *bounce)
 {
     char *slots =
@@ -39,12 +36,13 @@ static int map_bounce(struct spw_manager *manager, struct spw_bounce *bounce)
 static int provide_bounce(struct spw_manager *manager, enum spw_link link,
                           struct spw_bounce *bounce)
 {
-    struct spw_chunking chunking = manager->chunking;
-    uint64_t most_bytes = spw_round_down(MOST_BOUNCE_BYTES / chunking.depth, SPW_BLOCK_BYTES);
+    struct spw_chunking chunking = {manager->chunking.chunk_bytes,
+                                    spw_lent_depth(manager->chunking.depth)};
+    uint64_t most_bytes = spw_round_down(SPW_MOST_BOUNCE_BYTES / chunking.depth, SPW_BLOCK_BYTES);
 
     if (bounce->slots)
         return 0;
-    chunking.chunk_bytes = spw_min(chunking.chunk_bytes, spw_max(most_bytes, SPW_BLOCK_BYTES));
+    chunking.chunk_bytes = spw_min(chunking.chunk_bytes, most_bytes);
     bounce->size_bytes = spw_bounce_bytes(chunking);
 
     int status = map_bounce(manager, bounce);

@@ -4,12 +4,15 @@
 
 #include "transfer/mover.h"
 
+/* What a chunk has to pass its bytes through: nothing, a staging slot, or one for lent files. */
+enum spw_chunk_kind { SPW_CHUNK_PLAIN, SPW_CHUNK_STAGED, SPW_CHUNK_LENT, SPW_CHUNK_KINDS };
+
 /* A chunk crosses one link, or two if it is staged. Each crossing is a leg. */
 struct spw_chunk {
     struct spw_mover *mover;
     struct spw_mover_lane *lane;
-    char *slot, *bounce; /* for the spill file, and for lent ones */
-    bool has_slots;
+    enum spw_chunk_kind kind;
+    char *slot;
     struct spw_queue_link idle;
     struct spw_transfer *transfer; /* NULL while it is idle */
     uint64_t offset, size_bytes;
@@ -21,9 +24,9 @@ struct spw_chunk {
 
 /* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
 struct spw_mover_lane {
-    struct spw_tree waiting;  /* transfers with chunks still to issue, by rank */
-    struct spw_queue idle[2]; /* chunks without a slot, and with one */
-    struct spw_chunk *chunks;
+    struct spw_tree waiting; /* transfers with chunks still to issue, by rank */
+    struct spw_queue idle[SPW_CHUNK_KINDS];
+    struct spw_chunk *chunks; /* those for lent files first */
     uint64_t chunk_bytes, lent_chunk_bytes;
     uint64_t queue_bytes, busy_bytes; /* that chunks in flight may count for, and do */
     unsigned chunk_count;

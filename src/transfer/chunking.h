@@ -3,6 +3,7 @@
 #define SPW_TRANSFER_CHUNKING_H
 
 #include "base/numbers.h"
+#include "spillway.h"
 
 /* Chunks to keep in flight in each direction of the disk. Staging takes a slot for each. */
 struct spw_chunking {
@@ -22,6 +23,15 @@ static inline unsigned spw_most_requests(uint64_t depth)
 static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
 {
     return 2 * chunking.chunk_bytes * chunking.depth;
+}
+
+/* Slots for lent files lie outside the budgets, so that they work with any host tier, or none. */
+#define SPW_MOST_BOUNCE_BYTES (16 * SPW_MIB)
+
+/* Each of those holds at least a block. */
+static inline unsigned spw_lent_depth(unsigned depth)
+{
+    return (unsigned)spw_min(depth, SPW_MOST_BOUNCE_BYTES / SPW_BLOCK_BYTES);
 }
 
 /* The slots that one direction needs for lent files, whose chunks meet one sector more. */

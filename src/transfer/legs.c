@@ -40,7 +40,7 @@ static struct spw_lent_io lent_io_of(const struct spw_chunk *chunk, const struct
         spw_is_staged(transfer) ||
         ((uintptr_t)memory | disk->disk_offset | chunk->size_bytes) % SPW_SECTOR_BYTES == 0;
 
-    return (struct spw_lent_io){disk->file, disk->file && !is_in_place ? chunk->bounce : NULL,
+    return (struct spw_lent_io){disk->file, disk->file && !is_in_place ? chunk->slot : NULL,
                                 seam_bytes(transfer, chunk->offset),
                                 seam_bytes(transfer, chunk->offset + chunk->size_bytes)};
 }
@@ -84,7 +84,7 @@ static void start_leg(struct spw_chunk *chunk, struct spw_endpoint from, struct 
 static struct spw_endpoint slot_of(const struct spw_chunk *chunk)
 {
     const struct spw_endpoint *disk = spw_disk_side(chunk->transfer);
-    char *slot = disk->file ? chunk->bounce + disk->disk_offset % SPW_SECTOR_BYTES : chunk->slot;
+    char *slot = chunk->slot + (disk->file ? disk->disk_offset % SPW_SECTOR_BYTES : 0);
 
     return (struct spw_endpoint){.tier = SPW_TIER_HOST, .memory = slot};
 }

@@ -43,7 +43,9 @@ static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_la
                                     struct spw_transfer *transfer)
 {
     bool is_lent = spw_disk_side(transfer)->file;
-    struct spw_queue *idle = &lane->idle[is_lent || spw_is_staged(transfer)];
+    struct spw_queue *idle = &lane->idle[is_lent                   ? SPW_CHUNK_LENT
+                                         : spw_is_staged(transfer) ? SPW_CHUNK_STAGED
+                                                                   : SPW_CHUNK_PLAIN];
     uint64_t size_bytes = spw_min(is_lent ? lane->lent_chunk_bytes : lane->chunk_bytes,
                                   transfer->size_bytes - transfer->issued_bytes);
 
@@ -102,7 +104,7 @@ static bool end_chunk(struct spw_mover *mover, struct spw_chunk *chunk)
     transfer->chunks_in_flight--;
     chunk->transfer = NULL;
     lane->busy_bytes -= weight_bytes(lane, chunk->size_bytes);
-    spw_queue_push(&lane->idle[chunk->has_slots], &chunk->idle);
+    spw_queue_push(&lane->idle[chunk->kind], &chunk->idle);
 
     bool finished = !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
     transfer->is_under_way = !finished;
@@ -196,7 +198,9 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
                      char *slots)
 {
     struct spw_mover_lane *lane = &mover->lanes[link];
-    unsigned count = chunking.depth + spw_most_requests(chunking.depth);
+    unsigned first_staged = spw_lent_depth(chunking.depth),
+             first_plain = first_staged + chunking.depth;
+    unsigned count = first_plain + spw_most_requests(chunking.depth);
 
     lane->chunk_bytes = chunking.chunk_bytes;
     lane->queue_bytes = chunking.chunk_bytes * chunking.depth;
@@ -207,10 +211,14 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
     for (unsigned i = 0; i < count; i++) {
         struct spw_chunk *chunk = &lane->chunks[i];
 
-        *chunk = (struct spw_chunk){.mover = mover, .lane = lane, .has_slots = i < chunking.depth};
-        if (slots && chunk->has_slots)
-            chunk->slot = slots + i * chunking.chunk_bytes;
-        spw_queue_push(&lane->idle[chunk->has_slots], &chunk->idle);
+        *chunk = (struct spw_chunk){.mover = mover,
+                                    .lane = lane,
+                                    .kind = i < first_staged  ? SPW_CHUNK_LENT
+                                            : i < first_plain ? SPW_CHUNK_STAGED
+                                                              : SPW_CHUNK_PLAIN};
+        if (slots && chunk->kind == SPW_CHUNK_STAGED)
+            chunk->slot = slots + (i - first_staged) * chunking.chunk_bytes;
+        spw_queue_push(&lane->idle[chunk->kind], &chunk->idle);
     }
     return 0;
 }
@@ -243,7 +251,7 @@ void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
     pthread_mutex_lock(&mover->lock);
     lane->lent_chunk_bytes = chunking.chunk_bytes;
     for (unsigned i = 0; i < chunking.depth; i++)
-        lane->chunks[i].bounce = bounce + i * (spw_bounce_bytes(chunking) / chunking.depth);
+        lane->chunks[i].slot = bounce + i * (spw_bounce_bytes(chunking) / chunking.depth);
     pthread_mutex_unlock(&mover->lock);
 }
 

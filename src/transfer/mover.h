@@ -64,7 +64,8 @@ extern const struct spw_chunking spw_device_chunking;
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
                    char *staging, struct spw_mover **mover);
 
-/* Once, before a lent file first uses this disk link. The depth is the mover's own. */
+/* Once, before a lent file first uses this disk link. The depth is spw_lent_depth() of the mover's.
+ */
 void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
                            struct spw_chunking chunking, char *bounce);
 

@@ -1,6 +1,7 @@
 /* doubles: support/faulty_disk */
 /* Several drives: how the tier is dealt out, and what happens when some fail. */
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ enum { MOST_DRIVES = 4, IN_FLIGHT = 4 };
 #define TIER_BYTES (8 * SPW_MIB + 12 * SPW_KIB)
 
 static char folders[MOST_DRIVES][256], logged[SPW_MESSAGE_BYTES];
-static atomic_uint log_count;
+static atomic_uint log_count, grown_count;
 static struct spw_fallbacks fallbacks;
 static struct spw_disk disk;
 static struct spw_drive *drives;
@@ -43,8 +44,11 @@ uint64_t __wrap_spw_spill_file_capacity(const struct spw_spill_file *file)
 
 int __wrap_spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
 {
-    return __real_spw_spill_file_grow(file,
-                                      size_bytes > room_of(file) ? 1000 * SPW_TIB : size_bytes);
+    int status =
+        __real_spw_spill_file_grow(file, size_bytes > room_of(file) ? 1000 * SPW_TIB : size_bytes);
+
+    grown_count += !status;
+    return status;
 }
 
 static void note(void *context, const char *message)
@@ -267,6 +271,56 @@ static void a_limit_retires_no_drive(void **state)
     assert_int_equal(drives[0].state, SPW_DRIVE_OK);
 }
 
+static void a_raw_device_has_no_file_size_limit(void **state)
+{
+    struct spw_attempt attempt = {.writes = true, .offset = SPW_TIB, .size_bytes = 4096};
+    struct spw_drive file = {0}, raw = {.file.raw_bytes = 2 * SPW_TIB};
+    struct rlimit usual;
+
+    assert_ok(getrlimit(RLIMIT_FSIZE, &usual));
+    assert_ok(setrlimit(RLIMIT_FSIZE,
+                        &(struct rlimit){spw_min(usual.rlim_cur, SPW_GIB), usual.rlim_max}));
+    assert_int_equal(spw_fault_of(&attempt, &file, -EIO).status, -EFBIG);
+    assert_int_equal(spw_fault_of(&attempt, &raw, -EIO).status, -EIO);
+    assert_ok(setrlimit(RLIMIT_FSIZE, &usual));
+}
+
+/* Growing a file waits for its I/O, which on such a drive ends only while its thread runs. */
+static void a_polled_drive_that_fails_goes_on_polling_while_files_grow(void **state)
+{
+    struct watched_io failed, later;
+
+    assert_ok(try_drives(TIER_BYTES, SHARES(1, 1)));
+    fill(7);
+    drives[0].engine->traits.iopoll = true;
+    disk_faults.spared = 2;
+    disk_faults.write_error = EIO;
+    pthread_mutex_lock(&disk.stripes.deal_lock);
+    start(&failed, true, 0, 4096);
+    while (!drives[0].errors)
+        usleep(100);
+    assert_holds_model(4096, 4096);
+    start(&later, true, 2 * STRIPE_BYTES, 4096);
+    assert_holds_model(4096, 4096);
+    pthread_mutex_unlock(&disk.stripes.deal_lock);
+    assert_ok(finish_io(&failed));
+    assert_ok(finish_io(&later));
+    assert_int_equal(drives[0].errors, 1);
+    assert_holds_model(0, TIER_BYTES);
+}
+
+static void a_size_that_cannot_fit_is_refused_before_anything_is_taken(void **state)
+{
+    assert_ok(try_drives(0, SHARES(1, 1, 1)));
+    uint64_t free_bytes = spw_spill_file_room(&drives->file);
+    spw_disk_close(&disk);
+
+    grown_count = 0;
+    assert_fails(try_drives(1024 * SPW_TIB, SHARES(1, 1, 1)), -ENOSPC, "cannot hold 1");
+    assert_fails(try_drives(2 * free_bytes, SHARES(1, 1, 1)), -ENOSPC, "No space left");
+    assert_int_equal(grown_count, 0);
+}
+
 static void a_bad_block_names_each_drive_that_it_lies_on(void **state)
 {
     uint64_t checksums[2];
@@ -353,6 +407,9 @@ int main(void)
         DISK_TEST(the_last_drive_is_never_retired_and_recovers),
         DISK_TEST(a_retired_drive_is_tried_where_no_other_has_room),
         DISK_TEST(a_limit_retires_no_drive),
+        cmocka_unit_test(a_raw_device_has_no_file_size_limit),
+        DISK_TEST(a_polled_drive_that_fails_goes_on_polling_while_files_grow),
+        DISK_TEST(a_size_that_cannot_fit_is_refused_before_anything_is_taken),
         DISK_TEST(a_bad_block_names_each_drive_that_it_lies_on),
         cmocka_unit_test(shares_follow_speed_beyond_noise),
         DISK_TEST(racing_the_drives_leaves_nothing_behind),

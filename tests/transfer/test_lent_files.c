@@ -75,11 +75,35 @@ static void any_range_moves_and_nothing_around_it(void **state)
     close(fd);
 }
 
+static void the_buffers_stay_small_however_deep_the_queue(void **state)
+{
+    char path[32];
+    struct spw_lent_file file = {path, .is_written = true, .needed_bytes = SPAN_BYTES};
+    struct spw_reservation span;
+    int fd = open(test_directory(), O_TMPFILE | O_RDWR, 0600);
+    uint64_t seed = 2;
+
+    disk_faults = (struct disk_faults){0};
+    spw_manager *manager = open_manager("device.kind=none host.size=1M disk.queue_depth=1024");
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    assert_ok(ftruncate(fd, SPAN_BYTES));
+    assert_ok(spw_manager_open_file(manager, &file));
+    assert_int_equal(manager->files.reading.size_bytes, 17 * SPW_MIB);
+    assert_ok(spw_tier_reserve(&manager->tiers[SPW_TIER_HOST], SPAN_BYTES, &span));
+    for (int round = 0; round < 20; round++)
+        round_trip(manager, &file, fd, span.start, &seed);
+    spw_tier_release(&manager->tiers[SPW_TIER_HOST], &span);
+    spw_lent_file_close(&file);
+    spw_manager_close(manager);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "io_uring"),
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "threads"),
+        cmocka_unit_test(the_buffers_stay_small_however_deep_the_queue),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
