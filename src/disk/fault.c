@@ -41,6 +41,9 @@ static const char *plain_cause(int result, bool is_raw)
         return "the drive reported a medium error";
     case -ETIMEDOUT:
         return "the drive did not answer, and the kernel gave up";
+    case -ECANCELED:
+        return "the kernel cancelled it, as io_uring does when it cannot start a worker thread; "
+               "raise 'ulimit -u' or TasksMax";
     case -EBADMSG:
         return "the checksum differs, so the drive gave wrong bytes";
     case -ENOSPC:

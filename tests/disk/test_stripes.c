@@ -271,6 +271,13 @@ static void a_limit_retires_no_drive(void **state)
     assert_int_equal(drives[0].state, SPW_DRIVE_OK);
 }
 
+static void a_cancelled_request_names_the_limit_on_threads(void **state)
+{
+    assert_ok(try_drives(TIER_BYTES, SHARES(1, 1)));
+    disk_faults.read_error = ECANCELED;
+    assert_fails(move(false, 0, 4096), -ECANCELED, "ulimit -u");
+}
+
 static void a_raw_device_has_no_file_size_limit(void **state)
 {
     struct spw_attempt attempt = {.writes = true, .offset = SPW_TIB, .size_bytes = 4096};
@@ -407,6 +414,7 @@ int main(void)
         DISK_TEST(the_last_drive_is_never_retired_and_recovers),
         DISK_TEST(a_retired_drive_is_tried_where_no_other_has_room),
         DISK_TEST(a_limit_retires_no_drive),
+        DISK_TEST(a_cancelled_request_names_the_limit_on_threads),
         cmocka_unit_test(a_raw_device_has_no_file_size_limit),
         DISK_TEST(a_polled_drive_that_fails_goes_on_polling_while_files_grow),
         DISK_TEST(a_size_that_cannot_fit_is_refused_before_anything_is_taken),
