@@ -94,6 +94,8 @@ static void a_variable_or_an_empty_file_is_a_config(void **state)
     /* The library's default is no disk tier, unlike that of run. */
     expect_finding(report, "disk.engine", "warning", "seccomp");
 
+    if (SANITIZED) /* they need madvise() themselves */
+        return;
     put_file("empty.ini", "# nothing\n");
     assert_json(json_report(doctor_with(refuse_to_populate, "--json --config empty.ini"), 1),
                 "opens", "false");
