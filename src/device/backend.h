@@ -60,8 +60,6 @@ struct spw_backend {
     /* Without a driver, `stream` is NULL and the copy is finished on return. */
     int (*copy)(enum spw_direction direction, void *to, const void *from, uint64_t size_bytes,
                 void *stream);
-    /* Optional: drops from the CPU's caches what a copy has drawn into them. */
-    void (*uncache)(const void *memory, uint64_t size_bytes);
 
     const struct spw_driver *driver; /* NULL where all work is synchronous */
 };

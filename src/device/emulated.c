@@ -18,8 +18,7 @@
 /* Sanitizers do not see non-temporal stores, so their builds copy with memcpy(). */
 #if defined(__SSE2__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && \
     !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
-#include <cpuid.h>
-#include <immintrin.h>
+#include <emmintrin.h>
 
 enum { CACHE_LINE_BYTES = 64 };
 
@@ -47,34 +46,10 @@ static void copy_bytes(char *to, const char *from, uint64_t size_bytes)
     _mm_sfence(); /* no later store, such as an unlock, would order these by itself */
     memcpy(to + tail_offset, from + tail_offset, size_bytes - tail_offset);
 }
-
-static bool has_clflushopt;
-
-__attribute__((constructor)) static void ask_cpu(void)
-{
-    unsigned eax, ebx, ecx, edx;
-
-    has_clflushopt = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && ebx & bit_CLFLUSHOPT;
-}
-
-/*
- * A GPU's copy leaves nothing in the CPU's caches. This one would, and a virtual drive, which is
- * another core, then fills the slot at half its speed because it must fetch each line from here.
- */
-__attribute__((target("clflushopt"))) static void uncache(const void *memory, uint64_t size_bytes)
-{
-    for (uint64_t i = 0; has_clflushopt && i < size_bytes; i += CACHE_LINE_BYTES)
-        _mm_clflushopt((char *)memory + i);
-}
 #else
 static void copy_bytes(char *to, const char *from, uint64_t size_bytes)
 {
     memcpy(to, from, size_bytes);
-}
-
-static void uncache(const void *memory, uint64_t size_bytes)
-{
-    (void)memory, (void)size_bytes;
 }
 #endif
 
@@ -137,7 +112,6 @@ const struct spw_backend spw_emulated_backend = {
     .allocate = allocate,
     .release = release,
     .copy = copy,
-    .uncache = uncache,
 };
 
 const struct spw_backend spw_none_backend = {

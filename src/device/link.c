@@ -83,8 +83,6 @@ static void finish_oldest(struct spw_link *link)
 
     if (driver && slot->enqueued && driver->sleep_until(slot->event))
         fail_and_quiesce(link);
-    if (slot->copy->is_source_spent && link->context->backend->uncache)
-        link->context->backend->uncache(slot->copy->from, slot->copy->size_bytes);
     link->finished = ticket;
     slot->copy->done(slot->copy, spw_context_status(link->context));
 }

@@ -86,6 +86,7 @@ int spw_drive_open(const char *path, enum spw_disk_engine_kind kind,
     if (status)
         return status;
     drive->hardware = spw_hardware_of(drive->device);
+    drive->reuse.horizon_bytes = spw_reuse_horizon(&drive->hardware);
     status = start_engine(drive, request, fallbacks);
     if (status)
         spw_spill_file_close(&drive->file);

@@ -26,6 +26,7 @@ struct spw_drive {
     uint64_t share;      /* of the stripes, against the other drives' */
     uint64_t most_bytes; /* that its file may grow to */
 
+    struct spw_reuse reuse;
     atomic_int state;
     atomic_uint_least64_t read_bytes, written_bytes, errors;
 };

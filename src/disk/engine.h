@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/fallback.h"
 #include "base/queue.h"
+#include "disk/reuse.h"
 
 /* One of no bytes does nothing but end, which takes work to the engine's thread. */
 struct spw_attempt {
@@ -16,6 +17,7 @@ struct spw_attempt {
     bool is_urgent; /* it passes those that the engine has not started */
     char *memory;
     uint64_t offset, size_bytes;
+    struct spw_reuse *reuse; /* if set, the engine prepares the memory with it, holding no lock */
     /* Gets the bytes moved, which may be fewer, or a negative errno. No lock is held. */
     void (*ended)(struct spw_attempt *attempt, int64_t result);
     struct spw_queue_link link;

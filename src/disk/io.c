@@ -181,6 +181,8 @@ static struct spw_engine *aim_at_drive(struct spw_disk_io *io, struct spw_attemp
     attempt->fd = strip.drive->file.fd;
     attempt->offset = strip.drive->file.start_offset + strip.offset;
     attempt->size_bytes = strip.size_bytes;
+    if (io->checksums && !io->writes && strip.drive->reuse.horizon_bytes)
+        attempt->reuse = &strip.drive->reuse;
     return strip.drive->engine;
 }
 

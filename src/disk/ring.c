@@ -69,12 +69,13 @@ static void prepare(struct spw_ring *ring, struct spw_attempt *attempt)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
 
+    if (attempt->reuse)
+        spw_reuse_prepare(attempt->reuse, attempt->memory, attempt->size_bytes);
     if (attempt->size_bytes)
         prepare_transfer(ring, attempt, entry);
     else
         io_uring_prep_nop(entry);
     io_uring_sqe_set_data(entry, attempt);
-    ring->in_flight++;
 }
 
 static void arm_wake(struct spw_ring *ring)
@@ -87,23 +88,30 @@ static void arm_wake(struct spw_ring *ring)
 }
 
 /* A polling thread frees entries only after their batch, so some outlast their completions. */
-static bool has_room(const struct spw_ring *ring)
+static uint64_t room_count(const struct spw_ring *ring)
 {
-    return ring->in_flight < ring->request.depth && io_uring_sq_space_left(&ring->uring) > 1;
+    return spw_min(ring->request.depth - ring->in_flight,
+                   spw_excess(io_uring_sq_space_left(&ring->uring), 1));
 }
 
 /* Moves waiting attempts into the ring. False once it is time to stop. */
 static bool fill(struct spw_ring *ring)
 {
+    struct spw_attempts taken = {0};
     struct spw_attempt *attempt;
 
     pthread_mutex_lock(&ring->lock);
-    while (has_room(ring) && (attempt = spw_attempts_pop(&ring->waiting)))
-        prepare(ring, attempt);
+    for (uint64_t room = room_count(ring); room && (attempt = spw_attempts_pop(&ring->waiting));
+         room--) {
+        spw_attempts_push(&taken, attempt);
+        ring->in_flight++;
+    }
     bool stopping = ring->stopping;
     ring->needs_wake = !polls_drive(ring) || !ring->in_flight;
     pthread_mutex_unlock(&ring->lock);
 
+    while ((attempt = spw_attempts_pop(&taken)))
+        prepare(ring, attempt);
     if (!stopping && !ring->wake_armed && !polls_drive(ring))
         arm_wake(ring);
     return !stopping || ring->wake_armed; /* the kernel writes `wake_count` until that has ended */

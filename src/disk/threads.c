@@ -36,6 +36,9 @@ static void *work(void *argument)
 
     spw_node_run_on(pool->node);
     for (struct spw_attempt *attempt; (attempt = next_attempt(pool));) {
+        if (attempt->reuse)
+            spw_reuse_prepare(attempt->reuse, attempt->memory, attempt->size_bytes);
+
         off_t offset = (off_t)attempt->offset;
         ssize_t moved = attempt->writes
                             ? pwrite(attempt->fd, attempt->memory, attempt->size_bytes, offset)

@@ -74,7 +74,6 @@ static void start_leg(struct spw_chunk *chunk, struct spw_endpoint from, struct 
         .from = from.memory,
         .size_bytes =
             chunk->size_bytes + seam_bytes(chunk->transfer, chunk->offset + chunk->size_bytes),
-        .is_source_spent = to.tier == SPW_TIER_DEVICE && spw_is_staged(chunk->transfer),
         .enqueued = announces ? device_leg_enqueued : NULL,
         .done = device_leg_done,
     };
