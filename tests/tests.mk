@@ -70,7 +70,7 @@ $(BUILD)/tests/confine: $(BUILD)/obj/tests/confine.o $(BUILD)/obj/tests/support/
 # rings also run with io_uring allowed, where the memlock limit refuses its buffers.
 suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
 CONTAINER_TESTS := $(filter-out $(call suites,base config fake_cuda format layout plan),$(TESTS)) $(EXAMPLES)
-USER_TESTS := $(call suites,doctor command disk doctor host manager swap transfer) $(EXAMPLES)
+USER_TESTS := $(call suites,command disk doctor host manager swap transfer) $(EXAMPLES)
 
 .PHONY: test-confined
 test-confined: all $(BUILD)/tests/confine $(CONTAINER_TESTS) $(FAKE_COMMAND)

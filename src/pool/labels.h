@@ -43,6 +43,10 @@ struct spw_label_map {
 
 /* Makes sure that the address has a sheet. */
 int spw_labels_cover(struct spw_label_map *map, uint64_t address);
+
+/* Gives back the memory of the range's sheets that have no slabs, but for a page of each. */
+void spw_labels_shed(struct spw_label_map *map, uint64_t address, uint64_t size_bytes);
+
 void spw_labels_free(struct spw_label_map *map);
 
 static inline struct spw_sheet *spw_sheet_of(const struct spw_label_map *map, uint64_t address)

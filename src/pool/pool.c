@@ -154,6 +154,7 @@ static int create(enum spw_tier tier, struct spw_regions regions, uint64_t redzo
     pool->cacheable_bytes = redzone_bytes || pool->is_watched ? 0 : pool->small_bytes;
     pool->regions = regions;
     pool->regions.ranges = pool->slabs.ranges = &pool->ranges;
+    pool->regions.labels = &pool->slabs.map;
     pool->backlog = (struct spw_backlog){.release = spw_blocks_release_deferred, .context = pool};
     pool->tenant.give_back = give_back;
     pool->references = 1;

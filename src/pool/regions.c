@@ -116,6 +116,8 @@ void spw_regions_give_back_idle(struct spw_regions *regions)
             continue;
         spw_ranges_remove_span(regions->ranges, region->span);
         regions->size_bytes -= region->reservation.size_bytes;
+        /* A device's next region may lie anywhere, so labels would pile up. */
+        spw_labels_shed(regions->labels, start_of(region), region->reservation.size_bytes);
         release(regions, region, regions->visitors.count);
         *region = regions->taken.items[--regions->taken.count];
     }

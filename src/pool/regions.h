@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "manager/tier.h"
+#include "pool/labels.h"
 
 struct spw_region {
     struct spw_reservation reservation;
@@ -18,6 +19,7 @@ struct spw_visitor {
 struct spw_regions {
     struct spw_tier_owner *owner; /* NULL if there is no memory behind them */
     struct spw_ranges *ranges;    /* each region is a span there, by its addresses */
+    struct spw_label_map *labels;
     uint64_t most_bytes;
     uint64_t region_bytes; /* or SPW_AUTO */
     bool is_watched;       /* by the sanitizer */

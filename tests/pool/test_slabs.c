@@ -1,4 +1,6 @@
 /* Where slabs are cut, and for whom. */
+#include <sys/mman.h>
+
 #include "pool/pool.h"
 #include "pool/pool_rig.h"
 
@@ -13,6 +15,28 @@ static uint64_t allocated_bytes(const void *block)
 
     assert_ok(spw_pool_block_size(pool, block, NULL, &size_bytes));
     return size_bytes;
+}
+
+static bool is_resident(const void *address)
+{
+    unsigned char state;
+
+    assert_int_equal(mincore((char *)address - (uintptr_t)address % 4096, 1, &state), 0);
+    return state & 1;
+}
+
+static void trimming_gives_back_the_memory_of_labels(void **state)
+{
+    open_pool(32 * SPW_MIB, "");
+    char *block = allocate(256, NULL);
+    spw_label *label = spw_label_at(&pool->slabs.map, (uintptr_t)block);
+
+    assert_ok(spw_pool_trim(pool));
+    assert_true(is_resident(label));
+    assert_ok(spw_pool_free(pool, block));
+    assert_ok(spw_pool_trim(pool));
+    assert_false(is_resident(label));
+    assert_int_equal(spw_pool_free(pool, block), -EINVAL);
 }
 
 static void no_slab_splits_the_hole_of_a_dominant_block(void **state)
@@ -83,6 +107,7 @@ static void threads_have_slabs_of_their_own_only_in_a_large_pool(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        POOL_TEST(trimming_gives_back_the_memory_of_labels),
         POOL_TEST(no_slab_splits_the_hole_of_a_dominant_block),
         POOL_TEST(slabs_return_after_a_spell_in_proportion_to_the_block),
         POOL_TEST(a_small_block_that_is_placed_alone_starts_no_spell),

@@ -49,10 +49,7 @@ static void take_turn(struct hand *hand)
 
         check_and_free(pool, atomic_exchange(tray, fill_block(pool, &hand->seed)));
     }
-    /* Device regions come back at new addresses, and a pool keeps labels for all that it has had.
-     */
-    bool may_trim = tier == SPW_TIER_HOST || !hand->venue->stays;
-    if (pool && may_trim && one_time_in(&hand->seed, 50))
+    if (pool && one_time_in(&hand->seed, 50))
         assert_ok(spw_pool_trim(pool));
 }
 
