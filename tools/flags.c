@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "command.h"
 
 enum { HELP_INDENT = 6, HELP_COLUMNS = 80 };
 
@@ -128,8 +129,12 @@ static int take_flag(struct parser *parser, const char *argument)
         return refuse_flag(parser, name.text);
     if (!attached && stands_alone(parser, option))
         attached = "true";
-    return take_value(parser, name.text, attached,
-                      &parser->given->values[option - spw_option_table]);
+
+    const char **value = &parser->given->values[option - spw_option_table];
+    if (*value && option->type == SPW_OPTION_PATH)
+        command_notice(NULL, "only the last --disk-path counts; for several drives, give it one "
+                             "list, with commas");
+    return take_value(parser, name.text, attached, value);
 }
 
 static int take_operand(struct command_line *line, const char *argument)
@@ -170,8 +175,9 @@ int flags_collect(int argc, char **argv, struct command_line *line, struct optio
         else
             status = take_flag(&parser, argument);
     }
+    line->config_path = parser.config.value;
     if (given)
-        given->config_path = parser.config.value;
+        given->config_path = line->config_path;
     return status;
 }
 

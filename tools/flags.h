@@ -19,7 +19,8 @@ struct flag {
 struct command_line {
     struct flag *flags;
     size_t flag_count;
-    const char *operand; /* at most one; NULL if there is none */
+    const char *operand;     /* at most one; NULL if there is none */
+    const char *config_path; /* of --config, or NULL */
     bool wants_help;
 };
 

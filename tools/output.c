@@ -70,6 +70,14 @@ bool output_overwrites(const struct output *output, const char *path)
            is_same_file(&output->file.about, &about);
 }
 
+int output_spare(const struct output *output, const char *flag, const char *input_name,
+                 const char *input_path)
+{
+    if (input_path && output_overwrites(output, input_path))
+        return spw_fail(-EINVAL, "--%s names the %s, which it would replace", flag, input_name);
+    return 0;
+}
+
 struct contents {
     spw_write_contents *write;
     const void *context;

@@ -25,6 +25,10 @@ bool outputs_collide(const struct output *a, const struct output *b);
 /* Whether it is the regular file at `path`. */
 bool output_overwrites(const struct output *output, const char *path);
 
+/* Fails if the output of this flag would replace an input, whose path may be NULL. */
+int output_spare(const struct output *output, const char *flag, const char *input_name,
+                 const char *input_path);
+
 int output_write(const struct output *output, spw_write_contents *write, const void *context);
 
 #endif

@@ -221,6 +221,7 @@ int command_run(int argc, char **argv)
     if (!status)
         status = flags_parse(argc, argv, &line, run.options);
     run.trace_path = line.operand;
+    run.exports.config_path = line.config_path;
     if (!status && !line.wants_help)
         status = read_flags(&run, flags);
 

@@ -178,6 +178,7 @@ int command_schedule(int argc, char **argv)
 
     if (!status)
         status = flags_parse(argc, argv, &line, job.options);
+    job.exports.config_path = line.config_path;
     if (!status && !line.wants_help)
         status = read_flags(&job, &line);
 

@@ -69,6 +69,11 @@ static int add_ring(struct uring *uring, struct spw_engine_request *request,
     struct spw_ring_grant grant = {0};
 
     int status = spw_ring_start(request, &grant, &uring->rings[traits->thread_count]);
+    if (grant.refused.ring == -EMFILE)
+        return spw_fail(status,
+                        "io_uring is unavailable (%s); raise the limit with 'ulimit -n' or "
+                        "LimitNOFILE, or lower disk.threads",
+                        spw_errno_text(grant.refused.ring));
     if (grant.refused.ring)
         return spw_fail(status, "io_uring is unavailable (%s); %s",
                         spw_errno_text(grant.refused.ring),

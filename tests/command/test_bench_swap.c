@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -277,6 +278,45 @@ static void bad_input_is_refused(void **state)
     assert_int_equal(new_file_count(), 0);
 }
 
+static void the_config_is_not_replaced_by_an_output(void **state)
+{
+    static const char *const commands[] = {READING "--csv", READING "--svg", "run --metrics",
+                                           "run --svg", "schedule t --timeline"};
+
+    put_file("a.ini", "# mine");
+    for (size_t i = 0; i < SPW_COUNT(commands); i++)
+        assert_refused(spillway("%s ./a.ini --config a.ini", commands[i]), 2, "names the config");
+    assert_string_equal(file_text("a.ini"), "# mine");
+}
+
+/* Should the span be cut to fit, this keeps it from filling the drive. */
+static void limit_file_size(void)
+{
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){4 * SPW_MIB, 4 * SPW_MIB});
+}
+
+static void a_span_is_cut_only_to_a_size_that_was_given(void **state)
+{
+    assert_refused(
+        run_command((struct launch){.prepare = limit_file_size}, READING "--disk-span 100T"), 1,
+        "--disk-span is 100 TiB, but the drives have room for two of at most");
+    json_t *report = json_report(spillway(READING "--disk-span 100T --disk-size 2M --json"), 0);
+    assert_in_range(whole(report, "disk_span_bytes"), 512 * SPW_KIB, SPW_MIB);
+    assert_refused(spillway(READING "--disk-size 4K"), 1, "raise disk.size");
+}
+
+static void deny_descriptors_to_rings(void)
+{
+    deny_system_call(SYS_io_uring_setup, EMFILE);
+}
+
+static void a_lack_of_descriptors_is_not_blamed_on_seccomp(void **state)
+{
+    assert_refused(run_command((struct launch){.prepare = deny_descriptors_to_rings}, READING
+                               "--engine io_uring --host-pages 4k --host-lock false --strict"),
+                   1, "ulimit -n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +330,9 @@ int main(void)
         cmocka_unit_test(a_gpu_has_both_baselines_of_cuda),
         cmocka_unit_test(a_terminal_shows_progress_until_ctrl_c),
         WORKPLACE_TEST(bad_input_is_refused),
+        WORKPLACE_TEST(the_config_is_not_replaced_by_an_output),
+        cmocka_unit_test(a_span_is_cut_only_to_a_size_that_was_given),
+        cmocka_unit_test(a_lack_of_descriptors_is_not_blamed_on_seccomp),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

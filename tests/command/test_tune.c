@@ -1,8 +1,10 @@
 /* spillway tune, on the real drive. What it chooses there is up to the drive. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/choices.h"
 #include "command/workplace.h"
@@ -60,6 +62,33 @@ static void it_writes_a_config_that_runs(void **state)
     assert_ok(spw_manager_open(options, &manager));
     spw_manager_close(manager);
     spw_options_destroy(options);
+}
+
+static void enter_folder_b(void)
+{
+    unsetenv("SPILLWAY_DISK_PATH");
+    if (chdir("b"))
+        _exit(99);
+}
+
+static void relative_paths_are_made_absolute_or_pointed_out(void **state)
+{
+    const struct launch in_b = {.prepare = enter_folder_b};
+    char folder[PATH_MAX], expected[3 * PATH_MAX];
+
+    assert_int_equal(mkdir("..a", 0700) | mkdir("b", 0700), 0);
+    put_file("a.ini", "[disk]\npath = .//../..a,.\n");
+    const struct process *process = run_command(in_b, BRIEFLY "--config ../a.ini");
+    assert_int_equal(process->exit_status, 0);
+    assert_contains(process->errors, "relative path './/../..a'");
+    assert_contains(process->errors, "8 MiB in flight, and not the 64 MiB of a full queue");
+    assert_string_equal(settings_in("a.ini").disk_path, ".//../..a,.");
+
+    process = run_command(in_b, BRIEFLY "--config ../a.ini --disk-path x --disk-path .//../..a,.");
+    assert_contains(process->errors, "only the last --disk-path counts");
+    assert_non_null(getcwd(folder, sizeof folder));
+    snprintf(expected, sizeof expected, "%s/..a,%s/b", folder, folder);
+    assert_string_equal(settings_in("a.ini").disk_path, expected);
 }
 
 static void deny_io_uring(void)
@@ -133,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORKPLACE_TEST(it_writes_a_config_that_runs),
+        WORKPLACE_TEST(relative_paths_are_made_absolute_or_pointed_out),
         WORKPLACE_TEST(without_io_uring_it_says_so_once_and_keeps_the_users_lines),
 #if SPW_WITH_CUDA
         WORKPLACE_TEST(a_gpu_alone_is_measured),

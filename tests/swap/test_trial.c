@@ -12,7 +12,8 @@ static void open_rig(const char *settings)
 {
     spw_options *options = make_options("%s", settings);
 
-    assert_ok(rig_open(options, (struct rig_request){SPW_MIB, 3 * SPW_MIB, 0}, &rig));
+    assert_ok(rig_open(
+        options, (struct rig_request){.memory_bytes = SPW_MIB, .disk_bytes = 3 * SPW_MIB}, &rig));
     spw_options_destroy(options);
 }
 

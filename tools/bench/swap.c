@@ -123,6 +123,7 @@ static int read_request(struct job *job)
         request->time_ns = USUAL_TIME_NS;
     request->rig.memory_bytes = rig_slot_bytes(request->rig.memory_bytes);
     request->rig.disk_bytes = rig_slot_bytes(request->rig.disk_bytes);
+    request->rig.insists_on_disk_bytes = request->rig.disk_bytes;
     request->one_way = has_way[0];
     request->both_ways = has_way[1];
     request->has_baselines = !flags[FLAG_NO_BASELINES].value;
@@ -169,13 +170,16 @@ static int plan(struct job *job, const char *operand)
     return status ? status : survey_plan(&job->survey, job->options);
 }
 
-static int run_and_report(struct job *job)
+static int run_and_report(struct job *job, const char *config_path)
 {
     bool wants_json = job->flags[FLAG_JSON].value;
 
     if (output_prepare(&job->csv, job->flags[FLAG_CSV].value) ||
         output_prepare(&job->svg, job->flags[FLAG_SVG].value))
         return command_fail(EXIT_FAILED);
+    if (output_spare(&job->csv, "csv", "config", config_path) ||
+        output_spare(&job->svg, "svg", "config", config_path))
+        return command_fail(EXIT_BAD_INPUT);
     bool is_taken = job->csv.kind == OUTPUT_STANDARD || job->svg.kind == OUTPUT_STANDARD;
     if (outputs_collide(&job->csv, &job->svg) || (wants_json && is_taken)) {
         spw_set_error(wants_json && is_taken
@@ -230,7 +234,7 @@ int command_bench_swap(int argc, char **argv)
 
     int exit_status = status ? command_fail(status == -ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT)
                       : line.wants_help ? print_help(&line)
-                                        : run_and_report(job);
+                                        : run_and_report(job, line.config_path);
     survey_free(&job->survey);
     spw_options_destroy(job->options);
     free(job);

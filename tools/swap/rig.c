@@ -91,6 +91,20 @@ static int prepare_area(struct swap_rig *rig, enum spw_tier tier, enum rig_role 
     return status;
 }
 
+/* Areas that were cut to fit would take all the space that the machine has left. */
+static int check_disk_room(const struct swap_rig *rig, const spw_options *options,
+                           uint64_t wanted_bytes)
+{
+    uint64_t area_bytes = rig->area_bytes[SPW_TIER_DISK];
+    struct spw_settings given;
+
+    spw_settings_from(options, &given);
+    if (given.disk_size != SPW_AUTO || area_bytes >= wanted_bytes)
+        return 0;
+    return spw_fail(-ENOSPC, "--disk-span is %s, but the drives have room for two of at most %s",
+                    SPW_SIZE(wanted_bytes), SPW_SIZE(area_bytes));
+}
+
 int rig_open(spw_options *options, struct rig_request request, struct swap_rig *rig)
 {
     *rig = (struct swap_rig){0};
@@ -109,6 +123,8 @@ int rig_open(spw_options *options, struct rig_request request, struct swap_rig *
     if (!status && !rig->area_bytes[SPW_TIER_HOST])
         status = spw_fail(-EINVAL, "host.size is %s, which leaves no room to measure; raise it",
                           SPW_SIZE(rig->manager->tiers[SPW_TIER_HOST].size_bytes));
+    if (!status && request.insists_on_disk_bytes)
+        status = check_disk_room(rig, options, request.disk_bytes);
     if (!status)
         status = prepare_area(rig, SPW_TIER_HOST, RIG_TARGET);
     if (status)
@@ -157,7 +173,7 @@ int rig_prepare(struct swap_rig *rig, enum swap_path path, uint64_t block_bytes)
     for (enum spw_tier tier = 0; tier < SPW_TIERS; tier++) {
         if (tier != SPW_TIER_HOST && !path_touches(path, tier))
             continue;
-        if (!rig->area_bytes[tier])
+        if (!rig->manager->tiers[tier].size_bytes)
             return spw_fail(-ENODEV, "there is no %s tier", spw_tier_names[tier]);
         if (rig_slot_bytes(block_bytes) > rig->area_bytes[tier])
             return spw_fail(-E2BIG, "the %s tier has room for blocks of up to %s; raise %s.size",

@@ -18,9 +18,10 @@
 
 /* An area is whole sectors, and less than this if its tier has no room for two. */
 struct rig_request {
-    uint64_t memory_bytes;     /* of an area on the host, and on the device */
-    uint64_t disk_bytes;       /* of one on disk */
-    uint64_t stall_timeout_ns; /* for the watchdog; 0 is no limit */
+    uint64_t memory_bytes;      /* of an area on the host, and on the device */
+    uint64_t disk_bytes;        /* of one on disk */
+    uint64_t stall_timeout_ns;  /* for the watchdog; 0 is no limit */
+    bool insists_on_disk_bytes; /* unless disk.size says how much of the drives may be taken */
 };
 
 enum rig_role { RIG_SOURCE, RIG_TARGET, RIG_ROLES };

@@ -49,8 +49,9 @@ int exports_check(const struct exports *exports, const char *trace_path, bool wa
         if (wants_json && output->kind == OUTPUT_STANDARD)
             return spw_fail(-EINVAL, "--json needs standard output to itself; give --%s a file",
                             flag);
-        if (trace_path && output_overwrites(output, trace_path))
-            return spw_fail(-EINVAL, "--%s names the trace, which it would replace", flag);
+        if (output_spare(output, flag, "trace", trace_path) ||
+            output_spare(output, flag, "config", exports->config_path))
+            return -EINVAL;
         for (int earlier = 0; earlier < i; earlier++)
             if (outputs_collide(&exports->outputs[earlier], output))
                 return spw_fail(-EINVAL, "--%s and --%s name the same file",

@@ -15,13 +15,14 @@ extern const struct flag export_flags[EXPORTS];
 
 struct exports {
     const char *paths[EXPORTS]; /* NULL for those that are not wanted */
+    const char *config_path;    /* the command's, or NULL */
     struct output outputs[EXPORTS];
 };
 
 /* Finds out early whether the files can be written. */
 int exports_prepare(struct exports *exports);
 
-/* Fails if they would replace each other, the trace unless that is NULL, or a JSON report. */
+/* Fails if they would replace each other, the config, the trace if any, or a JSON report. */
 int exports_check(const struct exports *exports, const char *trace_path, bool wants_json);
 
 /* This, and writing, are about those that are made from a recording. */

@@ -30,8 +30,10 @@ static bool is_usual(const struct gauge *gauge, const char *topic)
 
 static int open_rig(const struct gauge *gauge, uint64_t area_bytes, struct swap_rig *rig)
 {
-    return rig_open(gauge->options,
-                    (struct rig_request){area_bytes, area_bytes, gauge->stall_timeout_ns}, rig);
+    return rig_open(
+        gauge->options,
+        (struct rig_request){area_bytes, area_bytes, .stall_timeout_ns = gauge->stall_timeout_ns},
+        rig);
 }
 
 int gauge_open(struct gauge *gauge, uint64_t area_bytes, struct swap_rig *rig)

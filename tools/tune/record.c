@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "command.h"
 #include "tune/marks.h"
 
@@ -64,6 +65,21 @@ static int choose_paths(struct record *record, const char *config_path, const ch
     return 0;
 }
 
+/* Takes the path's leading "." and ".." into the folder, so that it need not go on existing. */
+static const char *follow_dots(char *folder, const char *path)
+{
+    for (;; path += strspn(path, "/")) {
+        size_t length = strcspn(path, "/");
+        char *slash = strrchr(folder, '/');
+
+        if (!length || length > 2 || strspn(path, ".") != length)
+            return path;
+        if (length == 2 && slash)
+            slash[slash == folder] = '\0';
+        path += length;
+    }
+}
+
 /* A server will hardly start in this folder. */
 static int anchor_paths(spw_options *options, const struct spw_option *option, const char *paths)
 {
@@ -76,12 +92,27 @@ static int anchor_paths(spw_options *options, const struct spw_option *option, c
         return status;
     for (size_t i = 0, length = 0; i < list.count; i++, length = strlen(anchored)) {
         bool is_relative = list.items[i][0] != '/';
+        char base[PATH_MAX];
 
-        snprintf(anchored + length, sizeof anchored - length, "%s%s%s%s", i ? "," : "",
-                 is_relative ? folder : "", is_relative ? "/" : "", list.items[i]);
+        snprintf(base, sizeof base, "%s", is_relative ? folder : "");
+        const char *rest = follow_dots(base, list.items[i]);
+        snprintf(anchored + length, sizeof anchored - length, "%s%s%s%s", i ? "," : "", base,
+                 *rest && strlen(base) > 1 ? "/" : "", rest);
         is_changed |= is_relative;
     }
     return is_changed ? spw_options_assign(options, option, anchored) : 0;
+}
+
+static void mention_relative_path(const struct spw_list *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (paths->items[i][0] != '/') {
+            spw_set_error("disk.path has the relative path %s, so the config works only from this "
+                          "folder; give the path as --disk-path to have it made absolute",
+                          SPW_QUOTE(paths->items[i]));
+            command_notice(NULL, spw_last_error());
+            return;
+        }
 }
 
 static int settle_disk_path(struct record *record)
@@ -102,8 +133,11 @@ static int settle_disk_path(struct record *record)
         return spw_options_assign(&record->options, option, SPW_DEFAULT_DISK_PATH);
     }
     const char *in_file = source_value(&record->sources, SOURCE_FILE, option);
-    if (in_file && spw_option_values_agree(option, in_file, settings.disk_path))
+    if (in_file && spw_option_values_agree(option, in_file, settings.disk_path) &&
+        source_in_force(&record->sources, option) != SOURCE_FLAG) {
+        mention_relative_path(&paths);
         return 0;
+    }
     return anchor_paths(&record->options, option, settings.disk_path);
 }
 

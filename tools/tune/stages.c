@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 
 #include "base/thread.h"
+#include "base/units.h"
+#include "command.h"
 #include "config/options.h"
 #include "disk/shares.h"
 #include "host/memory.h"
@@ -220,6 +222,17 @@ static void limit_space(const struct gauge *gauge, const struct pilot *pilot, st
         space->most_threads = gauge->given.disk_engine == SPW_ENGINE_THREADS ? UINT64_MAX : 0;
 }
 
+/* Plans will take the bandwidths as facts. */
+static void mention_short_queue(struct gauge *gauge, uint64_t queue_bytes)
+{
+    progress_clear(&gauge->progress);
+    spw_set_error("trials have room for %s in flight, and not the %s of a full queue, so the "
+                  "drives may seem slower than they are; give host.size and disk.size at least %s",
+                  SPW_SIZE(gauge->area_bytes), SPW_SIZE(queue_bytes),
+                  SPW_SIZE(RIG_ROLES * spw_round_up(queue_bytes, SPW_MIB)));
+    command_notice(NULL, spw_last_error());
+}
+
 /* Every tuning gets the same areas, since their size bears on caches. They hold a full queue. */
 static int search_tunings(struct gauge *gauge, const struct pilot *pilot)
 {
@@ -232,6 +245,8 @@ static int search_tunings(struct gauge *gauge, const struct pilot *pilot)
     if (area_for(pilot, gauge->limit_ns / 50) >= 2 * queue_bytes)
         area_bytes = spw_max(area_bytes, 2 * queue_bytes);
     gauge->area_bytes = fit_area(gauge, spw_max(area_bytes, spw_round_up(queue_bytes, SPW_MIB)));
+    if (gauge->area_bytes < queue_bytes)
+        mention_short_queue(gauge, queue_bytes);
     limit_space(gauge, pilot, &findings->space);
 
     /* Trials much shorter than their set-up would save little time, and add much noise. */
