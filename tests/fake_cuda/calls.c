@@ -126,6 +126,9 @@ const char *cudaGetErrorString(cudaError_t error)
 void fake_cuda_reset(const struct fake_cuda_machine *machine)
 {
     pthread_mutex_lock(&fake.lock);
+    /* What a failed device still had queued must be dropped, and not run on the mended one. */
+    for (size_t i = 0; fake.fatal_error && i < fake_stream_count; i++)
+        fake_wait(fake_tail(&fake_streams[i]));
     become(machine);
     memset(tallies, 0, sizeof tallies);
     injection = (struct injection){0};
