@@ -2,6 +2,7 @@
 /* One suite for both engines, and for rings in twos and with a polling thread. */
 #include <liburing.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "disk/disk_rig.h"
 #include "host/node.h"
@@ -138,12 +139,25 @@ uint64_t __wrap_spw_now_ns(void)
     return skipped_ns;
 }
 
+/* The same few pages over and over, since registering would fault in all of a real arena. */
+static char *map_mirage(uint64_t size_bytes)
+{
+    char *start = map_memory(size_bytes);
+    int fd = memfd_create("mirage", MFD_CLOEXEC);
+
+    assert_int_equal(ftruncate(fd, ARENA_BYTES), 0);
+    for (char *at = start; at < start + size_bytes; at += ARENA_BYTES)
+        assert_ptr_equal(
+            mmap(at, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0), at);
+    close(fd);
+    return start;
+}
+
 static void an_arena_that_is_slow_to_register_is_registered_in_part(void **state)
 {
-    const uint64_t size_bytes = 2 * SPW_GIB + SPW_MIB;
-    char *large = map_memory(size_bytes);
+    const uint64_t size_bytes = 2 * SPW_GIB + ARENA_BYTES;
+    char *large = map_mirage(size_bytes);
 
-    madvise(large, size_bytes, MADV_HUGEPAGE);
     ns_per_buffer = SPW_NS_PER_S;
     open_disk(large, size_bytes);
     ns_per_buffer = 0;
