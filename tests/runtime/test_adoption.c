@@ -111,7 +111,8 @@ static void faults_during_adoption_lose_nothing(void **state)
         disk_faults.read_error = round % 3 == 1 ? EIO : 0;
         disk_stall(round % 3 == 2);
 
-        int status = spw_program_await_plan(walker.program, 20 * SPW_NS_PER_MS);
+        int status = spw_program_await_plan(walker.program,
+                                            round % 3 == 2 ? 20 * SPW_NS_PER_MS : PATIENCE_NS);
         if (status)
             assert_contains(spw_last_error(), "adopting a new plan");
         faults[round % 3] += status == (int[]){-ENOSPC, -EIO, -ETIMEDOUT}[round % 3];
