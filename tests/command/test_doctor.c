@@ -101,6 +101,15 @@ static void a_variable_or_an_empty_file_is_a_config(void **state)
                 "opens", "false");
 }
 
+static void a_missing_folder_under_dev_is_not_taken_for_a_device(void **state)
+{
+    json_t *report =
+        json_report(spillway("doctor --json " MODEST THREADS "--disk-path /dev/shm/no/folder"), 1);
+
+    assert_contains(fix_of(expect_finding(report, "disk.path", "problem", "No such file"), "now"),
+                    "sudo install -d");
+}
+
 static void a_bad_config_gives_2(void **state)
 {
     put_file("a.ini", "[host]\nsise = 1G\n");
@@ -203,6 +212,7 @@ int main(void)
         WORKPLACE_TEST(a_config_that_opens_gives_0_and_leaves_nothing),
         WORKPLACE_TEST(the_config_is_judged_as_strict_whatever_it_says),
         WORKPLACE_TEST(a_variable_or_an_empty_file_is_a_config),
+        WORKPLACE_TEST(a_missing_folder_under_dev_is_not_taken_for_a_device),
         WORKPLACE_TEST(a_bad_config_gives_2),
         WORKPLACE_TEST(the_memlock_fix_counts_every_ring_and_is_enough),
         WORKPLACE_TEST(the_file_size_limit_and_free_space_are_held_against_disk_size),

@@ -89,6 +89,9 @@ static void relative_paths_are_made_absolute_or_pointed_out(void **state)
     assert_non_null(getcwd(folder, sizeof folder));
     snprintf(expected, sizeof expected, "%s/..a,%s/b", folder, folder);
     assert_string_equal(settings_in("a.ini").disk_path, expected);
+
+    assert_int_equal(rename("b", "b,c") || symlink("b,c", "b"), 0);
+    assert_contains(run_command(in_b, BRIEFLY "--disk-path none")->errors, "that has no comma");
 }
 
 static void deny_io_uring(void)

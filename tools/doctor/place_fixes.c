@@ -119,6 +119,11 @@ static void prescribe_for_device(struct findings *findings, const struct place *
     }
 }
 
+static bool names_device(const char *path)
+{
+    return !strncmp(path, "/dev/", 5) && strncmp(path, "/dev/shm/", 9) != 0;
+}
+
 void prescribe_access(struct checkup *checkup, const struct place *place)
 {
     struct findings *findings = &checkup->findings;
@@ -126,7 +131,7 @@ void prescribe_access(struct checkup *checkup, const struct place *place)
 
     if (place->is_raw) {
         prescribe_for_device(findings, place);
-    } else if (place->error == -ENOENT && !strncmp(place->path, "/dev/", 5)) {
+    } else if (place->error == -ENOENT && names_device(place->path)) {
         prescribe(findings, FIX_INSPECT, "ls -l /dev/disk/by-id");
         prescribe(findings, FIX_CONTAINER, "--device %s", path.text);
     } else if (place->error == -ENOENT) {

@@ -65,6 +65,18 @@ static int choose_paths(struct record *record, const char *config_path, const ch
     return 0;
 }
 
+static void mention_relative_path(const struct spw_list *paths, const char *remedy)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (paths->items[i][0] != '/') {
+            spw_set_error("disk.path has the relative path %s, so the config works only from this "
+                          "folder; %s",
+                          SPW_QUOTE(paths->items[i]), remedy);
+            command_notice(NULL, spw_last_error());
+            return;
+        }
+}
+
 /* Takes the path's leading "." and ".." into the folder, so that it need not go on existing. */
 static const char *follow_dots(char *folder, const char *path)
 {
@@ -88,8 +100,12 @@ static int anchor_paths(spw_options *options, const struct spw_option *option, c
     bool is_changed = false;
 
     int status = spw_list_split(paths, &list);
-    if (status || !getcwd(folder, sizeof folder) || strchr(folder, ','))
+    if (status)
         return status;
+    if (!getcwd(folder, sizeof folder) || strchr(folder, ',')) {
+        mention_relative_path(&list, "give an absolute path that has no comma");
+        return 0;
+    }
     for (size_t i = 0, length = 0; i < list.count; i++, length = strlen(anchored)) {
         bool is_relative = list.items[i][0] != '/';
         char base[PATH_MAX];
@@ -101,18 +117,6 @@ static int anchor_paths(spw_options *options, const struct spw_option *option, c
         is_changed |= is_relative;
     }
     return is_changed ? spw_options_assign(options, option, anchored) : 0;
-}
-
-static void mention_relative_path(const struct spw_list *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (paths->items[i][0] != '/') {
-            spw_set_error("disk.path has the relative path %s, so the config works only from this "
-                          "folder; give the path as --disk-path to have it made absolute",
-                          SPW_QUOTE(paths->items[i]));
-            command_notice(NULL, spw_last_error());
-            return;
-        }
 }
 
 static int settle_disk_path(struct record *record)
@@ -135,7 +139,7 @@ static int settle_disk_path(struct record *record)
     const char *in_file = source_value(&record->sources, SOURCE_FILE, option);
     if (in_file && spw_option_values_agree(option, in_file, settings.disk_path) &&
         source_in_force(&record->sources, option) != SOURCE_FLAG) {
-        mention_relative_path(&paths);
+        mention_relative_path(&paths, "give the path as --disk-path to have it made absolute");
         return 0;
     }
     return anchor_paths(&record->options, option, settings.disk_path);
