@@ -30,9 +30,11 @@ void *__wrap_realloc(void *memory, size_t size_bytes)
     return __real_realloc(memory, size_bytes);
 }
 
-/* Every PCI device is on node 3. */
+/* Every PCI device is on node 3. The links' threads ask for that node's CPUs meanwhile. */
 FILE *__wrap_fopen(const char *path, const char *mode)
 {
+    if (!strstr(path, "/pci/"))
+        return NULL;
     snprintf(sysfs_path, sizeof sysfs_path, "%s", path);
     return fmemopen("3\n", 2, "r");
 }

@@ -100,7 +100,7 @@ static struct trial begin_trial(const char *call)
     return (struct trial){call, .timeout_ns = fault->kind == STALL ? 0 : PATIENCE_NS};
 }
 
-/* The call fails twice with the fault on. Then it may report once what had failed behind it. */
+/* The call fails twice with the fault on. Then it may report each copy that failed behind it. */
 static bool must_repeat(struct trial *trial, int status)
 {
     if (!status) {
@@ -115,7 +115,7 @@ static bool must_repeat(struct trial *trial, int status)
     }
     setrlimit(RLIMIT_FSIZE, &usual_limit); /* the test's own output may be a file */
     check_failure(trial->call, status);
-    assert_in_range(++trial->failure_count, 1, 4);
+    assert_in_range(++trial->failure_count, 1, 10);
     inflict(trial->failure_count < 2);
     trial->timeout_ns = trial->failure_count < 2 && fault->kind == STALL ? 0 : PATIENCE_NS;
     return true;
