@@ -3,15 +3,13 @@
 #define SPW_TRANSFER_CHUNK_H
 
 #include "transfer/mover.h"
-
-/* What a chunk has to pass its bytes through: nothing, a staging slot, or one for lent files. */
-enum spw_chunk_kind { SPW_CHUNK_PLAIN, SPW_CHUNK_STAGED, SPW_CHUNK_LENT, SPW_CHUNK_KINDS };
+#include "transfer/staging.h"
 
 /* A chunk crosses one link, or two if it is staged. Each crossing is a leg. */
 struct spw_chunk {
     struct spw_mover *mover;
     struct spw_mover_lane *lane;
-    enum spw_chunk_kind kind;
+    bool is_for_lent_files; /* it then owns its slot, and otherwise borrows one if it is staged */
     char *slot;
     struct spw_queue_link idle;
     struct spw_transfer *transfer; /* NULL while it is idle */
@@ -24,8 +22,9 @@ struct spw_chunk {
 
 /* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
 struct spw_mover_lane {
-    struct spw_tree waiting; /* transfers with chunks still to issue, by rank */
-    struct spw_queue idle[SPW_CHUNK_KINDS];
+    struct spw_tree waiting;  /* transfers with chunks still to issue, by rank */
+    struct spw_queue idle[2]; /* by `is_for_lent_files` */
+    struct spw_staging staging;
     struct spw_chunk *chunks; /* those for lent files first */
     uint64_t chunk_bytes, lent_chunk_bytes;
     uint64_t queue_bytes, busy_bytes; /* that chunks in flight may count for, and do */

@@ -38,14 +38,17 @@ static uint64_t weight_bytes(const struct spw_mover_lane *lane, uint64_t size_by
     return spw_max(size_bytes, lane->chunk_bytes / SPW_SMALL_CHUNKS);
 }
 
+static bool borrows_slot(const struct spw_chunk *chunk, const struct spw_transfer *transfer)
+{
+    return spw_is_staged(transfer) && !chunk->is_for_lent_files;
+}
+
 /* For the next part of the transfer, or NULL if that must wait. */
 static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_lane *lane,
                                     struct spw_transfer *transfer)
 {
     bool is_lent = spw_disk_side(transfer)->file;
-    struct spw_queue *idle = &lane->idle[is_lent                   ? SPW_CHUNK_LENT
-                                         : spw_is_staged(transfer) ? SPW_CHUNK_STAGED
-                                                                   : SPW_CHUNK_PLAIN];
+    struct spw_queue *idle = &lane->idle[is_lent];
     uint64_t size_bytes = spw_min(is_lent ? lane->lent_chunk_bytes : lane->chunk_bytes,
                                   transfer->size_bytes - transfer->issued_bytes);
 
@@ -53,7 +56,11 @@ static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_la
         (!transfer->is_hurried && must_yield(mover, lane)))
         return NULL;
 
-    struct spw_chunk *chunk = SPW_CONTAINER(spw_queue_pop(idle), struct spw_chunk, idle);
+    struct spw_chunk *chunk = SPW_CONTAINER(idle->head, struct spw_chunk, idle);
+    if (borrows_slot(chunk, transfer) &&
+        !(chunk->slot = spw_staging_take(&lane->staging, size_bytes)))
+        return NULL;
+    spw_queue_pop(idle);
     lane->busy_bytes += weight_bytes(lane, size_bytes);
     chunk->transfer = transfer;
     chunk->offset = transfer->issued_bytes;
@@ -104,7 +111,9 @@ static bool end_chunk(struct spw_mover *mover, struct spw_chunk *chunk)
     transfer->chunks_in_flight--;
     chunk->transfer = NULL;
     lane->busy_bytes -= weight_bytes(lane, chunk->size_bytes);
-    spw_queue_push(&lane->idle[chunk->kind], &chunk->idle);
+    if (borrows_slot(chunk, transfer))
+        spw_staging_give(&lane->staging, chunk->slot, chunk->size_bytes);
+    spw_queue_push(&lane->idle[chunk->is_for_lent_files], &chunk->idle);
 
     bool finished = !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
     transfer->is_under_way = !finished;
@@ -198,9 +207,8 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
                      char *slots)
 {
     struct spw_mover_lane *lane = &mover->lanes[link];
-    unsigned first_staged = spw_lent_depth(chunking.depth),
-             first_plain = first_staged + chunking.depth;
-    unsigned count = first_plain + spw_most_requests(chunking.depth);
+    unsigned lent_count = spw_lent_depth(chunking.depth);
+    unsigned count = lent_count + spw_most_requests(chunking.depth);
 
     lane->chunk_bytes = chunking.chunk_bytes;
     lane->queue_bytes = chunking.chunk_bytes * chunking.depth;
@@ -211,16 +219,10 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
     for (unsigned i = 0; i < count; i++) {
         struct spw_chunk *chunk = &lane->chunks[i];
 
-        *chunk = (struct spw_chunk){.mover = mover,
-                                    .lane = lane,
-                                    .kind = i < first_staged  ? SPW_CHUNK_LENT
-                                            : i < first_plain ? SPW_CHUNK_STAGED
-                                                              : SPW_CHUNK_PLAIN};
-        if (slots && chunk->kind == SPW_CHUNK_STAGED)
-            chunk->slot = slots + (i - first_staged) * chunking.chunk_bytes;
-        spw_queue_push(&lane->idle[chunk->kind], &chunk->idle);
+        *chunk = (struct spw_chunk){mover, lane, .is_for_lent_files = i < lent_count};
+        spw_queue_push(&lane->idle[chunk->is_for_lent_files], &chunk->idle);
     }
-    return 0;
+    return slots ? spw_staging_init(&lane->staging, slots, chunking) : 0;
 }
 
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
@@ -259,7 +261,9 @@ void spw_mover_close(struct spw_mover *mover)
 {
     if (!mover)
         return;
-    for (int link = 0; link < SPW_LINKS; link++)
+    for (int link = 0; link < SPW_LINKS; link++) {
+        spw_staging_free(&mover->lanes[link].staging);
         free(mover->lanes[link].chunks);
+    }
     free(mover);
 }

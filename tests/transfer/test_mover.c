@@ -202,7 +202,8 @@ static void small_transfers_share_the_place_of_a_chunk(void **state)
         size_t started_count;
     } cases[] = {{SPW_TIER_HOST, 4096, SPW_COUNT(small) - 1},
                  {SPW_TIER_HOST, 32768, 4},
-                 {SPW_TIER_DEVICE, 4096, 2}};
+                 {SPW_TIER_DEVICE, 4096, SPW_COUNT(small) - 1},
+                 {SPW_TIER_DEVICE, 20000, 4}};
 
     for (size_t i = 0; i < SPW_COUNT(cases); i++) {
         size_t started_count = 0;

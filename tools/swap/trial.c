@@ -116,9 +116,6 @@ uint64_t trial_in_flight(const struct trial *trial, struct spw_chunking chunking
         chunking = spw_device_chunking;
 
     uint64_t chunk_count = spw_divide_up(trial->block_bytes, chunking.chunk_bytes);
-    if (spw_route_is_staged(path_source(trial->path), path_target(trial->path)))
-        return spw_divide_up(chunking.depth, chunk_count) + (chunk_count > 1);
-
     uint64_t weight_bytes = spw_max(trial->block_bytes, chunking.chunk_bytes / SPW_SMALL_CHUNKS);
     return spw_min(spw_divide_up(chunking.depth * chunking.chunk_bytes, weight_bytes),
                    spw_most_requests(chunking.depth)) +
