@@ -72,8 +72,11 @@ bool spw_reuse_note(struct spw_reuse *reuse, const void *memory, uint64_t size_b
     return is_recent;
 }
 
-void spw_reuse_prepare(struct spw_reuse *reuse, char *memory, uint64_t size_bytes)
+bool spw_reuse_prepare(struct spw_reuse *reuse, char *memory, uint64_t size_bytes)
 {
-    if (spw_reuse_note(reuse, memory, size_bytes))
+    bool is_recent = spw_reuse_note(reuse, memory, size_bytes);
+
+    if (is_recent)
         flush(memory, size_bytes);
+    return is_recent;
 }

@@ -28,7 +28,7 @@ uint64_t spw_reuse_horizon(const struct spw_hardware *hardware);
 /* Notes a read into this memory, and tells whether the last one is within the horizon. */
 bool spw_reuse_note(struct spw_reuse *reuse, const void *memory, uint64_t size_bytes);
 
-/* Notes it, and flushes the memory if so. */
-void spw_reuse_prepare(struct spw_reuse *reuse, char *memory, uint64_t size_bytes);
+/* The same, and it flushes the memory if so. */
+bool spw_reuse_prepare(struct spw_reuse *reuse, char *memory, uint64_t size_bytes);
 
 #endif

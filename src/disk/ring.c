@@ -69,13 +69,28 @@ static void prepare(struct spw_ring *ring, struct spw_attempt *attempt)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
 
-    if (attempt->reuse)
-        spw_reuse_prepare(attempt->reuse, attempt->memory, attempt->size_bytes);
     if (attempt->size_bytes)
         prepare_transfer(ring, attempt, entry);
     else
         io_uring_prep_nop(entry);
     io_uring_sqe_set_data(entry, attempt);
+}
+
+/* Flushing takes time, in which the drive can already work on what came before. */
+static void prepare_all(struct spw_ring *ring, struct spw_attempts *attempts)
+{
+    uint64_t flushed_bytes = 0;
+
+    for (struct spw_attempt *attempt; (attempt = spw_attempts_pop(attempts));) {
+        if (flushed_bytes >= REAP_BYTES) {
+            io_uring_submit(&ring->uring);
+            flushed_bytes = 0;
+        }
+        if (attempt->reuse &&
+            spw_reuse_prepare(attempt->reuse, attempt->memory, attempt->size_bytes))
+            flushed_bytes += attempt->size_bytes;
+        prepare(ring, attempt);
+    }
 }
 
 static void arm_wake(struct spw_ring *ring)
@@ -110,8 +125,7 @@ static bool fill(struct spw_ring *ring)
     ring->needs_wake = !polls_drive(ring) || !ring->in_flight;
     pthread_mutex_unlock(&ring->lock);
 
-    while ((attempt = spw_attempts_pop(&taken)))
-        prepare(ring, attempt);
+    prepare_all(ring, &taken);
     if (!stopping && !ring->wake_armed && !polls_drive(ring))
         arm_wake(ring);
     return !stopping || ring->wake_armed; /* the kernel writes `wake_count` until that has ended */
