@@ -12,7 +12,8 @@
  *     spw_frame_end(frame, timeout_ns);
  *
  * Where sizes are not known ahead, let a program learn them: see spw_program_learn(), or
- * spw_program_record() if it must swap. Buffers that follow no plan come from a pool.
+ * spw_program_record() if it must swap. Buffers that follow no plan come from a pool, and blocks
+ * that may be wanted again go into a cache.
  *
  * Errors. A call that returns int gives 0 or a negative errno, and spw_last_error() explains it.
  * Besides what the system reports (-ENOMEM, -ENOSPC, -EIO and so on):
@@ -63,6 +64,7 @@ typedef struct spw_pool spw_pool;
 typedef struct spw_program spw_program;
 typedef struct spw_frame spw_frame;
 typedef struct spw_output spw_output;
+typedef struct spw_cache spw_cache;
 typedef struct spw_layout spw_layout;
 typedef struct spw_stats spw_stats;
 
@@ -465,6 +467,157 @@ int spw_output_read(spw_output *output, uint64_t offset_bytes, void *data, uint6
 /* On a CUDA device, work that is queued on `stream` may still use it. Elsewhere give NULL. */
 void spw_output_release(spw_output *output, void *stream);
 
+/* ---- Caches keep blocks under keys, in all tiers. They are thread-safe, except for closing. ----
+ */
+
+#define SPW_MAX_KEY_BYTES 512
+#define SPW_MAX_BATCH_KEYS 1048576
+
+/* In place of a block's size. */
+#define SPW_ABSENT UINT64_MAX
+
+/* Both name something of one cache. Never 0, and never used twice. */
+typedef uint64_t spw_request;
+typedef uint64_t spw_lease;
+
+/* Blocks hit only where all of this is the same. The strings take up to 480 bytes together. */
+struct spw_namespace {
+    uint64_t struct_size;
+    const char *model;    /* not empty; the others may be NULL */
+    const char *revision; /* of the weights, and of any adapter */
+    const char *dtype;
+    const char *layout; /* anything else that changes a block's bytes */
+    uint64_t rank;
+};
+
+/*
+ * The "cache." keys come from `options`, or the manager's. The store at `cache.path` is left as it
+ * was after -EBUSY (in use), -EMEDIUMTYPE (no store), -EPROTONOSUPPORT (a newer format) and
+ * -EBADMSG (damaged past use).
+ */
+int spw_cache_open(spw_manager *manager, const struct spw_namespace *space,
+                   const spw_options *options, spw_cache **cache);
+
+/* Always closes it, and ends its requests and leases. It flushes first, and gives that status. */
+int spw_cache_close(spw_cache *cache);
+
+/* Any bytes, from 1 to SPW_MAX_KEY_BYTES of them. */
+struct spw_key {
+    const void *data;
+    uint64_t size_bytes;
+};
+
+/* At any alignment. On the host, those that are multiples of 4096 go to and from disk uncopied. */
+struct spw_buffer {
+    void *data;
+    uint64_t size_bytes;
+};
+
+enum spw_batch_flag {
+    SPW_CHAIN = 1,    /* each block is useless without the one before it */
+    SPW_ON_DEVICE = 2 /* the buffers are device memory; or a prefetch goes that far */
+};
+
+enum spw_hint {
+    SPW_HINT_NONE = 0,
+    SPW_HINT_KEEP = 1, /* these blocks are likely to be wanted again */
+    SPW_HINT_DROP = 2  /* and these are not */
+};
+
+/* A block is its buffers end to end: from no bytes up to 1 TiB. */
+struct spw_batch {
+    uint64_t struct_size;
+    const struct spw_key *keys;
+    uint64_t key_count;
+    const struct spw_buffer *buffers; /* those of the first key, then those of the next */
+    const uint64_t *buffer_counts;    /* for each key, or NULL for one each */
+    uint32_t flags;                   /* enum spw_batch_flag */
+    uint32_t hint;                    /* enum spw_hint */
+    struct spw_key after;             /* the block that a chain goes on from, if any */
+    /*
+     * A cudaStream_t, whose work until now ends before any buffer is touched. With SPW_ON_DEVICE,
+     * NULL is the default stream.
+     */
+    void *stream;
+};
+
+/*
+ * These start a request and never wait. What the buffers point to is the cache's until the request
+ * has ended; all else is copied. Each key takes effect whole, at some moment before then, or not at
+ * all. A put replaces what the key had. A prefetch moves blocks up to the host, and has no buffers.
+ */
+int spw_cache_put(spw_cache *cache, const struct spw_batch *batch, spw_request *request);
+int spw_cache_get(spw_cache *cache, const struct spw_batch *batch, spw_request *request);
+int spw_cache_prefetch(spw_cache *cache, const struct spw_batch *batch, spw_request *request);
+
+/*
+ * Waits for a request to end, and unless that gives -ETIMEDOUT, forgets it. Every request must be
+ * waited for. `statuses` and `sizes_bytes`, unless NULL, get an entry for each key. It gives 0, or
+ * the first status that is not, where a miss counts last. Besides the system's errors, a key gives:
+ *
+ *     -ENOENT     a miss
+ *     -EMSGSIZE   the block, whose size is given, is larger than its buffers
+ *     -EBADMSG    it was corrupt, and is a miss from now on
+ *     -E2BIG      it is larger than the cache can ever hold
+ *     -EAGAIN     leases, programs or pools hold all room for now
+ *     -EDQUOT     it has room only on disk, and `cache.write_budget` is spent
+ *     -ECANCELED  it was cancelled
+ *
+ * A get that fails leaves its buffers undefined. One that does not touches no byte past the block.
+ */
+int spw_cache_wait(spw_cache *cache, spw_request request, uint64_t timeout_ns, int *statuses,
+                   uint64_t *sizes_bytes);
+
+/* Gives up the keys that have not been started. The request must still be waited for. */
+int spw_cache_cancel(spw_cache *cache, spw_request request);
+
+/* Names, once, a request that has ended and is not forgotten. Gives -ETIMEDOUT. */
+int spw_cache_next(spw_cache *cache, uint64_t timeout_ns, spw_request *request);
+
+/* The cache's own descriptor, only to poll: it is readable while spw_cache_next() would not wait.
+ */
+int spw_cache_descriptor(spw_cache *cache, int *fd);
+
+/*
+ * The next four never wait for I/O. The first gives each block's size, or SPW_ABSENT, and the
+ * second how many keys are present before the first that is not. Neither counts as a use.
+ */
+int spw_cache_exists(spw_cache *cache, const struct spw_key *keys, size_t count,
+                     uint64_t *sizes_bytes);
+int spw_cache_match(spw_cache *cache, const struct spw_key *keys, size_t count,
+                    size_t *leading_count);
+
+/* Absent keys are passed over. Gets that were started, and leases, keep the bytes that they have.
+ */
+int spw_cache_delete(spw_cache *cache, const struct spw_key *keys, size_t count);
+
+/* Deletes every block, those of a store's other namespaces too. */
+int spw_cache_clear(spw_cache *cache);
+
+struct spw_lease_info {
+    uint64_t struct_size;
+    uint64_t size_bytes;
+    uint64_t tier;    /* enum spw_tier: the highest that has it */
+    const void *data; /* aligned to 256 bytes; NULL on disk, from where a prefetch brings it */
+};
+
+/*
+ * Holds a block where it is, safe from eviction, without waiting. Gives -ENOENT for a miss. `info`
+ * may be NULL; otherwise set `info->struct_size` first. It holds until the lease is released.
+ */
+int spw_cache_lease(spw_cache *cache, const struct spw_key *key, struct spw_lease_info *info,
+                    spw_lease *lease);
+
+/* Work that is queued on `stream`, unless that is NULL, may still read the block. */
+int spw_cache_release(spw_cache *cache, spw_lease lease, void *stream);
+
+/*
+ * With a store: makes every earlier put, delete and clear survive a crash or power loss. A block
+ * that cannot be written stays in memory, gives its error, and is tried again by the next flush.
+ * With none, it only waits for earlier puts and for the writes behind them.
+ */
+int spw_cache_flush(spw_cache *cache, uint64_t timeout_ns);
+
 /* ---- Events tell what a run does, whether it is real or simulated. ---- */
 
 enum spw_event_kind {
@@ -611,6 +764,7 @@ int spw_layout_verify(const spw_layout *layout, const uint64_t *offsets_bytes, s
 int spw_manager_stats(spw_manager *manager, spw_stats **stats);
 int spw_pool_stats(spw_pool *pool, spw_stats **stats);
 int spw_program_stats(spw_program *program, spw_stats **stats);
+int spw_cache_stats(spw_cache *cache, spw_stats **stats);
 void spw_stats_destroy(spw_stats *stats);
 
 /* The name of entry number `index`, or NULL past the last. Strings live as long as `stats`. */
@@ -627,8 +781,8 @@ int spw_stats_text(const spw_stats *stats, const char *name, const char **text);
 int spw_stats_label(spw_stats *stats, const char *name, const char *value);
 
 /*
- * Writes snapshots of managers, pools and programs as one scrape, in Prometheus's text format
- * 0.0.4. Any two of one kind must differ in their labels. The caller frees `*text` with free().
+ * Writes snapshots of managers, pools, programs and caches as one scrape, in Prometheus's text
+ * format 0.0.4. Any two of one kind must differ in their labels. The caller free()s `*text`.
  */
 int spw_stats_prometheus(spw_stats *const *snapshots, size_t count, char **text);
 

@@ -111,7 +111,7 @@ static int set_option(struct reader *reader, const struct spw_option *option)
     const char *earlier = reader->draft.values[index], *wrapped = reader->value;
     uint64_t line_number = spw_lines_number(reader->lines);
 
-    int status = unwrap(&reader->value, option->type == SPW_OPTION_PATH);
+    int status = unwrap(&reader->value, spw_option_names_files(option));
     if (status)
         return spw_fail(status, "%s: %s", option->key, spw_last_error());
     status = outline_setting(reader, option, wrapped);

@@ -62,6 +62,15 @@ struct spw_settings {
     bool program_zero;
     bool program_check;
 
+    char cache_path[PATH_MAX];
+    uint64_t cache_device_size;
+    uint64_t cache_host_size;
+    uint64_t cache_disk_size;
+    uint64_t cache_max_blocks;
+    int cache_policy; /* enum spw_eviction */
+    uint64_t cache_write_budget;
+    uint64_t cache_write_period;
+
     bool strict;
 
     void (*log)(void *context, const char *message);

@@ -144,6 +144,30 @@ const struct spw_option spw_option_table[] = {
     {"program.check", FIELD(program_check), BOOLEAN, .default_value = "false",
      .help = "Check the tensors at every step, and poison dead ones. It is slow."},
 
+    {"cache.path", FIELD(cache_path), .type = SPW_OPTION_FILE, .values = "PATH",
+     .default_value = "",
+     .help = "The store: a file in which a cache outlasts its process. Without one, it uses the "
+             "disk tier and leaves nothing behind."},
+    {"cache.device_size", FIELD(cache_device_size), SIZE, .default_value = "auto",
+     .help = "The most device memory that a cache borrows. auto is all of device.size if that is "
+             "set, and otherwise none."},
+    {"cache.host_size", FIELD(cache_host_size), SIZE, .default_value = "auto",
+     .help = "The most host memory that a cache borrows. auto is all that is free."},
+    {"cache.disk_size", FIELD(cache_disk_size), SIZE, .default_value = "auto",
+     .help = "A cache's space on disk, taken at open. auto is what its store already has, or what "
+             "is free of a disk.size that is set, or else half of what is free, up to 16 GiB."},
+    {"cache.max_blocks", FIELD(cache_max_blocks), NUMBER(1, 1000000000), .default_value = "auto",
+     .help = "The most blocks in all tiers together. auto is as many as fit."},
+    {"cache.policy", FIELD(cache_policy), CHOICE(spw_eviction_names, "auto|lru"),
+     .default_value = "auto",
+     .help = "Which blocks are evicted. auto learns which ones return, and follows chains and "
+             "hints."},
+    {"cache.write_budget", FIELD(cache_write_budget), SIZE, .default_value = "auto",
+     .help = "The most bytes of blocks that a cache writes to disk in each cache.write_period. "
+             "auto is no limit."},
+    {"cache.write_period", FIELD(cache_write_period), DURATION(2678400), .default_value = "1h",
+     .help = "How often the write budget is renewed."},
+
     {"strict", FIELD(strict), BOOLEAN, .default_value = "false",
      .help = "Make every fallback an error."},
 };

@@ -16,7 +16,8 @@ enum spw_option_type {
     SPW_OPTION_CHOICE,    /* int */
     SPW_OPTION_BOOLEAN,   /* bool */
     SPW_OPTION_NUMBERS,   /* struct spw_number_list */
-    SPW_OPTION_PATH       /* char[PATH_MAX], a list */
+    SPW_OPTION_PATH,      /* char[PATH_MAX], a list */
+    SPW_OPTION_FILE       /* char[PATH_MAX], one path */
 };
 
 struct spw_option {
@@ -31,9 +32,14 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 42 };
+enum { SPW_OPTION_COUNT = 50 };
 
 extern const struct spw_option spw_option_table[];
+
+static inline bool spw_option_names_files(const struct spw_option *option)
+{
+    return option->type == SPW_OPTION_PATH || option->type == SPW_OPTION_FILE;
+}
 
 /* NULL for an unknown key, with a message that suggests the nearest. */
 const struct spw_option *spw_option_find(const char *key);

@@ -117,6 +117,10 @@ static int parse_field(const struct spw_option *option, const char *value, void 
     switch (option->type) {
     case SPW_OPTION_PATH:
         return parse_paths(text, field);
+    case SPW_OPTION_FILE:
+        memset(field, 0, PATH_MAX);
+        snprintf(field, PATH_MAX, "%s", spw_trim(text));
+        return 0;
     case SPW_OPTION_NUMBERS:
         return parse_numbers(option, spw_trim(text), field);
     case SPW_OPTION_CHOICE:
@@ -160,6 +164,9 @@ static struct spw_phrase describe_accepted(const struct spw_option *option)
     case SPW_OPTION_PATH:
         snprintf(text, room, "up to %d paths with commas between, in up to %d bytes",
                  SPW_MAX_LIST_ITEMS, PATH_MAX - 1);
+        break;
+    case SPW_OPTION_FILE:
+        snprintf(text, room, "a path of up to %d bytes", PATH_MAX - 1);
         break;
     case SPW_OPTION_NUMBERS:
         snprintf(text, room, "%swhole numbers from %" PRIu64 " to %" PRIu64 ", such as 2,1",

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-static int check_limits(const struct spw_buffers *buffers, const struct spw_buffer *buffer,
+static int check_limits(const struct spw_buffers *buffers, const struct spw_layout_buffer *buffer,
                         uint64_t gap_count)
 {
     uint64_t fixed_bytes = buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes : 0;
@@ -50,7 +50,8 @@ static int check_buffer(const struct spw_buffer_info *info)
 }
 
 /* Gaps come in order of time, and `since` is where the one before ended. */
-static int check_gap(const struct spw_gap *gap, const struct spw_buffer *buffer, int64_t since)
+static int check_gap(const struct spw_gap *gap, const struct spw_layout_buffer *buffer,
+                     int64_t since)
 {
     const char *fault = NULL;
 
@@ -78,7 +79,7 @@ int spw_gaps_by_time(const void *left, const void *right)
 }
 
 /* Writes behind the last holding, where room is reserved; the caller counts them in. */
-static void hold(struct spw_buffers *buffers, struct spw_buffer *buffer, int64_t lower,
+static void hold(struct spw_buffers *buffers, struct spw_layout_buffer *buffer, int64_t lower,
                  int64_t upper, uint64_t from_bytes, uint64_t to_bytes)
 {
     if (lower < upper && from_bytes < to_bytes)
@@ -86,7 +87,7 @@ static void hold(struct spw_buffers *buffers, struct spw_buffer *buffer, int64_t
             (struct spw_holding){lower, upper, from_bytes, to_bytes, (uint32_t)buffers->list.count};
 }
 
-static int hold_around_gaps(struct spw_buffers *buffers, struct spw_buffer *buffer,
+static int hold_around_gaps(struct spw_buffers *buffers, struct spw_layout_buffer *buffer,
                             const struct spw_gap *given, size_t count)
 {
     struct spw_gap *gaps = NULL;
@@ -117,7 +118,7 @@ static int hold_around_gaps(struct spw_buffers *buffers, struct spw_buffer *buff
 
 int spw_buffers_add(struct spw_buffers *buffers, const struct spw_buffer_info *info)
 {
-    struct spw_buffer buffer = {
+    struct spw_layout_buffer buffer = {
         .lower = info->lower,
         .upper = info->upper,
         .size_bytes = info->size_bytes,

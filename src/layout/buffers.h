@@ -13,7 +13,7 @@
 /* All buffers fit below this when laid end to end, so no sum of an offset and sizes overflows. */
 #define SPW_MAX_HEIGHT_BYTES (UINT64_C(1) << 62)
 
-struct spw_buffer {
+struct spw_layout_buffer {
     int64_t lower, upper;
     uint64_t size_bytes, alignment_bytes, offset_bytes;
     enum spw_offset_kind offset_kind;
@@ -29,7 +29,7 @@ struct spw_holding {
 
 /* All zero is empty. */
 struct spw_buffers {
-    SPW_ARRAY(struct spw_buffer) list;
+    SPW_ARRAY(struct spw_layout_buffer) list;
     SPW_ARRAY(struct spw_holding) holdings; /* by buffer, then by time */
     uint64_t gap_count;
     uint64_t padded_bytes, highest_fixed_bytes;

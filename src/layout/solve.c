@@ -58,7 +58,7 @@ static int fix_offsets(const struct spw_buffers *buffers, uint64_t *offsets)
     size_t culprits[2], fixed_count = 0;
 
     for (size_t i = 0; i < buffers->list.count; i++) {
-        const struct spw_buffer *buffer = &buffers->list.items[i];
+        const struct spw_layout_buffer *buffer = &buffers->list.items[i];
 
         fixed_count += buffer->offset_kind == SPW_OFFSET_FIXED;
         offsets[i] = buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes

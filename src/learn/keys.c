@@ -14,7 +14,8 @@ const struct spw_binding *spw_keys_find(const struct spw_runner *runner, const c
     return &runner->bindings.items[tensor];
 }
 
-static int add_binding(struct spw_runner *runner, const struct spw_key *key, uint32_t *tensor)
+static int add_binding(struct spw_runner *runner, const struct spw_learned_key *key,
+                       uint32_t *tensor)
 {
     static const struct spw_binding unmet = {
         .first_slot = &spw_no_slot, .next_slot = &spw_no_slot, .name = "", .kind = UINT8_MAX};
@@ -41,7 +42,7 @@ static int add_binding(struct spw_runner *runner, const struct spw_key *key, uin
 
 int spw_keys_meet_name(struct spw_runner *runner, const char *name, uint32_t kind, uint32_t *tensor)
 {
-    struct spw_key key;
+    struct spw_learned_key key;
 
     if (spw_name_index_find(&runner->by_name, name, binding_name, runner, tensor))
         return 0;
@@ -52,7 +53,7 @@ int spw_keys_meet_name(struct spw_runner *runner, const char *name, uint32_t kin
 int spw_keys_meet_handle(struct spw_runner *runner, spw_tensor handle, uint32_t *tensor)
 {
     uint64_t index = handle - runner->first_handle;
-    struct spw_key key;
+    struct spw_learned_key key;
 
     *tensor = (uint32_t)index;
     if (index < runner->bindings.count && runner->bindings.items[index].name[0])

@@ -92,7 +92,7 @@ void spw_learner_close(struct spw_learner *learner)
     free(learner);
 }
 
-static int describe(const struct spw_graph *keys, spw_tensor tensor, struct spw_key *key)
+static int describe(const struct spw_graph *keys, spw_tensor tensor, struct spw_learned_key *key)
 {
     int status = spw_graph_index(keys, tensor, &key->tensor);
 
@@ -104,7 +104,7 @@ static int describe(const struct spw_graph *keys, spw_tensor tensor, struct spw_
 }
 
 int spw_learner_find_key(struct spw_learner *learner, const char *name, uint32_t kind,
-                         struct spw_key *key)
+                         struct spw_learned_key *key)
 {
     struct spw_tensor_info info = {sizeof info, name, .kind = kind};
 
@@ -119,7 +119,8 @@ int spw_learner_find_key(struct spw_learner *learner, const char *name, uint32_t
     return status;
 }
 
-int spw_learner_describe_key(struct spw_learner *learner, spw_tensor tensor, struct spw_key *key)
+int spw_learner_describe_key(struct spw_learner *learner, spw_tensor tensor,
+                             struct spw_learned_key *key)
 {
     pthread_mutex_lock(&learner->lock);
     int status = describe(learner->keys, tensor, key);

@@ -72,7 +72,7 @@ int spw_learner_open(struct spw_graph *keys, struct spw_pool *pool,
 /* No frame may be open. */
 void spw_learner_close(struct spw_learner *learner);
 
-struct spw_key {
+struct spw_learned_key {
     uint32_t tensor;
     enum spw_tensor_kind kind;
     const char *name; /* lasts as long as the graph */
@@ -80,8 +80,9 @@ struct spw_key {
 
 /* A new name is added, with this kind. */
 int spw_learner_find_key(struct spw_learner *learner, const char *name, uint32_t kind,
-                         struct spw_key *key);
-int spw_learner_describe_key(struct spw_learner *learner, spw_tensor tensor, struct spw_key *key);
+                         struct spw_learned_key *key);
+int spw_learner_describe_key(struct spw_learner *learner, spw_tensor tensor,
+                             struct spw_learned_key *key);
 
 /* Notes a size of a state tensor, and gives the largest so far. */
 uint64_t spw_learner_note_state(struct spw_learner *learner, uint32_t tensor, uint64_t size_bytes);

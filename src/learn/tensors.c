@@ -43,16 +43,16 @@ void *spw_runner_data(struct spw_runner *runner, spw_tensor tensor)
     return NULL;
 }
 
-static struct spw_extent extent_of_birth(const struct spw_runner *runner,
-                                         const struct spw_birth *birth)
+static struct spw_tensor_extent extent_of_birth(const struct spw_runner *runner,
+                                                const struct spw_birth *birth)
 {
     const struct spw_slot *slot = birth->slot;
-    struct spw_extent extent = {.name = runner->bindings.items[birth->tensor].name,
-                                .tensor = birth->tensor,
-                                .start = (uintptr_t)birth->memory,
-                                .size_bytes = birth->size_bytes,
-                                .room_start = (uintptr_t)birth->memory,
-                                .room_bytes = birth->size_bytes};
+    struct spw_tensor_extent extent = {.name = runner->bindings.items[birth->tensor].name,
+                                       .tensor = birth->tensor,
+                                       .start = (uintptr_t)birth->memory,
+                                       .size_bytes = birth->size_bytes,
+                                       .room_start = (uintptr_t)birth->memory,
+                                       .room_bytes = birth->size_bytes};
 
     if (birth->abode == SPW_IN_KEPT) {
         extent.room_bytes = slot->kept_bytes;
@@ -66,19 +66,19 @@ static struct spw_extent extent_of_birth(const struct spw_runner *runner,
 }
 
 /* Of the bytes that a live binding is all or part of. */
-static struct spw_extent extent_of_origin(const struct spw_runner *runner, uint32_t origin)
+static struct spw_tensor_extent extent_of_origin(const struct spw_runner *runner, uint32_t origin)
 {
     if (!(origin & SPW_LASTING))
         return extent_of_birth(runner, &runner->episode.births.items[origin]);
 
     const struct spw_binding *lasting = &runner->bindings.items[origin & ~SPW_LASTING];
-    return (struct spw_extent){.name = lasting->name,
-                               .tensor = origin & ~SPW_LASTING,
-                               .start = (uintptr_t)lasting->data,
-                               .size_bytes = lasting->size_bytes,
-                               .room_start = (uintptr_t)lasting->data,
-                               .room_bytes = lasting->kind == SPW_STATE ? lasting->capacity_bytes
-                                                                        : lasting->size_bytes};
+    return (struct spw_tensor_extent){
+        .name = lasting->name,
+        .tensor = origin & ~SPW_LASTING,
+        .start = (uintptr_t)lasting->data,
+        .size_bytes = lasting->size_bytes,
+        .room_start = (uintptr_t)lasting->data,
+        .room_bytes = lasting->kind == SPW_STATE ? lasting->capacity_bytes : lasting->size_bytes};
 }
 
 int spw_runner_list_extents(const struct spw_runner *runner, struct spw_extents *extents)
@@ -97,7 +97,7 @@ int spw_runner_list_extents(const struct spw_runner *runner, struct spw_extents 
         if (!binding->permits || !binding->size_bytes ||
             !(binding->is_view || binding->origin & SPW_LASTING))
             continue;
-        struct spw_extent extent = extent_of_origin(runner, binding->origin);
+        struct spw_tensor_extent extent = extent_of_origin(runner, binding->origin);
         if (binding->is_view)
             extent = spw_view_extent(&extent, binding->name, i, (uintptr_t)binding->data,
                                      binding->size_bytes);

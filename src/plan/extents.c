@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-static int check_alone(const struct spw_extent *extent)
+static int check_alone(const struct spw_tensor_extent *extent)
 {
     uint64_t offset = extent->start - extent->room_start;
 
@@ -22,7 +22,7 @@ static int check_alone(const struct spw_extent *extent)
 
 static int by_start(const void *left, const void *right)
 {
-    const struct spw_extent *a = left, *b = right;
+    const struct spw_tensor_extent *a = left, *b = right;
 
     return a->start != b->start ? spw_compare(a->start, b->start)
                                 : spw_compare(a->tensor, b->tensor);
@@ -30,12 +30,12 @@ static int by_start(const void *left, const void *right)
 
 int spw_extents_check(struct spw_extents *extents)
 {
-    const struct spw_extent *below = NULL;
+    const struct spw_tensor_extent *below = NULL;
 
     if (extents->list.count)
         qsort(extents->list.items, extents->list.count, sizeof *below, by_start);
     for (size_t i = 0; i < extents->list.count; i++) {
-        const struct spw_extent *extent = &extents->list.items[i];
+        const struct spw_tensor_extent *extent = &extents->list.items[i];
         int status = check_alone(extent);
 
         if (status)
@@ -50,10 +50,11 @@ int spw_extents_check(struct spw_extents *extents)
     return 0;
 }
 
-const struct spw_extent *spw_extents_find(const struct spw_extents *extents, uintptr_t address)
+const struct spw_tensor_extent *spw_extents_find(const struct spw_extents *extents,
+                                                 uintptr_t address)
 {
     for (size_t i = 0; i < extents->list.count; i++) {
-        const struct spw_extent *extent = &extents->list.items[i];
+        const struct spw_tensor_extent *extent = &extents->list.items[i];
 
         if (!extent->source && address - extent->start < extent->size_bytes)
             return extent;

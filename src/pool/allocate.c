@@ -19,8 +19,8 @@ static uint64_t pop(struct spw_pool *pool, uint64_t size_bytes, uint64_t request
 {
     unsigned size_class = spw_small_class(size_bytes);
 
-    return spw_cache_pop(&pool->caches, size_class,
-                         spw_make_label(requested_bytes, size_class, holder));
+    return spw_thread_cache_pop(&pool->caches, size_class,
+                                spw_make_label(requested_bytes, size_class, holder));
 }
 
 int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **block)
@@ -122,7 +122,7 @@ static __attribute__((noinline)) int free_small(spw_pool *pool, struct spw_small
         return free_under_lock(pool, block.address);
     if (spw_label_is_cacheable(label)) {
         spw_sanitizer_forbid(pool->is_watched, block.address, spw_class_bytes(size_class));
-        if (spw_cache_push(&pool->caches, size_class, block))
+        if (spw_thread_cache_push(&pool->caches, size_class, block))
             return 0;
     }
     spw_latch_lock(&pool->lock);
@@ -140,7 +140,7 @@ int spw_pool_free(spw_pool *pool, void *block)
 
     uint32_t label = atomic_exchange_explicit(small.label, 0, memory_order_relaxed);
     if (SPW_LIKELY(spw_label_is_cacheable(label) && !pool->is_watched &&
-                   spw_cache_push(&pool->caches, spw_label_class(label), small)))
+                   spw_thread_cache_push(&pool->caches, spw_label_class(label), small)))
         return 0;
     return free_small(pool, small, label);
 }

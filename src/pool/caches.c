@@ -45,7 +45,7 @@ void spw_caches_init(struct spw_caches *caches, struct spw_slabs *slabs, uint64_
 
 void spw_caches_free(struct spw_caches *caches)
 {
-    for (struct spw_cache *cache = caches->all, *next; cache; cache = next) {
+    for (struct spw_thread_cache *cache = caches->all, *next; cache; cache = next) {
         next = cache->next;
         free(cache);
     }
@@ -58,13 +58,13 @@ static uint32_t capacity_of(const struct spw_caches *caches, unsigned size_class
     return (uint32_t)spw_min(spw_max(count, LEAST_SHELF_BLOCKS), MOST_SHELF_BLOCKS);
 }
 
-static struct spw_cache *create_cache(const struct spw_caches *caches)
+static struct spw_thread_cache *create_cache(const struct spw_caches *caches)
 {
     size_t count = 0;
 
     for (unsigned i = 0; i < SPW_SMALL_CLASSES; i++)
         count += capacity_of(caches, i);
-    struct spw_cache *cache = spw_allocate(1, sizeof *cache + count * sizeof *cache->room);
+    struct spw_thread_cache *cache = spw_allocate(1, sizeof *cache + count * sizeof *cache->room);
     if (!cache)
         return NULL;
 
@@ -80,10 +80,10 @@ static struct spw_cache *create_cache(const struct spw_caches *caches)
 }
 
 /* NULL if this thread has to do without for now. */
-static struct spw_cache *own_cache(struct spw_caches *caches)
+static struct spw_thread_cache *own_cache(struct spw_caches *caches)
 {
-    struct spw_cache *cache;
-    size_t slot = spw_cache_slot(caches, &cache);
+    struct spw_thread_cache *cache;
+    size_t slot = spw_thread_cache_slot(caches, &cache);
 
     if (caches->shutters)
         return NULL;
@@ -98,14 +98,14 @@ static struct spw_cache *own_cache(struct spw_caches *caches)
 
 unsigned spw_caches_clan(struct spw_caches *caches)
 {
-    const struct spw_cache *cache = own_cache(caches);
+    const struct spw_thread_cache *cache = own_cache(caches);
 
     return cache ? cache->clan : 0;
 }
 
 void spw_caches_stock(struct spw_caches *caches, unsigned size_class)
 {
-    struct spw_cache *cache = own_cache(caches);
+    struct spw_thread_cache *cache = own_cache(caches);
     if (!cache)
         return;
 
@@ -113,7 +113,7 @@ void spw_caches_stock(struct spw_caches *caches, unsigned size_class)
     shelf->count += (uint32_t)spw_slabs_take(caches->slabs, size_class, cache->clan,
                                              shelf->blocks + shelf->count,
                                              spw_excess(shelf->capacity / 2, shelf->count));
-    spw_cache_leave(cache);
+    spw_thread_cache_leave(cache);
 }
 
 /* The oldest go, since they are the least likely to be in the processor's cache. */
@@ -129,12 +129,12 @@ static void cut_down(struct spw_caches *caches, struct spw_shelf *shelf, uint32_
 
 void spw_caches_make_room(struct spw_caches *caches, unsigned size_class)
 {
-    struct spw_cache *cache = own_cache(caches);
+    struct spw_thread_cache *cache = own_cache(caches);
     if (!cache)
         return;
 
     cut_down(caches, &cache->shelves[size_class], cache->shelves[size_class].capacity / 2);
-    spw_cache_leave(cache);
+    spw_thread_cache_leave(cache);
 }
 
 static void fence_owners(struct spw_caches *caches)
@@ -156,7 +156,7 @@ void spw_caches_shut(struct spw_caches *caches)
         return;
     caches->gate = SPW_GATE_SHUT;
     fence_owners(caches);
-    for (struct spw_cache *cache = caches->all; cache; cache = cache->next) {
+    for (struct spw_thread_cache *cache = caches->all; cache; cache = cache->next) {
         while (cache->is_busy)
             sched_yield();
         for (unsigned i = 0; i < SPW_SMALL_CLASSES; i++)

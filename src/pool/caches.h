@@ -30,12 +30,12 @@ struct spw_shelf {
     _Atomic uint64_t allocations, frees; /* only the owner writes them */
 };
 
-struct spw_cache {
+struct spw_thread_cache {
     char apart[64]; /* from whatever the heap put before it */
     uintptr_t owner;
     atomic_bool is_busy;
     unsigned clan;
-    struct spw_cache *next;
+    struct spw_thread_cache *next;
     struct spw_shelf shelves[SPW_SMALL_CLASSES];
     struct spw_small_block room[];
 };
@@ -43,8 +43,8 @@ struct spw_cache {
 /* But for the inline functions, calls need the pool's lock. */
 struct spw_caches {
     _Atomic enum spw_gate gate;
-    struct spw_cache *_Atomic slots[SPW_CACHE_SLOTS];
-    struct spw_cache *all;
+    struct spw_thread_cache *_Atomic slots[SPW_CACHE_SLOTS];
+    struct spw_thread_cache *all;
     struct spw_slabs *slabs;
     uint64_t shelf_bytes; /* about the most that one class keeps */
     unsigned count, clan_count, shutters;
@@ -77,7 +77,8 @@ static inline uintptr_t spw_this_thread(void)
 }
 
 /* The slot that has this thread's cache, or else would. */
-static inline size_t spw_cache_slot(const struct spw_caches *caches, struct spw_cache **cache)
+static inline size_t spw_thread_cache_slot(const struct spw_caches *caches,
+                                           struct spw_thread_cache **cache)
 {
     uintptr_t thread = spw_this_thread();
     size_t slot = spw_hash_bits(thread, SPW_CACHE_SLOT_BITS);
@@ -91,17 +92,17 @@ static inline size_t spw_cache_slot(const struct spw_caches *caches, struct spw_
     return slot;
 }
 
-static inline void spw_cache_leave(struct spw_cache *cache)
+static inline void spw_thread_cache_leave(struct spw_thread_cache *cache)
 {
     atomic_store_explicit(&cache->is_busy, false, memory_order_release);
 }
 
 /* This thread's cache, or NULL if it has none or the gate is shut. */
-static inline struct spw_cache *spw_cache_enter(const struct spw_caches *caches)
+static inline struct spw_thread_cache *spw_thread_cache_enter(const struct spw_caches *caches)
 {
-    struct spw_cache *cache;
+    struct spw_thread_cache *cache;
 
-    spw_cache_slot(caches, &cache);
+    spw_thread_cache_slot(caches, &cache);
     if (SPW_UNLIKELY(!cache))
         return NULL;
     atomic_store_explicit(&cache->is_busy, true, memory_order_relaxed);
@@ -112,7 +113,7 @@ static inline struct spw_cache *spw_cache_enter(const struct spw_caches *caches)
     atomic_exchange(&cache->is_busy, true);
     if (atomic_load(&caches->gate) != SPW_GATE_SHUT)
         return cache;
-    spw_cache_leave(cache);
+    spw_thread_cache_leave(cache);
     return NULL;
 }
 
@@ -123,10 +124,10 @@ static inline void spw_count_one(_Atomic uint64_t *counter)
 }
 
 /* Takes a block from this thread's cache and makes it live, or gives 0. */
-static inline uint64_t spw_cache_pop(const struct spw_caches *caches, unsigned size_class,
-                                     uint32_t label)
+static inline uint64_t spw_thread_cache_pop(const struct spw_caches *caches, unsigned size_class,
+                                            uint32_t label)
 {
-    struct spw_cache *cache = spw_cache_enter(caches);
+    struct spw_thread_cache *cache = spw_thread_cache_enter(caches);
     uint64_t address = 0;
 
     if (SPW_UNLIKELY(!cache))
@@ -139,15 +140,15 @@ static inline uint64_t spw_cache_pop(const struct spw_caches *caches, unsigned s
         spw_count_one(&shelf->allocations);
         address = block.address;
     }
-    spw_cache_leave(cache);
+    spw_thread_cache_leave(cache);
     return address;
 }
 
 /* False if this thread's cache cannot take the block. */
-static inline bool spw_cache_push(const struct spw_caches *caches, unsigned size_class,
-                                  struct spw_small_block block)
+static inline bool spw_thread_cache_push(const struct spw_caches *caches, unsigned size_class,
+                                         struct spw_small_block block)
 {
-    struct spw_cache *cache = spw_cache_enter(caches);
+    struct spw_thread_cache *cache = spw_thread_cache_enter(caches);
 
     if (SPW_UNLIKELY(!cache))
         return false;
@@ -157,7 +158,7 @@ static inline bool spw_cache_push(const struct spw_caches *caches, unsigned size
         shelf->blocks[shelf->count++] = block;
         spw_count_one(&shelf->frees);
     }
-    spw_cache_leave(cache);
+    spw_thread_cache_leave(cache);
     return has_room;
 }
 

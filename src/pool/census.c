@@ -55,7 +55,7 @@ static void count_slab(const struct taker *taker, const struct spw_range *range)
 static void add_tallies(const struct spw_pool *pool, struct spw_census *census)
 {
     memcpy(census->tallies, pool->tallies, sizeof census->tallies);
-    for (const struct spw_cache *cache = pool->caches.all; cache; cache = cache->next) {
+    for (const struct spw_thread_cache *cache = pool->caches.all; cache; cache = cache->next) {
         for (size_t i = 0; i < SPW_SMALL_CLASSES; i++) {
             census->tallies[i].allocations += cache->shelves[i].allocations;
             census->tallies[i].frees += cache->shelves[i].frees;

@@ -197,7 +197,7 @@ int spw_tensor_find(spw_frame *frame, const void *pointer, spw_tensor *tensor,
     if (status)
         return status;
 
-    const struct spw_extent *found = spw_extents_find(&frame->extents, (uintptr_t)pointer);
+    const struct spw_tensor_extent *found = spw_extents_find(&frame->extents, (uintptr_t)pointer);
     if (!found)
         return spw_fail(-ENOENT, "no live tensor of this frame has the byte at %p", pointer);
     *tensor = spw_graph_handle(&frame->program->graph, found->tensor);

@@ -177,8 +177,8 @@ int spw_recorder_list_extents(const struct spw_recorder *recorder, struct spw_ex
     for (size_t i = 0; !status && i < journal->claims.count; i++) {
         const struct spw_step_claim *claim = &journal->claims.items[i];
         uint32_t key = spw_journal_body(journal, claim->touch.origin)->key;
-        struct spw_extent extent = {spw_journal_key(journal, key)->name, key,
-                                    (uintptr_t)claim->data, .size_bytes = claim->size_bytes};
+        struct spw_tensor_extent extent = {spw_journal_key(journal, key)->name, key,
+                                           (uintptr_t)claim->data, .size_bytes = claim->size_bytes};
 
         if (claim->size_bytes)
             status = SPW_ARRAY_PUSH(&extents->list, extent);

@@ -113,7 +113,8 @@ void *spw_replay_find_any_data(const struct spw_replay *replay, spw_tensor tenso
 }
 
 /* False if it is dead, or swaps and is not the open step's. */
-static bool find_storage(const struct spw_replay *replay, uint32_t index, struct spw_extent *extent)
+static bool find_storage(const struct spw_replay *replay, uint32_t index,
+                         struct spw_tensor_extent *extent)
 {
     const struct spw_schedule *schedule = &replay->program->schedule;
     const struct spw_graph_tensor *tensor = &schedule->graph->tensors.items[index];
@@ -128,7 +129,7 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
     bool lies_apart = place.segment == SPW_SEGMENT_LENT ||
                       (place.segment == SPW_SEGMENT_KEPT && place.offset < replay->fixed_bytes);
     uintptr_t start = (uintptr_t)spw_replay_memory(replay, place);
-    *extent = (struct spw_extent){
+    *extent = (struct spw_tensor_extent){
         .name = tensor->name,
         .tensor = index,
         .start = start,
@@ -143,7 +144,7 @@ static bool find_storage(const struct spw_replay *replay, uint32_t index, struct
 int spw_replay_list_extents(const struct spw_replay *replay, struct spw_extents *extents)
 {
     const struct spw_graph *graph = &replay->program->graph;
-    struct spw_extent extent;
+    struct spw_tensor_extent extent;
     int status = 0;
 
     for (uint32_t i = 0; !status && i < graph->tensors.count; i++) {

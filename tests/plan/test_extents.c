@@ -2,24 +2,24 @@
 #include "plan/extents.h"
 #include "support/test.h"
 
-static const struct spw_extent source = {
+static const struct spw_tensor_extent source = {
     .name = "a", .start = 1000, .size_bytes = 100, .room_start = 900, .room_bytes = 200};
 
-static int check_beside_source(struct spw_extent other)
+static int check_beside_source(struct spw_tensor_extent other)
 {
-    struct spw_extent items[] = {other, source};
+    struct spw_tensor_extent items[] = {other, source};
 
     return spw_extents_check(&(struct spw_extents){.list = {items, 2, 2}});
 }
 
-static struct spw_extent other_at(uintptr_t start, uint64_t size_bytes)
+static struct spw_tensor_extent other_at(uintptr_t start, uint64_t size_bytes)
 {
-    return (struct spw_extent){.name = "b",
-                               .tensor = 1,
-                               .start = start,
-                               .size_bytes = size_bytes,
-                               .room_start = 500,
-                               .room_bytes = 1000};
+    return (struct spw_tensor_extent){.name = "b",
+                                      .tensor = 1,
+                                      .start = start,
+                                      .size_bytes = size_bytes,
+                                      .room_start = 500,
+                                      .room_bytes = 1000};
 }
 
 static void tensors_may_touch_but_not_overlap(void **state)
@@ -32,7 +32,7 @@ static void tensors_may_touch_but_not_overlap(void **state)
 
 static void a_tensor_keeps_to_its_room_and_its_lifetime(void **state)
 {
-    struct spw_extent late = other_at(500, 10);
+    struct spw_tensor_extent late = other_at(500, 10);
 
     assert_ok(check_beside_source(other_at(1490, 10)));
     assert_fails(check_beside_source(other_at(1490, 11)), -EFAULT, "11 bytes of 'b' are outside");

@@ -249,7 +249,7 @@ static int replace_values(struct editor *editor, const struct spw_option *option
                                                      entry->value_end - entry->value_start});
         /* A bare path would swallow a comment that touches it. */
         bool touches = *revision.uncopied && !spw_blank_bytes(revision.uncopied);
-        fputs(option->type == SPW_OPTION_PATH && touches ? quoted.text : plain.text,
+        fputs(spw_option_names_files(option) && touches ? quoted.text : plain.text,
               revision.stream);
     }
     return revision_finish(&revision);
