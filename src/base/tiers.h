@@ -26,6 +26,8 @@ static inline enum spw_link spw_route_link(enum spw_tier from, enum spw_tier to)
         return SPW_LINK_DISK_READ;
     if (to == SPW_TIER_DISK)
         return SPW_LINK_DISK_WRITE;
+    if (to == SPW_TIER_DEVICE)
+        return SPW_LINK_TO_DEVICE;
     return from == SPW_TIER_DEVICE || to == SPW_TIER_CALLER ? SPW_LINK_FROM_DEVICE
                                                             : SPW_LINK_TO_DEVICE;
 }

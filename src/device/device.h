@@ -66,6 +66,7 @@ struct spw_device_copy {
     void *to;
     const void *from;
     uint64_t size_bytes;
+    bool is_within; /* both sides are on the device, apart from each other */
     /* Optional. The copy is on the link's stream. Tickets rise from 1 in each direction. */
     void (*enqueued)(struct spw_device_copy *copy, uint64_t ticket);
     /* Always called, last. The device no longer touches either side, even after a failure. */

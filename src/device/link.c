@@ -45,6 +45,15 @@ static void fail_and_quiesce(struct spw_link *link)
         link->context->driver->quiesce(link->stream);
 }
 
+static int issue(struct spw_link *link, const struct spw_device_copy *copy)
+{
+    const struct spw_driver *driver = link->context->driver;
+
+    if (copy->is_within && driver)
+        return driver->copy_within(copy->to, copy->from, copy->size_bytes, link->stream);
+    return spw_pinning_copy(link->pinning, link->context, copy, link->stream);
+}
+
 static bool enqueue(struct spw_link *link, struct slot *slot)
 {
     const struct spw_driver *driver = link->context->driver;
@@ -52,7 +61,7 @@ static bool enqueue(struct spw_link *link, struct slot *slot)
     if (spw_context_status(link->context))
         return false;
 
-    int status = spw_pinning_copy(link->pinning, link->context, slot->copy, link->stream);
+    int status = issue(link, slot->copy);
     if (!status && driver) {
         pthread_mutex_lock(&slot->event_lock);
         status = driver->record(slot->event, link->stream);

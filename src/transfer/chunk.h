@@ -48,6 +48,12 @@ static inline bool spw_is_staged(const struct spw_transfer *transfer)
     return spw_route_is_staged(transfer->from.tier, transfer->to.tier);
 }
 
+/* It takes its turn on the link to the device, but is not metered, since it never crosses that. */
+static inline bool spw_is_within_device(const struct spw_transfer *transfer)
+{
+    return transfer->from.tier == SPW_TIER_DEVICE && transfer->to.tier == SPW_TIER_DEVICE;
+}
+
 static inline const struct spw_endpoint *spw_disk_side(const struct spw_transfer *transfer)
 {
     return transfer->to.tier == SPW_TIER_DISK ? &transfer->to : &transfer->from;

@@ -50,7 +50,8 @@ static void start_leg(struct spw_chunk *chunk, struct spw_endpoint from, struct 
     struct spw_mover *mover = chunk->mover;
 
     chunk->link = spw_route_link(from.tier, to.tier);
-    spw_meter_enter(&mover->meter, chunk->link);
+    if (!spw_is_within_device(chunk->transfer))
+        spw_meter_enter(&mover->meter, chunk->link);
     chunk->leg_start_ns = mover->meter.updated_ns;
     if (spw_is_disk_link(chunk->link)) {
         bool writes = chunk->link == SPW_LINK_DISK_WRITE;
@@ -74,6 +75,7 @@ static void start_leg(struct spw_chunk *chunk, struct spw_endpoint from, struct 
         .from = from.memory,
         .size_bytes =
             chunk->size_bytes + seam_bytes(chunk->transfer, chunk->offset + chunk->size_bytes),
+        .is_within = spw_is_within_device(chunk->transfer),
         .enqueued = announces ? device_leg_enqueued : NULL,
         .done = device_leg_done,
     };

@@ -131,7 +131,8 @@ void spw_leg_ended(struct spw_chunk *chunk, int status)
     bool finished = false;
 
     pthread_mutex_lock(&mover->lock);
-    spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, chunk->leg_start_ns, status);
+    if (!spw_is_within_device(transfer))
+        spw_meter_leave(&mover->meter, chunk->link, chunk->size_bytes, chunk->leg_start_ns, status);
     if (status)
         note_failure(chunk, status);
     if (transfer->status || !spw_start_second_leg(chunk))

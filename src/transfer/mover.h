@@ -1,7 +1,7 @@
 /*
- * The mover copies between any two tiers, asynchronously and in chunks. Copies between disk and
- * device are pipelined through staging slots in the arena. It has no thread of its own: each
- * chunk that ends starts the next. Thread-safe, and once open it never allocates.
+ * The mover copies between any two tiers, or within the device, asynchronously and in chunks.
+ * Copies between disk and device are pipelined through staging slots in the arena. It has no thread
+ * of its own: each chunk that ends starts the next. Thread-safe, and once open it never allocates.
  */
 #ifndef SPW_TRANSFER_MOVER_H
 #define SPW_TRANSFER_MOVER_H
