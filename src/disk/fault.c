@@ -82,14 +82,20 @@ static void describe_cause(const struct spw_disk_fault *fault, char *text, size_
                        : plain_cause(fault->result, fault->drive && fault->drive->file.raw_bytes));
 }
 
+/* What goes before the path, or "". */
+static const char *noun_of(const struct spw_disk_fault *fault)
+{
+    return fault->drive ? spw_drive_noun(fault->drive) : fault->lent->is_aligned ? "the store" : "";
+}
+
 int spw_disk_explain(const struct spw_disk_fault *fault, const char *what)
 {
     const struct spw_drive *drive = fault->drive;
+    const char *noun = noun_of(fault);
     char cause[SPW_MESSAGE_BYTES / 2];
 
     describe_cause(fault, cause, sizeof cause);
     return spw_fail(fault->status, "cannot %s %s at byte %" PRIu64 " of %s%s'%s': %s",
-                    fault->writes ? "write" : "read", what, fault->offset,
-                    drive ? spw_drive_noun(drive) : "", drive ? " " : "",
+                    fault->writes ? "write" : "read", what, fault->offset, noun, *noun ? " " : "",
                     drive ? drive->file.path : fault->lent->path, cause);
 }

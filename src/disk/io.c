@@ -140,8 +140,8 @@ static void attempt_ended(struct spw_attempt *attempt, int64_t result)
         attempt_rest(io);
         return;
     }
-    /* The tier goes by whole sectors, so one that was cut short is started over. */
-    if (result > 0 && !io->lent.file)
+    /* Where all goes by whole sectors, one that was cut short is started over. */
+    if (result > 0 && !spw_is_ragged(io->lent.file))
         result = result < (int64_t)SPW_SECTOR_BYTES ? -EIO : result & -(int64_t)SPW_SECTOR_BYTES;
     if (result <= 0) {
         attempt_failed(io, (int)result);
@@ -157,6 +157,11 @@ static void attempt_ended(struct spw_attempt *attempt, int64_t result)
         io->done(io, settle(io));
 }
 
+static bool is_hashed_read(const struct spw_disk_io *io)
+{
+    return !io->writes && (io->checksums || io->is_hashed_after);
+}
+
 /* A write to a lent file is up to three: part of a sector, whole ones, and part of another. */
 static struct spw_engine *aim_at_lent_file(struct spw_disk_io *io, struct spw_attempt *attempt)
 {
@@ -169,6 +174,8 @@ static struct spw_engine *aim_at_lent_file(struct spw_disk_io *io, struct spw_at
         attempt->size_bytes = spw_min(left_bytes, head_bytes ? head_bytes : left_bytes);
     else if (io->writes)
         attempt->size_bytes = spw_round_down(left_bytes, SPW_SECTOR_BYTES);
+    if (is_hashed_read(io))
+        attempt->reuse = file->reuse;
     return file->engine;
 }
 
@@ -181,7 +188,7 @@ static struct spw_engine *aim_at_drive(struct spw_disk_io *io, struct spw_attemp
     attempt->fd = strip.drive->file.fd;
     attempt->offset = strip.drive->file.start_offset + strip.offset;
     attempt->size_bytes = strip.size_bytes;
-    if (io->checksums && !io->writes && strip.drive->reuse.horizon_bytes)
+    if (is_hashed_read(io) && strip.drive->reuse.horizon_bytes)
         attempt->reuse = &strip.drive->reuse;
     return strip.drive->engine;
 }
@@ -245,7 +252,7 @@ void spw_disk_submit(struct spw_disk *disk, struct spw_disk_io *io)
 
     io->disk = disk;
     io->retries = 0;
-    if (lent && io->writes) {
+    if (spw_is_ragged(lent) && io->writes) {
         io->position = io->offset + io->lent.ceded_bytes;
         io->end = io->offset + io->size_bytes + io->lent.extra_bytes;
         hand_over(io, lent->engine, lent->fd, begin_lent_write);
@@ -253,6 +260,6 @@ void spw_disk_submit(struct spw_disk *disk, struct spw_disk_io *io)
     }
     /* A lent file may end within its last sector. */
     io->position = spw_round_down(io->offset, SPW_SECTOR_BYTES);
-    io->end = spw_round_up(io->offset + io->size_bytes, lent ? 1 : SPW_SECTOR_BYTES);
+    io->end = spw_round_up(io->offset + io->size_bytes, spw_is_ragged(lent) ? 1 : SPW_SECTOR_BYTES);
     go_on(io);
 }

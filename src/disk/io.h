@@ -30,6 +30,7 @@ struct spw_disk_io {
     void (*done)(struct spw_disk_io *io, int status);
     struct spw_lent_io lent; /* all zero for the tier */
     bool is_urgent;
+    bool is_hashed_after; /* by the reader, who passes no checksums */
 
     struct spw_disk_fault fault;
     struct spw_disk *disk;

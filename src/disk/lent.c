@@ -79,6 +79,8 @@ const char *spw_lent_file_fault(const struct spw_lent_file *file, int status)
 {
     if (spw_lent_file_is_cut(file))
         return "the file was cut short while in use";
+    if (status == -ENOSPC && file->is_aligned)
+        return "No space left on device; make room there, or choose another cache.path";
     if (status == -EBADMSG)
         return "the checksum differs, so the file was changed while in use, or the drive gave "
                "wrong bytes";

@@ -1,4 +1,4 @@
-/* A file of the caller's, in which tensors are at home. It is never created, grown or cut. */
+/* A file of the caller's with tensors in it, or a cache's store. Never created, grown or cut. */
 #ifndef SPW_DISK_LENT_H
 #define SPW_DISK_LENT_H
 
@@ -9,12 +9,21 @@ struct spw_lent_file {
     const char *path;
     bool is_written;
     uint64_t needed_bytes; /* up to the end of its last tensor */
+    /* A store: every transfer is whole sectors, between aligned offsets and aligned host memory. */
+    bool is_aligned;
     struct spw_engine *engine;
+    struct spw_reuse *reuse; /* NULL unless its drive gains by that */
 
     int fd;
     /* Direct I/O writes only whole sectors, so parts of one go through the page cache, by this. */
     int edge_fd;
 };
+
+/* Whether transfers may begin or end within a sector. `file` is NULL for the disk tier. */
+static inline bool spw_is_ragged(const struct spw_lent_file *file)
+{
+    return file && !file->is_aligned;
+}
 
 /* Closing is allowed after a failure. */
 int spw_lent_file_open(struct spw_lent_file *file, struct spw_fallbacks *fallbacks);

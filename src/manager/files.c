@@ -1,6 +1,7 @@
 #include "manager/files.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/units.h"
 #include "host/pages.h"
@@ -80,6 +81,32 @@ int spw_manager_open_file(struct spw_manager *manager, struct spw_lent_file *fil
         status = provide_bounce(manager, SPW_LINK_DISK_READ, &access->reading);
     if (!status && file->is_written)
         status = provide_bounce(manager, SPW_LINK_DISK_WRITE, &access->writing);
+    pthread_mutex_unlock(&access->lock);
+    return status;
+}
+
+static uint64_t reuse_horizon_bytes(int fd)
+{
+    struct stat place;
+
+    if (fstat(fd, &place))
+        return 0;
+
+    struct spw_hardware hardware = spw_hardware_of(place.st_dev);
+    return spw_reuse_horizon(&hardware);
+}
+
+int spw_manager_adopt_file(struct spw_manager *manager, struct spw_lent_file *file)
+{
+    struct spw_file_access *access = &manager->files;
+    uint64_t horizon_bytes = reuse_horizon_bytes(file->fd);
+
+    pthread_mutex_lock(&access->lock);
+    /* It is the same for every drive that has one, and engines read it without the lock. */
+    if (!access->reuse.horizon_bytes)
+        access->reuse.horizon_bytes = horizon_bytes;
+    file->reuse = horizon_bytes ? &access->reuse : NULL;
+    int status = provide_engine(manager, file);
     pthread_mutex_unlock(&access->lock);
     return status;
 }

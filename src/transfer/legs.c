@@ -40,7 +40,7 @@ static struct spw_lent_io lent_io_of(const struct spw_chunk *chunk, const struct
         spw_is_staged(transfer) ||
         ((uintptr_t)memory | disk->disk_offset | chunk->size_bytes) % SPW_SECTOR_BYTES == 0;
 
-    return (struct spw_lent_io){disk->file, disk->file && !is_in_place ? chunk->slot : NULL,
+    return (struct spw_lent_io){disk->file, spw_is_ragged(disk->file) && !is_in_place ? chunk->slot : NULL,
                                 seam_bytes(transfer, chunk->offset),
                                 seam_bytes(transfer, chunk->offset + chunk->size_bytes)};
 }
@@ -63,7 +63,8 @@ static void start_leg(struct spw_chunk *chunk, struct spw_endpoint from, struct 
                                          .size_bytes = chunk->size_bytes,
                                          .checksums = disk->checksums,
                                          .done = disk_leg_done,
-                                         .is_urgent = chunk->transfer->is_hurried};
+                                         .is_urgent = chunk->transfer->is_hurried,
+                                         .is_hashed_after = chunk->transfer->is_hashed_after};
         chunk->io.lent = lent_io_of(chunk, disk, chunk->io.memory);
         spw_disk_submit(mover->disk, &chunk->io);
         return;

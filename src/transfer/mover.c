@@ -47,7 +47,7 @@ static bool borrows_slot(const struct spw_chunk *chunk, const struct spw_transfe
 static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_lane *lane,
                                     struct spw_transfer *transfer)
 {
-    bool is_lent = spw_disk_side(transfer)->file;
+    bool is_lent = spw_is_ragged(spw_disk_side(transfer)->file);
     struct spw_queue *idle = &lane->idle[is_lent];
     uint64_t size_bytes = spw_min(is_lent ? lane->lent_chunk_bytes : lane->chunk_bytes,
                                   transfer->size_bytes - transfer->issued_bytes);

@@ -17,8 +17,9 @@
 struct spw_mover;
 
 /*
- * Memory that is copied to or from the spill file is sector-aligned, and owns the rest of its last
- * sector. With a lent file, both sides may lie anywhere, and nothing around them is touched.
+ * Memory that is copied to or from the spill file or a store is sector-aligned, and owns the rest
+ * of its last sector. With any other lent file, both sides may lie anywhere, and nothing around
+ * them is touched.
  */
 struct spw_endpoint {
     enum spw_tier tier;
@@ -45,6 +46,7 @@ struct spw_transfer {
     void (*enqueued)(struct spw_transfer *transfer, uint64_t ticket);
     /* Nothing touches either side any more. A source is never changed, even by a failure. */
     void (*done)(struct spw_transfer *transfer);
+    bool is_hashed_after; /* a read without checksums, whose bytes the caller will hash */
 
     uint64_t started_ns; /* when its first chunk was issued */
     int status;
