@@ -69,7 +69,7 @@ bool spw_wants_disk(const struct spw_settings *settings)
 int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bool has_device,
                     bool has_disk, struct spw_chunking *chunking)
 {
-    uint64_t least_bytes = has_device ? 0 : SPW_SECTOR_BYTES;
+    uint64_t least_bytes = has_device || !size_bytes ? 0 : SPW_SECTOR_BYTES;
     struct spw_list paths;
 
     spw_list_split(settings->disk_path, &paths); /* it was checked when it was set */
@@ -86,6 +86,14 @@ int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bo
                         has_device ? "copies between disk and device pass through it"
                                    : "steps compute from it when there is no device");
     return 0;
+}
+
+int spw_check_can_compute(uint64_t device_bytes, uint64_t host_bytes)
+{
+    if (device_bytes || host_bytes)
+        return 0;
+    return spw_fail(-EINVAL, "a program needs a device or a host tier for its steps to compute "
+                             "from, and there is neither; set device.size or host.size");
 }
 
 uint64_t spw_host_bytes(const struct spw_settings *settings)

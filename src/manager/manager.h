@@ -54,6 +54,9 @@ struct spw_settings spw_manager_settings(const struct spw_manager *manager,
 
 bool spw_wants_disk(const struct spw_settings *settings);
 
+/* Only a cache can do without memory. */
+int spw_check_can_compute(uint64_t device_bytes, uint64_t host_bytes);
+
 /* host.size, with `auto` worked out from the memory that is available now. */
 uint64_t spw_host_bytes(const struct spw_settings *settings);
 

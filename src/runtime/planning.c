@@ -99,10 +99,8 @@ static int take_plan(struct spw_program *program, const struct spw_settings *set
 
 int spw_program_plan(spw_program *program, spw_manager *manager, const spw_options *options)
 {
-    int status = program && manager ? spw_program_check_unplanned(program) : spw_fail_null();
+    int status = spw_program_check_can_start(program, manager);
 
-    if (!status)
-        status = spw_manager_check_process(manager);
     if (status)
         return status;
     if (!program->graph.steps.count)

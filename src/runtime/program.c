@@ -61,6 +61,18 @@ int spw_program_write_trace(spw_program *program, const char *path)
                             : spw_recorder_write_trace(program->recorder, path);
 }
 
+int spw_program_check_can_start(const struct spw_program *program,
+                                const struct spw_manager *manager)
+{
+    int status = program && manager ? spw_program_check_unplanned(program) : spw_fail_null();
+
+    if (!status)
+        status = spw_manager_check_process(manager);
+    return status ? status
+                  : spw_check_can_compute(manager->tiers[SPW_TIER_DEVICE].size_bytes,
+                                          manager->tiers[SPW_TIER_HOST].size_bytes);
+}
+
 void spw_program_start(struct spw_program *program, struct spw_manager *manager,
                        const struct spw_settings *settings)
 {

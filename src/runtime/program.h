@@ -52,6 +52,10 @@ struct spw_program {
     bool sealed; /* an iteration has begun, so const tensors can no longer change */
 };
 
+/* Either may be NULL, which is an error. */
+int spw_program_check_can_start(const struct spw_program *program,
+                                const struct spw_manager *manager);
+
 void spw_program_start(struct spw_program *program, struct spw_manager *manager,
                        const struct spw_settings *settings);
 

@@ -55,10 +55,8 @@ static int start_recording(struct spw_program *program, const struct spw_setting
 
 int spw_program_record(spw_program *program, spw_manager *manager, const spw_options *options)
 {
-    int status = program && manager ? spw_program_check_unplanned(program) : spw_fail_null();
+    int status = spw_program_check_can_start(program, manager);
 
-    if (!status)
-        status = spw_manager_check_process(manager);
     if (status)
         return status;
 

@@ -55,6 +55,8 @@ static int describe_machine(struct simulation *simulation, const spw_options *op
                         SPW_SIZE(settings.device_size));
     int status =
         spw_divide_host(&settings, sizes_bytes[SPW_TIER_HOST], has_device, has_disk, &chunking);
+    if (!status)
+        status = spw_check_can_compute(sizes_bytes[SPW_TIER_DEVICE], sizes_bytes[SPW_TIER_HOST]);
     if (status)
         return status;
 

@@ -105,13 +105,29 @@ static void a_size_of_zero_leaves_a_tier_out(void **state)
     spw_manager_close(manager);
 }
 
+static void without_memory_a_manager_opens_but_serves_no_program_or_pool(void **state)
+{
+    spw_manager *manager = open_manager("device.kind=none host.size=0 disk.path=.");
+    spw_program *declared = make_program(model), *empty;
+    spw_pool *pool;
+
+    assert_ok(spw_program_create(&empty));
+    assert_fails(spw_program_plan(declared, manager, NULL), -EINVAL, "device.size or host.size");
+    assert_fails(spw_program_record(empty, manager, NULL), -EINVAL, "device.size or host.size");
+    assert_fails(spw_pool_open(manager, SPW_TIER_HOST, NULL, &pool), -EINVAL, "set host.size");
+    assert_int_not_equal(manager_number(manager, "disk.size_bytes"), 0);
+    spw_program_destroy(declared);
+    spw_program_destroy(empty);
+    spw_manager_close(manager);
+}
+
 static void impossible_tiers_are_refused_with_the_reason(void **state)
 {
     spw_manager *manager;
 
     assert_fails(try_open_manager("device.kind=none device.size=1G", &manager), -EINVAL,
                  "device.kind is none");
-    assert_fails(try_open_manager("device.kind=none host.size=0", &manager), -EINVAL,
+    assert_fails(try_open_manager("device.kind=none host.size=100", &manager), -EINVAL,
                  "steps compute from it");
     assert_fails(try_open_manager("device.kind=emulated host.size=64K disk.path=.", &manager),
                  -EINVAL, "at least 128 KiB");
@@ -137,6 +153,7 @@ int main(void)
         cmocka_unit_test(what_would_fit_later_is_told_from_what_never_would),
         cmocka_unit_test(a_tensor_far_larger_than_the_host_streams_through),
         cmocka_unit_test(a_size_of_zero_leaves_a_tier_out),
+        cmocka_unit_test(without_memory_a_manager_opens_but_serves_no_program_or_pool),
         cmocka_unit_test(impossible_tiers_are_refused_with_the_reason),
         cmocka_unit_test(an_emulated_device_beyond_memory_is_refused_untouched),
     };
