@@ -10,6 +10,8 @@ static const struct spw_metric of_manager[] = {
      "What programs, pools and staging have reserved."},
     {"<tier>.peak_bytes", SPW_METRIC_GAUGE, "spillway_tier_peak_bytes",
      "The most that was ever reserved."},
+    {"<tier>.lent_bytes", SPW_METRIC_GAUGE, "spillway_tier_lent_bytes",
+     "What caches have borrowed, and yield on demand."},
     {"<link>.bytes", SPW_METRIC_COUNTER, "spillway_link_bytes_total",
      "Bytes that have crossed the link."},
     {"<link>.busy_ns", SPW_METRIC_COUNTER, "spillway_link_busy_seconds_total",

@@ -32,6 +32,7 @@ int spw_lodging_take_block(struct spw_runner *runner, struct spw_need need,
         struct spw_need at_once = need;
 
         at_once.is_quiet = true;
+        at_once.recall_timeout_ns = spw_patience_left(patience);
         status = spw_pool_serve(runner->pool, &at_once, block);
         if (status != -ETIMEDOUT)
             return status;

@@ -22,9 +22,10 @@ struct spw_borrower {
 /* It stays where it is until it is repaid. */
 struct spw_tier_loan {
     struct spw_reservation reservation;
-    atomic_uint lease_count; /* the borrower's to change */
-    struct spw_borrower *borrower;
+    atomic_uint lease_count;       /* the borrower's to change */
+    struct spw_borrower *borrower; /* NULL once that is removed */
     struct spw_tier_loan *before, *after;
+    uint64_t recalled_in_turn; /* the latest; it is asked for only once in each */
 };
 
 void spw_tier_add_borrower(struct spw_tier_owner *owner, struct spw_borrower *borrower);

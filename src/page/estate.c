@@ -30,7 +30,7 @@ void spw_estate_release(struct spw_estate *estate)
     *estate = (struct spw_estate){0};
 }
 
-int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes)
+int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns)
 {
     struct spw_tier_owner *owner = &estate->manager->tiers[SPW_TIER_HOST];
     struct spw_reservation *grounds = &estate->grounds[SPW_TIER_HOST];
@@ -43,8 +43,8 @@ int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes)
         spw_excess(owner->size_bytes, estate->manager->settings.host_headroom))
         return spw_fail(-EAGAIN, "the host tier has no %s to spare", SPW_SIZE(extra_bytes));
 
-    int status = grounds->size_bytes ? spw_tier_extend(owner, grounds, extra_bytes)
-                                     : spw_tier_reserve(owner, size_bytes, grounds);
+    int status = grounds->size_bytes ? spw_tier_extend(owner, grounds, extra_bytes, deadline_ns)
+                                     : spw_tier_reserve_by(owner, size_bytes, deadline_ns, grounds);
     estate->held_bytes[SPW_TIER_HOST] = grounds->size_bytes;
     return status;
 }

@@ -22,7 +22,7 @@ int spw_estate_reserve(struct spw_estate *estate, struct spw_manager *manager,
 void spw_estate_release(struct spw_estate *estate);
 
 /* Has the host's grounds be at least this large, without moving them. Gives -EAGAIN. */
-int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes);
+int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns);
 
 /* Takes about this much more of the disk, or what is left, and adds it to a floor. Gives -EAGAIN.
  */

@@ -129,6 +129,15 @@ int spw_blocks_check_size(const struct spw_pool *pool, const struct spw_need *ne
                     SPW_SIZE(largest_bytes), spw_tier_names[pool->tier]);
 }
 
+uint64_t spw_blocks_room_bytes(const struct spw_pool *pool, const struct spw_need *need)
+{
+    struct spw_shape shape = spw_shape_of(pool, need);
+
+    return spw_min(shape.is_small ? spw_class_bytes(spw_small_class(shape.size_bytes))
+                                  : shape.size_bytes,
+                   spw_regions_largest_block(&pool->regions, need->alignment_bytes));
+}
+
 static __attribute__((noinline)) int place_with_effort(struct spw_pool *pool,
                                                        const struct spw_need *need,
                                                        struct spw_shape shape, uint64_t *address)

@@ -29,6 +29,9 @@ static inline bool spw_lacks_room(int status)
 /* Gives -E2BIG if the block can never fit. */
 int spw_blocks_check_size(const struct spw_pool *pool, const struct spw_need *need);
 
+/* A region of this size, at its alignment, is sure to hold the block. */
+uint64_t spw_blocks_room_bytes(const struct spw_pool *pool, const struct spw_need *need);
+
 /* Takes a region if need be. Gives -EAGAIN, with no message, if there is no room. */
 int spw_blocks_place(struct spw_pool *pool, const struct spw_need *need, uint64_t *address);
 

@@ -69,9 +69,10 @@ struct spw_need {
     uint64_t timeout_ns;
     struct spw_lane lane; /* that all use of the block is ordered in, if it is a stream */
     uint32_t holder;
-    bool overtakes; /* those in line may be waiting for what this caller holds */
-    bool is_quiet;  /* the caller has another way, so failing is no exhaustion */
-    bool is_luxury; /* it is not even worth reclaiming for */
+    bool overtakes;             /* those in line may be waiting for what this caller holds */
+    bool is_quiet;              /* the caller has another way, so failing is no exhaustion */
+    bool is_luxury;             /* it is not even worth reclaiming for */
+    uint64_t recall_timeout_ns; /* if it is longer: for caches to yield, but not for others */
 };
 
 int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **block);

@@ -84,15 +84,21 @@ static uint64_t wanted_bytes(const struct spw_regions *regions, uint64_t block_b
     return spw_align_up(size_bytes, SPW_SECTOR_BYTES);
 }
 
-int spw_regions_grow(struct spw_regions *regions, uint64_t block_bytes, uint64_t alignment_bytes)
+struct spw_region_request spw_regions_request(const struct spw_regions *regions,
+                                              uint64_t block_bytes, uint64_t alignment_bytes)
 {
-    struct spw_reservation reservation;
-    struct spw_region_request request = {
+    return (struct spw_region_request){
         .block_bytes = spw_align_up(block_bytes, SPW_SECTOR_BYTES),
         .alignment_bytes = alignment_bytes,
         .wanted_bytes = wanted_bytes(regions, block_bytes),
-        .most_bytes = regions->most_bytes - regions->size_bytes,
+        .most_bytes = spw_regions_spare_bytes(regions),
     };
+}
+
+int spw_regions_grow(struct spw_regions *regions, uint64_t block_bytes, uint64_t alignment_bytes)
+{
+    struct spw_region_request request = spw_regions_request(regions, block_bytes, alignment_bytes);
+    struct spw_reservation reservation;
 
     if (!regions->owner)
         return -EAGAIN;

@@ -29,6 +29,16 @@ struct spw_regions {
     uint64_t size_bytes, peak_bytes;
 };
 
+/* How much more they may take. */
+static inline uint64_t spw_regions_spare_bytes(const struct spw_regions *regions)
+{
+    return regions->most_bytes - regions->size_bytes;
+}
+
+/* What to ask of the tier for one more, which holds this block. */
+struct spw_region_request spw_regions_request(const struct spw_regions *regions,
+                                              uint64_t block_bytes, uint64_t alignment_bytes);
+
 /* The largest block that they could ever hold. */
 uint64_t spw_regions_largest_block(const struct spw_regions *regions, uint64_t alignment_bytes);
 

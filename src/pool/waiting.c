@@ -12,9 +12,40 @@
 
 #define REPORT_INTERVAL_NS SPW_NS_PER_S
 
+static bool may_grow(const struct spw_pool *pool, const struct spw_need *need)
+{
+    return pool->regions.owner && need->size_bytes <= spw_regions_spare_bytes(&pool->regions);
+}
+
+/* Takes a region that caches have to yield. Other threads may grow the pool meanwhile. */
+static int place_by_recalling(struct spw_pool *pool, const struct spw_need *need,
+                              uint64_t deadline_ns, uint64_t *address)
+{
+    struct spw_regions *regions = &pool->regions;
+
+    for (;;) {
+        struct spw_region_request request =
+            spw_regions_request(regions, spw_blocks_room_bytes(pool, need), need->alignment_bytes);
+        struct spw_reservation region;
+
+        spw_latch_unlock(&pool->lock);
+        int status = spw_tier_claim_region(regions->owner, &request, deadline_ns, &region);
+        spw_latch_lock(&pool->lock);
+
+        bool is_too_large = region.size_bytes > spw_regions_spare_bytes(regions);
+        if (is_too_large)
+            spw_tier_release(regions->owner, &region);
+        else if (!status && (status = spw_regions_add(regions, region)))
+            return status;
+        status = spw_blocks_place(pool, need, address);
+        if (!spw_lacks_room(status) || !is_too_large)
+            return status;
+    }
+}
+
 /* From the cheapest remedy to the dearest. The caches have been emptied. */
 static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *need,
-                               uint64_t *address)
+                               uint64_t deadline_ns, uint64_t *address)
 {
     int status = spw_blocks_place(pool, need, address);
     if (!spw_lacks_room(status) || !pool->regions.owner)
@@ -22,20 +53,21 @@ static int place_by_reclaiming(struct spw_pool *pool, const struct spw_need *nee
 
     spw_regions_give_back_idle(&pool->regions);
     status = spw_blocks_place(pool, need, address);
-    if (!spw_lacks_room(status) ||
-        need->size_bytes > pool->regions.most_bytes - pool->regions.size_bytes)
+    if (!spw_lacks_room(status) || !may_grow(pool, need))
         return status;
 
     spw_latch_unlock(&pool->lock);
     spw_tier_reclaim(pool->regions.owner, &pool->tenant);
     spw_latch_lock(&pool->lock);
-    return spw_blocks_place(pool, need, address);
+    status = spw_blocks_place(pool, need, address);
+    return spw_lacks_room(status) ? place_by_recalling(pool, need, deadline_ns, address) : status;
 }
 
 /* Room that is behind the work of a failed device will never come. */
-static int take_turn(struct spw_pool *pool, const struct spw_need *need, uint64_t *address)
+static int take_turn(struct spw_pool *pool, const struct spw_need *need, uint64_t deadline_ns,
+                     uint64_t *address)
 {
-    int status = place_by_reclaiming(pool, need, address);
+    int status = place_by_reclaiming(pool, need, deadline_ns, address);
 
     if (spw_lacks_room(status) && pool->backlog.streams.count && spw_device_status(pool->device))
         return -ENODEV;
@@ -57,6 +89,7 @@ static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, stru
                         int status, uint64_t *address)
 {
     uint64_t pause_ns = FIRST_PAUSE_NS;
+    bool pauses_lending = false;
     struct spw_node place;
 
     pool->waits++;
@@ -64,14 +97,18 @@ static int wait_in_line(struct spw_pool *pool, const struct spw_need *need, stru
     while (is_worth_waiting(pool, need, status) && spw_now_ns() < ticket.deadline_ns) {
         uint64_t wake_ns = ticket.deadline_ns;
 
+        if (!pauses_lending && (pauses_lending = may_grow(pool, need)))
+            spw_tier_pause_lending(pool->regions.owner);
         if (need->overtakes || spw_tree_first(&pool->line) == &place) {
-            status = take_turn(pool, need, address);
+            status = take_turn(pool, need, ticket.deadline_ns, address);
             wake_ns = spw_min(wake_ns, spw_deadline(pause_ns));
             pause_ns = spw_min(2 * pause_ns, LONGEST_PAUSE_NS);
         }
         if (is_worth_waiting(pool, need, status))
             spw_latch_wait(&pool->lock, wake_ns);
     }
+    if (pauses_lending)
+        spw_tier_resume_lending(pool->regions.owner);
     spw_tree_remove(&pool->line, &place);
     spw_latch_broadcast(&pool->lock);
     return status;
@@ -114,10 +151,12 @@ int spw_pool_wait_for_room(struct spw_pool *pool, const struct spw_need *need, u
         return status ? status : explain(pool, need);
 
     struct ticket ticket = {++pool->arrivals, spw_deadline(need->timeout_ns)};
+    uint64_t recall_by_ns = spw_max(ticket.deadline_ns, spw_deadline(need->recall_timeout_ns));
 
     /* While anyone waits, every free reaches the pool, and no cache lets a thread jump the line. */
     spw_caches_shut(&pool->caches);
-    status = pool->line.root && !need->overtakes ? -EAGAIN : take_turn(pool, need, address);
+    status = pool->line.root && !need->overtakes ? -EAGAIN
+                                                 : take_turn(pool, need, recall_by_ns, address);
     if (need->timeout_ns && is_worth_waiting(pool, need, status))
         status = wait_in_line(pool, need, ticket, status, address);
     spw_caches_reopen(&pool->caches);

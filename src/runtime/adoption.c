@@ -103,7 +103,8 @@ static int install(struct spw_program *program, const struct spw_schedule *offer
     int status = executors && adoption->stocks ? 0 : -ENOMEM;
     if (!status)
         status = spw_estate_widen_host(&program->estate,
-                                       spw_schedule_tier_bytes(offer, SPW_TIER_HOST, frame_count));
+                                       spw_schedule_tier_bytes(offer, SPW_TIER_HOST, frame_count),
+                                       deadline_ns);
     if (!status)
         status = spw_inventory_open(&adoption->inventory, &program->estate);
     for (uint32_t i = 0; !status && i < frame_count; i++) {

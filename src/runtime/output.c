@@ -78,7 +78,7 @@ static int reserve_in(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_
     if (status != -EAGAIN)
         return status;
     spw_tier_reclaim(owner, NULL);
-    return spw_tier_reserve_region(owner, &request, reservation);
+    return spw_tier_claim_region(owner, &request, deadline_ns, reservation);
 }
 
 /* The device comes last: plans need it most, and its allocations can stall every stream. */

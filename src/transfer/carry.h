@@ -4,7 +4,7 @@
 
 #include "transfer/mover.h"
 
-/* At most one side is on disk, and at most one on the device. `tensor` is for messages. */
+/* At most one side is on disk. `tensor` is for messages. */
 int spw_carry(struct spw_mover *mover, const char *tensor, struct spw_endpoint from,
               struct spw_endpoint to, uint64_t size_bytes);
 

@@ -40,7 +40,8 @@ static struct spw_lent_io lent_io_of(const struct spw_chunk *chunk, const struct
         spw_is_staged(transfer) ||
         ((uintptr_t)memory | disk->disk_offset | chunk->size_bytes) % SPW_SECTOR_BYTES == 0;
 
-    return (struct spw_lent_io){disk->file, spw_is_ragged(disk->file) && !is_in_place ? chunk->slot : NULL,
+    return (struct spw_lent_io){disk->file,
+                                spw_is_ragged(disk->file) && !is_in_place ? chunk->slot : NULL,
                                 seam_bytes(transfer, chunk->offset),
                                 seam_bytes(transfer, chunk->offset + chunk->size_bytes)};
 }

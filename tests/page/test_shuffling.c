@@ -102,10 +102,10 @@ static void the_host_widens_only_into_free_room_and_not_its_headroom(void **stat
 
     assert_ok(spw_estate_reserve(&estate, manager, size_bytes, size_bytes));
     assert_ok(spw_estate_reserve(&neighbour, manager, size_bytes, size_bytes));
-    assert_fails(spw_estate_widen_host(&estate, 2 * SPW_MIB), -EAGAIN, "right after");
+    assert_fails(spw_estate_widen_host(&estate, 2 * SPW_MIB, 0), -EAGAIN, "right after");
     spw_estate_release(&neighbour);
-    assert_fails(spw_estate_widen_host(&estate, 4 * SPW_MIB), -EAGAIN, "to spare");
-    assert_ok(spw_estate_widen_host(&estate, 3 * SPW_MIB));
+    assert_fails(spw_estate_widen_host(&estate, 4 * SPW_MIB, 0), -EAGAIN, "to spare");
+    assert_ok(spw_estate_widen_host(&estate, 3 * SPW_MIB, 0));
     assert_int_equal(manager_number(manager, "host.reserved_bytes"), 3 * SPW_MIB);
     spw_estate_release(&estate);
     assert_int_equal(spw_tier_usage(&manager->tiers[SPW_TIER_HOST]).available_bytes, 4 * SPW_MIB);
