@@ -38,7 +38,8 @@ struct spw_store_facts {
     struct spw_extent blocks; /* the space for blocks, in the file */
     uint64_t index_bytes;     /* see spw_record_bytes() */
     struct spw_space_name spaces[SPW_STORE_NAMESPACES];
-    uint32_t space; /* the slot of the namespace that it was opened for */
+    uint64_t opened_ns[SPW_STORE_NAMESPACES]; /* when each was last opened, since 1970 */
+    uint32_t space;                           /* the slot of the namespace that it was opened for */
     /* Known once it is loaded. */
     bool was_closed;
     uint64_t damaged_pages, lost_records;
@@ -81,7 +82,10 @@ uint64_t spw_record_bytes(uint32_t key_bytes, uint32_t extent_count);
 int spw_store_begin(struct spw_store *store, uint64_t added_bytes, uint64_t removal_count,
                     bool *is_anew);
 
-/* Additions come first. One takes the place of any record with the same namespace and key. */
+/*
+ * Additions come first. One takes the place of any record with the same namespace and key. Remove
+ * that one all the same, in the same commit, or it may come back if the index is damaged.
+ */
 int spw_store_add(struct spw_store *store, const struct spw_record *record);
 
 /* Removes the record whose first extent starts there, unless another has taken its place. */
