@@ -3,7 +3,7 @@
 #include "runtime/lending.h"
 #include "runtime/succession.h"
 
-/* What other programs and pools leave of a budget. */
+/* What other programs, pools and leases leave of a budget. */
 static uint64_t free_bytes(struct spw_tier_owner *owner, const struct spw_budget *budget)
 {
     spw_tier_reclaim(owner, NULL);
@@ -51,11 +51,11 @@ static int make_schedule(struct spw_program *program, struct spw_machine machine
     status = spw_plan(&program->graph, &machine, &program->schedule, &ever);
     if (status)
         return status == -E2BIG ? spw_refuse_for_good(budgets, ever) : status;
-    return spw_fail(-EAGAIN,
-                    "the program needs %s of the %s tier, where other programs and pools leave %s; "
-                    "it would fit without them",
-                    SPW_SIZE(now.needed_bytes), spw_tier_names[now.tier],
-                    SPW_SIZE(now_bytes[now.tier]));
+    return spw_fail(
+        -EAGAIN,
+        "the program needs %s of the %s tier, where other programs, pools and leases leave %s; "
+        "it would fit without them",
+        SPW_SIZE(now.needed_bytes), spw_tier_names[now.tier], SPW_SIZE(now_bytes[now.tier]));
 }
 
 /* Loading inputs is no swapping. */

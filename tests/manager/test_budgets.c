@@ -59,7 +59,7 @@ static void what_would_fit_later_is_told_from_what_never_would(void **state)
 
     assert_ok(spw_program_plan(first, manager, NULL));
     assert_fails(spw_program_plan(second, manager, NULL), -EAGAIN,
-                 "other programs and pools leave 3 MiB");
+                 "other programs, pools and leases leave 3 MiB");
     assert_fails(spw_program_plan(huge, manager, NULL), -E2BIG, "host.size is 10 MiB");
     spw_program_destroy(first);
     assert_int_equal(manager_number(manager, "host.reserved_bytes"), 0);

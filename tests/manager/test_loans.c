@@ -190,7 +190,7 @@ static void a_removed_borrower_is_left_alone_and_the_others_are_not(void **state
 /* With no timeout to spare, each of these depends on loans counting as free. */
 static void *claim_and_give_back(void *failure_count)
 {
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < (SANITIZED ? 20 : 100); round++) {
         struct spw_reservation reservation;
 
         *(int *)failure_count += spw_tier_reserve_by(owner, SPW_MIB, 0, &reservation) != 0;

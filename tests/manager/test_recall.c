@@ -85,7 +85,7 @@ static void compare_with_brute_force(void)
 {
     uint64_t seed = 1;
 
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < (SANITIZED ? 500 : 3000); round++) {
         uint64_t size_bytes = (1 + random_below(&seed, 1 + round % UNITS)) * UNIT_BYTES;
         uint64_t alignment_bytes = round % 3 ? UNIT_BYTES << random_below(&seed, 4) : 0;
         struct spw_region_request request = {size_bytes, alignment_bytes, size_bytes, size_bytes};

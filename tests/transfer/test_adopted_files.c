@@ -58,7 +58,7 @@ static void sectors_move_with_no_bounce_slots(void **state)
     disk_faults.stutters = true;
     adopt(*state, "");
     memset(expected, 0, SPAN_BYTES);
-    for (int round = 0; round < 50; round++) {
+    for (int round = 0; round < (SANITIZED ? 10 : 50); round++) {
         uint64_t first = random_below(&seed, sector_count), offset = first * SPW_SECTOR_BYTES;
         uint64_t size_bytes = (1 + random_below(&seed, sector_count - first)) * SPW_SECTOR_BYTES;
 
