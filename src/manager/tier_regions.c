@@ -107,6 +107,8 @@ int spw_tier_claim_region(struct spw_tier_owner *owner, const struct spw_region_
     struct spw_tier_claim claim = {.size_bytes = request->block_bytes,
                                    .region_alignment_bytes = request->alignment_bytes,
                                    .deadline_ns = deadline_ns};
+    /* It takes whole blocks, so that the rest of a loan can serve the next claim. */
+    uint64_t unit_bytes = spw_max(request->block_bytes, SPW_SECTOR_BYTES);
     int status;
 
     if (owner->tier == SPW_TIER_DEVICE)
@@ -115,9 +117,8 @@ int spw_tier_claim_region(struct spw_tier_owner *owner, const struct spw_region_
     bool can_fit = claim.size_bytes <= request->most_bytes;
 
     pthread_mutex_lock(&owner->lock);
-    /* It takes whole blocks, so that the rest of a loan can serve the next claim. */
     do
-        status = spw_tier_take_region(owner, request, request->block_bytes, reservation);
+        status = spw_tier_take_region(owner, request, unit_bytes, reservation);
     while (can_fit && spw_claim_recall(owner, &claim, status));
     spw_claim_end(owner, &claim);
     spw_tier_count_reserved(owner, reservation->size_bytes);

@@ -66,6 +66,7 @@ static void leased_loans_are_not_free_and_never_asked_for(void **state)
     assert_int_equal(spw_tier_usage(owner).available_bytes, 2 * SPW_MIB);
     assert_int_equal(spw_program_plan(program, manager, NULL), -EAGAIN);
     assert_int_equal(try_size(3 * SPW_MIB, NULL), -ETIMEDOUT);
+    assert_contains(last_logged, "KV caches have 8 MiB of the tier");
     assert_int_equal(fake.recall_count, 0);
     assert_ok(try_size(2 * SPW_MIB, NULL));
     assert_int_equal(open_loans(&fake), 0xfc);
