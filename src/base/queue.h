@@ -23,6 +23,14 @@ static inline void spw_queue_push(struct spw_queue *queue, struct spw_queue_link
     queue->tail = link;
 }
 
+static inline void spw_queue_push_front(struct spw_queue *queue, struct spw_queue_link *link)
+{
+    link->next = queue->head;
+    if (!queue->head)
+        queue->tail = link;
+    queue->head = link;
+}
+
 /* NULL if the queue is empty. */
 static inline struct spw_queue_link *spw_queue_pop(struct spw_queue *queue)
 {

@@ -6,7 +6,7 @@
 #include "base/histogram.h"
 #include "spillway.h"
 
-enum spw_subject { SPW_OF_MANAGER, SPW_OF_POOL, SPW_OF_PROGRAM, SPW_OF_SIMULATION };
+enum spw_subject { SPW_OF_MANAGER, SPW_OF_POOL, SPW_OF_PROGRAM, SPW_OF_CACHE, SPW_OF_SIMULATION };
 
 enum spw_stat_form {
     SPW_TEXT,

@@ -188,11 +188,68 @@ static const struct spw_metric of_program[] = {
     {0},
 };
 
+static const struct spw_metric of_cache[] = {
+    {"cache.policy", SPW_METRIC_INFO, "spillway_cache_info", "The eviction policy and the store."},
+    {"cache.path", SPW_METRIC_DETAIL, NULL, NULL},
+    {"cache.blocks", SPW_METRIC_GAUGE, "spillway_cache_blocks", "Blocks that are present."},
+    {"cache.bytes", SPW_METRIC_GAUGE, "spillway_cache_bytes", "Their sizes together."},
+    {"cache.hits", SPW_METRIC_NONE, NULL, NULL},
+    {"cache.misses", SPW_METRIC_COUNTER, "spillway_cache_misses_total",
+     "Keys that a get did not find."},
+    {"cache.puts", SPW_METRIC_COUNTER, "spillway_cache_puts_total", "Keys that were put."},
+    {"cache.duplicates", SPW_METRIC_COUNTER, "spillway_cache_duplicate_puts_total",
+     "Puts of the bytes that their key already had."},
+    {"cache.evictions", SPW_METRIC_COUNTER, "spillway_cache_evictions_total",
+     "Blocks that were given up for room."},
+    {"cache.corrupt_blocks", SPW_METRIC_COUNTER, "spillway_cache_corrupt_blocks_total",
+     "Blocks that failed their checksum."},
+    {"cache.shared_reads", SPW_METRIC_COUNTER, "spillway_cache_shared_reads_total",
+     "Gets that were served by another's read."},
+    {"cache.reads", SPW_METRIC_COUNTER, "spillway_cache_reads_total", "Reads from disk."},
+    {"cache.read_bytes", SPW_METRIC_COUNTER, "spillway_cache_read_bytes_total",
+     "Bytes of blocks read from disk."},
+    {"cache.writes", SPW_METRIC_COUNTER, "spillway_cache_writes_total", "Writes to disk."},
+    {"cache.written_bytes", SPW_METRIC_COUNTER, "spillway_cache_written_bytes_total",
+     "Bytes of blocks written to disk."},
+    {"cache.skipped_writes", SPW_METRIC_COUNTER, "spillway_cache_skipped_writes_total",
+     "Blocks not written, for lack of budget or room."},
+    {"cache.failed_writes", SPW_METRIC_COUNTER, "spillway_cache_failed_writes_total",
+     "Blocks whose write failed."},
+    {"cache.commits", SPW_METRIC_COUNTER, "spillway_cache_commits_total",
+     "Commits of the store's index."},
+    {"cache.commit_failing", SPW_METRIC_GAUGE, "spillway_cache_commit_failing",
+     "1 if the latest commit failed."},
+    {"cache.leases", SPW_METRIC_GAUGE, "spillway_cache_leases", "Leases that are held."},
+    {"cache.requests", SPW_METRIC_GAUGE, "spillway_cache_requests",
+     "Requests that have not been waited for."},
+    {"cache.yielded_bytes", SPW_METRIC_COUNTER, "spillway_cache_yielded_bytes_total",
+     "Memory given back to programs and pools."},
+    {"cache.metadata_bytes", SPW_METRIC_GAUGE, "spillway_cache_metadata_bytes",
+     "Heap for the index, its keys and the ranking."},
+    {"cache.get_latency_count", SPW_METRIC_HISTOGRAM, "spillway_cache_get_latency_seconds",
+     "How long each batch of gets took."},
+    {"cache.put_latency_count", SPW_METRIC_HISTOGRAM, "spillway_cache_put_latency_seconds",
+     "How long each batch of puts took."},
+    {"cache.<tier>.blocks", SPW_METRIC_GAUGE, "spillway_cache_tier_blocks",
+     "Blocks with a copy in the tier."},
+    {"cache.<tier>.hits", SPW_METRIC_COUNTER, "spillway_cache_hits_total",
+     "Gets that the tier served."},
+    {"cache.<tier>.used_bytes", SPW_METRIC_GAUGE, "spillway_cache_used_bytes",
+     "What blocks take of the tier."},
+    {"cache.<tier>.size_bytes", SPW_METRIC_GAUGE, "spillway_cache_size_bytes",
+     "What the cache has of the tier."},
+    {"cache.disk.free_bytes", SPW_METRIC_GAUGE, "spillway_cache_disk_free_bytes",
+     "Space on disk that no block has."},
+    {0},
+};
+
 const char *const spw_metric_states[] = {"ok", "failing", "retired", NULL};
 
 const struct spw_metric *spw_metrics_of(enum spw_subject subject)
 {
-    return subject == SPW_OF_MANAGER ? of_manager : subject == SPW_OF_POOL ? of_pool : of_program;
+    static const struct spw_metric *const tables[] = {of_manager, of_pool, of_program, of_cache};
+
+    return tables[subject];
 }
 
 bool spw_excerpt_is(struct spw_excerpt excerpt, const char *text)

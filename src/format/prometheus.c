@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "format/metrics.h"
 
-static const char *const subject_names[] = {"manager", "pool", "program"};
+static const char *const subject_names[] = {"manager", "pool", "program", "cache"};
 
 struct scrape {
     SPW_ARRAY(char) text;

@@ -195,6 +195,14 @@ uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted)
     return turn;
 }
 
+uint64_t spw_mover_take_next_turn(struct spw_mover *mover)
+{
+    pthread_mutex_lock(&mover->lock);
+    uint64_t turn = ++mover->latest_turn;
+    pthread_mutex_unlock(&mover->lock);
+    return turn;
+}
+
 void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LINKS])
 {
     pthread_mutex_lock(&mover->lock);

@@ -86,6 +86,9 @@ void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer);
 /* A turn that is at least `wanted`, and not before any that this has given. */
 uint64_t spw_mover_take_turn(struct spw_mover *mover, uint64_t wanted);
 
+/* One that is after all that it has given. */
+uint64_t spw_mover_take_next_turn(struct spw_mover *mover);
+
 /* Sets this thread's message to why a transfer of `tensor` failed, and returns its status. */
 int spw_mover_explain(struct spw_mover *mover, const struct spw_transfer *transfer,
                       const char *tensor);

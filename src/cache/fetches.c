@@ -1,0 +1,285 @@
+#include "cache/fetches.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "cache/life.h"
+
+static void fetch(struct spw_task *task, struct spw_courier *courier);
+
+static bool is_get(const struct spw_job *job)
+{
+    return job->request->kind == SPW_GET;
+}
+
+static bool is_from_disk(const struct spw_job *job)
+{
+    return job->stored.tier == SPW_TIER_DISK;
+}
+
+static void hold_and_send(struct spw_job *job, struct spw_block *block)
+{
+    struct spw_cache *cache = job->cache;
+
+    job->block = block;
+    job->checksum = block->checksum;
+    if (block->memory) {
+        job->stored = spw_memory_trail(block, &job->stored_extent);
+        spw_memory_warm(cache, block);
+        spw_memory_pin(cache, block);
+    } else {
+        job->stored = (struct spw_trail){SPW_TIER_DISK,
+                                         .extents = spw_extents_of(block, &job->stored_extent)};
+        block->is_being_read = true;
+        spw_tree_insert(&cache->readings, &job->node, spw_id_of(block), 0);
+    }
+    cache->fetching_count++;
+    cache->prefetching_count += !is_get(job);
+    job->task.run = fetch;
+    spw_crew_give(&cache->crews[block->memory ? SPW_COPIERS : SPW_READERS], &job->task);
+}
+
+static struct spw_job *reader_at(struct spw_node *node)
+{
+    return SPW_CONTAINER(node, struct spw_job, node);
+}
+
+static void follow(struct spw_job *job, const struct spw_block *block)
+{
+    struct spw_job *leader = reader_at(spw_tree_ceiling(&job->cache->readings, spw_id_of(block)));
+
+    spw_queue_push(&leader->company, &job->task.link);
+}
+
+/* Ends the job if there is none, or its buffers are too small. */
+static struct spw_block *look_up(struct spw_job *job)
+{
+    struct spw_block *block = spw_cache_find(job->cache, job->key);
+
+    job->size_bytes = block ? block->size_bytes : SPW_ABSENT;
+    if (block && (!is_get(job) || job->size_bytes <= job->buffer_bytes))
+        return block;
+    if (block) {
+        spw_job_fail(job,
+                     spw_fail(-EMSGSIZE, "'%s' has %" PRIu64 " bytes, and its buffers %" PRIu64,
+                              spw_key_text(job->key).text, job->size_bytes, job->buffer_bytes));
+    } else {
+        job->status = -ENOENT;
+        job->cache->counts.misses += is_get(job);
+    }
+    spw_job_end(job);
+    return NULL;
+}
+
+static void route(struct spw_job *job, struct spw_block *block)
+{
+    if (!block->memory && block->is_being_read)
+        follow(job, block);
+    else
+        hold_and_send(job, block);
+}
+
+void spw_get_start(struct spw_job *job)
+{
+    struct spw_block *block = look_up(job);
+    if (!block)
+        return;
+
+    struct spw_occasion occasion = spw_job_occasion(job);
+    spw_ranking_use(job->cache->ranking, block->rank, &occasion);
+    route(job, block);
+}
+
+/* Those that still follow it start over. */
+static void let_go(struct spw_job *job)
+{
+    struct spw_cache *cache = job->cache;
+
+    if (is_from_disk(job)) {
+        job->block->is_being_read = false;
+        spw_tree_remove(&cache->readings, &job->node);
+    } else {
+        spw_memory_unpin(cache, job->block);
+    }
+    spw_landing_install(&job->landing, job->block);
+    spw_block_settle(cache, job->block);
+    cache->fetching_count--;
+    cache->prefetching_count -= !is_get(job);
+
+    for (struct spw_job *follower; (follower = spw_job_of(spw_queue_pop(&job->company)));) {
+        struct spw_block *block = is_get(follower) ? look_up(follower) : NULL;
+
+        if (block)
+            route(follower, block);
+        else if (!is_get(follower))
+            spw_queue_push(&cache->waiting_prefetches, &follower->task.link);
+    }
+}
+
+/* Room above where the block is, as high as the job's buffers are. Gives as spw_memory_take(). */
+static int take_room_above(struct spw_job *job, const struct spw_block *block, bool waits)
+{
+    int status = -ENOSPC;
+
+    for (enum spw_tier tier = job->buffers.tier;
+         tier < spw_block_tier(block) && status && !(waits && status == -EAGAIN); tier++)
+        status = spw_memory_take(&job->cache->memory[tier], job->size_bytes, &job->landing);
+    return status;
+}
+
+static int bring(struct spw_job *job, struct spw_courier *courier, struct spw_trail to)
+{
+    if (!is_from_disk(job))
+        return spw_courier_copy(courier, job->stored, to, job->size_bytes, false);
+
+    int status = spw_courier_read(courier, job->stored, to, job->size_bytes, is_get(job));
+    if (status || spw_digest_end(courier->digest) == job->checksum)
+        return status;
+    const struct spw_cache *cache = job->cache;
+    courier->blames_drive = true;
+    return spw_fail(
+        -EBADMSG, "'%s' is dropped from the cache: its checksum differs, so '%s' gave wrong bytes",
+        spw_key_text(job->key).text,
+        cache->store ? cache->store_file.path : cache->manager->tiers[SPW_TIER_DISK].path);
+}
+
+static bool is_get_task(const struct spw_task *task, const void *context)
+{
+    (void)context;
+    return is_get(spw_job_of(&task->link));
+}
+
+/* Copies checked bytes to the gets that have joined the read. Those that join meanwhile start over.
+ */
+static void serve_followers(struct spw_job *job, struct spw_courier *courier, struct spw_trail from)
+{
+    struct spw_cache *cache = job->cache;
+    struct spw_queue gets = {0};
+
+    spw_tasks_pick(&job->company, is_get_task, NULL, &gets);
+    for (struct spw_job *follower; (follower = spw_job_of(spw_queue_pop(&gets)));) {
+        pthread_mutex_unlock(&cache->lock);
+        int status = spw_courier_copy(courier, from, follower->buffers, job->size_bytes, false);
+        pthread_mutex_lock(&cache->lock);
+
+        cache->counts.shared_reads++;
+        cache->counts.hits[SPW_TIER_DISK] += !status;
+        spw_job_fail(follower, status);
+        spw_job_end(follower);
+    }
+}
+
+static void fetch(struct spw_task *task, struct spw_courier *courier)
+{
+    struct spw_job *job = spw_job_of(&task->link);
+    struct spw_cache *cache = job->cache;
+    struct spw_block *block = job->block;
+
+    if (is_get(job) && block->rank && block->pins <= !is_from_disk(job))
+        take_room_above(job, block, false);
+
+    struct spw_trail first =
+        job->landing.room ? spw_landing_trail(&job->landing, &job->buffer_extent) : job->buffers;
+    courier->disk_requests = 0;
+    pthread_mutex_unlock(&cache->lock);
+    spw_courier_begin(courier, job->key, spw_block_seed(&cache->index, block));
+    int status = bring(job, courier, first);
+    if (!status && job->landing.room && is_get(job))
+        status = spw_courier_copy(courier, first, job->buffers, job->size_bytes, false);
+    pthread_mutex_lock(&cache->lock);
+
+    spw_job_fail(job, status);
+    cache->counts.reads += courier->disk_requests;
+    cache->counts.read_bytes += is_from_disk(job) ? job->size_bytes : 0;
+    cache->counts.hits[job->stored.tier] += !status && is_get(job);
+    cache->counts.corrupt_blocks += status == -EBADMSG;
+    if (!status)
+        serve_followers(job, courier, first);
+    else
+        spw_landing_cancel(&job->landing);
+    if (status && courier->blames_drive && block->rank)
+        spw_block_delete(cache, block);
+    let_go(job);
+    spw_job_end(job);
+    spw_cache_pump(cache);
+}
+
+static bool has_room_above(const struct spw_job *job, const struct spw_block *block)
+{
+    bool has_room = false;
+
+    for (enum spw_tier tier = job->buffers.tier; tier < spw_block_tier(block); tier++)
+        has_room |= spw_memory_bytes(job->size_bytes) <= job->cache->memory[tier].slabs.most_bytes;
+    return has_room;
+}
+
+/* False if it is to wait. */
+static bool start_prefetch(struct spw_job *job, struct spw_block *block, bool gives_up)
+{
+    struct spw_cache *cache = job->cache;
+
+    if (!block->memory && block->is_being_read) {
+        follow(job, block);
+        return true;
+    }
+    bool can_rise = !block->pins && has_room_above(job, block);
+    if (block->memory) {
+        spw_memory_warm(cache, block);
+        spw_memory_pin(cache, block);
+    }
+    int status = can_rise ? take_room_above(job, block, !gives_up) : -ENOSPC;
+    if (!status)
+        hold_and_send(job, block);
+    if (block->memory) {
+        spw_memory_unpin(cache, block);
+        spw_block_settle(cache, block);
+    }
+    if (status == -EAGAIN && !gives_up)
+        return false;
+    if (status && can_rise)
+        spw_job_fail(job, spw_fail(-EAGAIN,
+                                   "'%s' (%s) stays where it is, because the cache's memory has no "
+                                   "room for it now",
+                                   spw_key_text(job->key).text, SPW_SIZE(job->size_bytes)));
+    if (status)
+        spw_job_end(job);
+    return true;
+}
+
+bool spw_prefetches_admit(struct spw_cache *cache, bool gives_up)
+{
+    struct spw_queue *line = &cache->waiting_prefetches;
+    unsigned most_count = (cache->crews[SPW_READERS].request.most_threads + 1) / 2;
+    bool has_admitted = false;
+
+    for (; line->head && cache->prefetching_count < most_count; has_admitted = true) {
+        struct spw_job *job = spw_job_of(spw_queue_pop(line));
+        struct spw_block *block = look_up(job);
+
+        if (block && !start_prefetch(job, block, gives_up && !has_admitted)) {
+            spw_queue_push_front(line, &job->task.link);
+            cache->writes.is_awaited = true;
+            break;
+        }
+    }
+    return has_admitted;
+}
+
+void spw_fetches_take_back(struct spw_cache *cache, spw_task_filter *filter, const void *context,
+                           struct spw_queue *taken)
+{
+    for (struct spw_node *node = spw_tree_first(&cache->readings); node;
+         node = spw_tree_next(&cache->readings, node))
+        spw_tasks_pick(&reader_at(node)->company, filter, context, taken);
+
+    for (enum spw_crew_kind kind = SPW_COPIERS; kind <= SPW_READERS; kind++) {
+        struct spw_queue unbegun = {0};
+
+        spw_crew_take_back(&cache->crews[kind], filter, context, &unbegun);
+        for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&unbegun)));) {
+            spw_landing_cancel(&job->landing);
+            let_go(job);
+            spw_queue_push(taken, &job->task.link);
+        }
+    }
+}
