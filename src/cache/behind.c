@@ -186,7 +186,7 @@ static int start_sinking(struct spw_cache *cache, struct spw_block *block)
 {
     struct spw_landing landing;
 
-    int status = spw_memory_take(&cache->memory[SPW_TIER_HOST], block->size_bytes, &landing);
+    int status = spw_memory_take(&cache->memory[SPW_TIER_HOST], block->size_bytes, false, &landing);
     if (status)
         return status;
 

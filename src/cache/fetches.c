@@ -123,7 +123,8 @@ static int take_room_above(struct spw_job *job, const struct spw_block *block, b
 
     for (enum spw_tier tier = job->buffers.tier;
          tier < spw_block_tier(block) && status && !(waits && status == -EAGAIN); tier++)
-        status = spw_memory_take(&job->cache->memory[tier], job->size_bytes, &job->landing);
+        status = spw_memory_take(&job->cache->memory[tier], job->size_bytes, !is_get(job),
+                                 &job->landing);
     return status;
 }
 

@@ -194,13 +194,12 @@ static int evict_some(struct spw_cache_memory *memory, uint64_t room_bytes)
     return 0;
 }
 
-static int spill_some(struct spw_cache_memory *memory, uint64_t room_bytes, uint64_t freed_bytes)
+static int spill_some(struct spw_cache_memory *memory, uint64_t room_bytes, bool spares_warm)
 {
     struct spw_cache *cache = memory->cache;
     struct spw_block *block = oldest(memory, SPW_COLD);
 
-    /* Each block that finds only fragments frees as much as it takes, so later ones fare better. */
-    if (freed_bytes >= room_bytes && is_fragmented(&memory->slabs, room_bytes))
+    if (!block && spares_warm && is_fragmented(&memory->slabs, room_bytes))
         return -ENOSPC;
     if (!block)
         return memory->cold_bytes < room_bytes && cool_oldest(memory) ? 0 : -EAGAIN;
@@ -211,7 +210,7 @@ static int spill_some(struct spw_cache_memory *memory, uint64_t room_bytes, uint
     return 0;
 }
 
-int spw_memory_take(struct spw_cache_memory *memory, uint64_t size_bytes,
+int spw_memory_take(struct spw_cache_memory *memory, uint64_t size_bytes, bool insists,
                     struct spw_landing *landing)
 {
     struct spw_cache_slabs *slabs = &memory->slabs;
@@ -229,8 +228,11 @@ int spw_memory_take(struct spw_cache_memory *memory, uint64_t size_bytes,
         if (!slabs->used_bytes || !spw_cache_slabs_could_hold(slabs, size_bytes))
             return -ENOSPC;
 
-        int status = spills ? spill_some(memory, room_bytes, used_bytes - slabs->used_bytes)
-                            : evict_some(memory, room_bytes);
+        /* One that finds only fragments still frees as much as it takes, so later ones fare better.
+         */
+        bool has_tried = !insists && used_bytes - slabs->used_bytes >= room_bytes;
+        int status =
+            spills ? spill_some(memory, room_bytes, has_tried) : evict_some(memory, room_bytes);
         if (status)
             return status;
     }

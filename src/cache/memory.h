@@ -35,8 +35,12 @@ struct spw_landing {
 /* Whether it has a tier below. */
 bool spw_memory_spills(const struct spw_cache_memory *memory);
 
-/* Gives -EAGAIN if work under way may make room, and -ENOSPC if the block should go elsewhere. */
-int spw_memory_take(struct spw_cache_memory *memory, uint64_t size_bytes,
+/*
+ * Gives -EAGAIN if work under way may make room, and -ENOSPC if the block should go elsewhere.
+ * Unless it `insists`, it does not push much of the tier down to find one piece that is large
+ * enough.
+ */
+int spw_memory_take(struct spw_cache_memory *memory, uint64_t size_bytes, bool insists,
                     struct spw_landing *landing);
 
 /* Both leave no landing. The second makes it the block's memory, in place of any that is not

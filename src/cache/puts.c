@@ -163,7 +163,7 @@ static int find_room(struct spw_job *job, bool gives_up)
     struct spw_cache *cache = job->cache;
 
     for (enum spw_tier tier = highest_tier(job); tier < SPW_TIER_DISK; tier++) {
-        int status = spw_memory_take(&cache->memory[tier], job->size_bytes, &job->landing);
+        int status = spw_memory_take(&cache->memory[tier], job->size_bytes, false, &job->landing);
 
         if (!status)
             return 0;

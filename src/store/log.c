@@ -81,7 +81,7 @@ int spw_log_begin(struct spw_log *log, uint64_t entry_bytes, bool *is_anew)
     /* The last page is kept for closing. */
     bool fits = log->head.number + spw_pages_at_most(entry_bytes) < log->file->geometry.log_pages;
 
-    *is_anew = log->is_anew = !log->can_append || !fits;
+    *is_anew = log->is_anew = *is_anew || !log->can_append || !fits;
     log->can_append = false;
     if (!log->is_anew) {
         log->head.commit_start = log->head.number;

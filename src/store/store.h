@@ -77,7 +77,8 @@ uint64_t spw_record_bytes(uint32_t key_bytes, uint32_t extent_count);
 /*
  * Begins a commit of so many additions, which take so much together, and removals. It first makes
  * all finished writes durable. If it sets `is_anew`, the index starts empty: add every block that
- * is to stay, and remove none. It does so after opening, after any failure, and when it is full.
+ * is to stay, and remove none. It does so after opening, after any failure, when it is full, and
+ * if the caller has set it already.
  */
 int spw_store_begin(struct spw_store *store, uint64_t added_bytes, uint64_t removal_count,
                     bool *is_anew);

@@ -309,17 +309,16 @@ static void a_frame_that_cannot_open_writes_nothing(void **state)
 
 static void a_steady_iteration_allocates_nothing(void **state)
 {
-    unsigned long before = 0;
-
     for (size_t i = A; i <= T; i++)
         lender_lend(&lender, program, i, i % 2 ? IN_MEMORY : IN_FILE, 3, SPW_RESIDE_AUTO);
     struct walker walker = start(tight);
     for (int round = 0; round < 12; round++) {
-        before = round == 3 ? heap_allocations : before;
+        unsigned long before = heap_allocations;
+
         walker_iterate(&walker);
-        assert_ok(spw_frame_flush(walker.frame, PATIENCE_NS));
+        assert_true(round < 3 || heap_allocations == before);
+        assert_ok(spw_frame_flush(walker.frame, PATIENCE_NS)); /* its sync starts a thread */
     }
-    assert_int_equal(heap_allocations - before, 0);
     walker_close(&walker);
 }
 

@@ -61,7 +61,7 @@ static int add(struct spw_store *store, uint32_t space, uint64_t key, uint64_t s
 
 static void begin(struct spw_store *store, uint64_t added_bytes, bool is_snapshot)
 {
-    bool is_anew;
+    bool is_anew = false;
 
     assert_ok(spw_store_begin(store, added_bytes, 0, &is_anew));
     assert_int_equal(is_anew, is_snapshot);
