@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-enum { READ_PAGES = 1024 };
+enum { READ_PAGES = 1024, LOOK_AHEAD = 8 };
 
 static int map_scratch(struct spw_scratch *scratch, uint64_t count, uint64_t item_bytes)
 {
@@ -241,6 +241,12 @@ int spw_replay_visit(const struct spw_replay *replay,
     int status = 0;
 
     for (uint32_t i = replay->record_count; i-- && !status;) {
+        /* This order jumps about in memory. */
+        if (i >= 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&entries_of(replay)[order[i - 2 * LOOK_AHEAD].index]);
+            __builtin_prefetch(entries_of(replay)[order[i - LOOK_AHEAD].index]);
+        }
+
         struct spw_record record = spw_addition_decode(entries_of(replay)[order[i].index], extents);
 
         status = visit(context, &record);

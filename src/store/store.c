@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "store/replay.h"
+#include "store/title.h"
 
 struct spw_store {
     struct spw_store_facts facts;
@@ -57,7 +58,7 @@ static int add_to_log(void *log, const struct spw_record *record)
 /* Writes a closed log of just these records. */
 static int restate(struct spw_store *store, const struct spw_replay *replay)
 {
-    bool is_anew;
+    bool is_anew = true;
     int status = spw_log_begin(&store->log, 0, &is_anew);
 
     if (!status)
@@ -75,7 +76,7 @@ static int prepare_to_write(struct spw_store *store, const struct spw_space_name
         return spw_store_file_sync(&store->file);
 
     int status = restate(store, &(struct spw_replay){0});
-    return status ? status : spw_store_file_finish(&store->file);
+    return status ? status : spw_title_finish(&store->file);
 }
 
 static void gather_facts(struct spw_store *store)
@@ -98,7 +99,8 @@ int spw_store_open(const struct spw_store_request *request, struct spw_fallbacks
     if (!store)
         return -ENOMEM;
 
-    int status = spw_store_file_open(&store->file, request, fallbacks);
+    store->file.fd = -1;
+    int status = spw_title_claim(&store->file, request, fallbacks);
     if (!status)
         status = spw_log_open(&store->log, &store->file);
     for (unsigned slot = 0; slot < SPW_STORE_NAMESPACES; slot++)

@@ -6,6 +6,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "support/text_file.h"
+
 enum { PLACES = 2 * LEDGER_KEYS, PLACE_SECTORS = 4 };
 
 char store_path[PATH_MAX];
@@ -27,6 +29,22 @@ int store_folder_remove(void **state)
 {
     remove(store_path);
     return rmdir(dirname(store_path));
+}
+
+static struct text_file memory_file;
+
+int store_memory_make(void **state)
+{
+    store_fallbacks = (struct spw_fallbacks){0};
+    memory_file = text_file_from("");
+    snprintf(store_path, sizeof store_path, "%s", memory_file.path);
+    return 0;
+}
+
+int store_memory_remove(void **state)
+{
+    text_file_close(&memory_file);
+    return 0;
 }
 
 int try_store(const char *model, uint64_t size_bytes, struct spw_store **store)

@@ -17,10 +17,17 @@ int store_folder_remove(void **state);
 #define STORE_TEST(test) \
     cmocka_unit_test_setup_teardown(test, store_folder_make, store_folder_remove)
 
+/* The same for an empty file in memory, which is faster to rewrite. */
+int store_memory_make(void **state);
+int store_memory_remove(void **state);
+
+#define STORE_MEMORY_TEST(test) \
+    cmocka_unit_test_setup_teardown(test, store_memory_make, store_memory_remove)
+
 /* With a NULL model, only to read. */
 int try_store(const char *model, uint64_t size_bytes, struct spw_store **store);
 
-/* These go straight to the file, and are invisible to doubles of pwrite(). */
+/* These go straight to the file, past any double of pwrite(). */
 void store_peek(void *data, uint64_t size_bytes, uint64_t offset);
 void store_poke(const void *data, uint64_t size_bytes, uint64_t offset);
 void store_flip(uint64_t offset);

@@ -128,6 +128,22 @@ static void test_a_commit_that_overflows_fails_and_leaves_the_last_one(void **st
     assert_memory_equal(&found, &ledger.committed, sizeof found);
 }
 
+static void test_a_snapshot_can_be_asked_for(void **state)
+{
+    struct ledger ledger = {.seed = 4};
+    struct spw_store *store;
+    bool is_anew = true;
+
+    assert_ok(try_store("model", LEDGER_STORE_BYTES, &store));
+    assert_ok(ledger_commit(&ledger, store, 40));
+    assert_ok(spw_store_begin(store, 0, 0, &is_anew));
+    assert_ok(spw_store_commit(store));
+    spw_store_close(store, true);
+
+    struct holdings found = ledger_read(NULL), none = {0};
+    assert_memory_equal(&found, &none, sizeof found);
+}
+
 static struct spw_store *open_for(unsigned model_number, struct tally *tally)
 {
     struct spw_store *store;
@@ -205,6 +221,7 @@ int main(void)
         cmocka_unit_test(test_the_index_has_room_for_a_block_in_every_sector),
         STORE_TEST(test_a_large_index_loads_in_order_of_use),
         STORE_TEST(test_a_commit_that_overflows_fails_and_leaves_the_last_one),
+        STORE_TEST(test_a_snapshot_can_be_asked_for),
         STORE_TEST(test_a_ninth_namespace_displaces_the_one_opened_longest_ago),
         STORE_TEST(test_loading_stops_when_the_visitor_fails),
     };
