@@ -39,6 +39,7 @@ int command_bench_pool(int argc, char **argv);
 int command_bench_swap(int argc, char **argv);
 int command_tune(int argc, char **argv);
 int command_config(int argc, char **argv);
+int command_cache(int argc, char **argv);
 int command_disk(int argc, char **argv);
 int command_disk_format(int argc, char **argv);
 int command_options(int argc, char **argv);

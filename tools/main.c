@@ -17,6 +17,7 @@ static const struct command commands[] = {
     {"bench", command_bench, "Measure one part of Spillway"},
     {"tune", command_tune, "Find the disk settings that suit this machine, and write a config"},
     {"config", command_config, "Show every option's value and where it came from"},
+    {"cache", command_cache, "Show what the store of a cache holds, or check every block in it"},
     {"disk", command_disk, "Format a raw block device for use in disk.path"},
     {"options", command_options, "Print the reference of all options, as Markdown"},
 };
