@@ -6,6 +6,11 @@
 #include "base/array.h"
 #include "base/error.h"
 
+/* Pieces that are this large on average cost a drive little more than one would. */
+#define THRIFTY_PIECE_BYTES (256 * SPW_KIB)
+
+enum { THRIFT_DIVISOR = 10 };
+
 static void give_all(struct spw_sectors *sectors, const struct spw_extent *extents, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
@@ -85,17 +90,29 @@ static bool has_index_room(const struct spw_sectors *sectors, const struct spw_b
                sectors->capacity.index_bytes;
 }
 
+/*
+ * Filling every crumb would cut the space up ever finer, since holes merge only while they are
+ * free. So until a tenth is free, a block would rather have more evicted than lie in many pieces.
+ */
+static uint64_t most_pieces(const struct spw_sectors *sectors, uint64_t size_bytes)
+{
+    if (sectors->holes.free_bytes >= sectors->capacity.disk_bytes / THRIFT_DIVISOR)
+        return SPW_MAX_EXTENTS;
+    return spw_min(spw_divide_up(size_bytes, THRIFTY_PIECE_BYTES), SPW_MAX_EXTENTS);
+}
+
 int spw_sectors_take(struct spw_sectors *sectors, struct spw_block *block, uint64_t run_bytes,
                      bool follows)
 {
     uint64_t left_bytes = spw_disk_bytes(block->size_bytes);
+    uint64_t most_count = most_pieces(sectors, left_bytes);
     struct spw_extent taken[SPW_MAX_EXTENTS];
     uint32_t count = 0;
 
     if (left_bytes > sectors->holes.free_bytes)
         return -EAGAIN;
     do {
-        if (count == SPW_MAX_EXTENTS || !has_index_room(sectors, block, count + 1)) {
+        if (count == most_count || !has_index_room(sectors, block, count + 1)) {
             give_all(sectors, taken, count);
             return -EAGAIN;
         }
