@@ -64,6 +64,7 @@ typedef struct spw_pool spw_pool;
 typedef struct spw_program spw_program;
 typedef struct spw_frame spw_frame;
 typedef struct spw_output spw_output;
+typedef struct spw_weights spw_weights;
 typedef struct spw_cache spw_cache;
 typedef struct spw_layout spw_layout;
 typedef struct spw_stats spw_stats;
@@ -299,11 +300,11 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
 int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options);
 
 /*
- * Likewise for a model that does not fit, with an empty program and one frame at a time. It takes
- * budgets as spw_program_plan() does. The first iteration swaps on demand and is recorded; later
- * ones go by a plan that is made in the background, until they depart from it. Pointers are good
- * for one step. A temp that is read later than was recorded gives -ENODATA: run the iteration
- * again.
+ * Likewise for a model that does not fit, with one frame at a time. The program has nothing but
+ * const tensors, if any, which are lent or else loaded after this call. It takes budgets as
+ * spw_program_plan() does. The first iteration swaps on demand and is recorded; later ones go by a
+ * plan that is made in the background, until they depart from it. Pointers are good for one step. A
+ * temp that is read later than was recorded gives -ENODATA: run the iteration again.
  */
 int spw_program_record(spw_program *program, spw_manager *manager, const spw_options *options);
 
@@ -318,6 +319,40 @@ int spw_program_await_plan(spw_program *program, uint64_t timeout_ns);
  * planned tensor at one address, so the steps of any later iteration can be captured in a graph.
  */
 int spw_program_freeze(spw_program *program, uint64_t timeout_ns);
+
+/* ---- Weights are the tensors of safetensors files. Any number of threads may use them. ---- */
+
+/* Reads the headers of a file, of an index and its shards, or of a folder that has either. */
+int spw_weights_open(const char *path, spw_weights **weights);
+void spw_weights_close(spw_weights *weights);
+
+/* The pointers are valid until the weights are closed. */
+struct spw_weight_info {
+    uint64_t struct_size;
+    const char *name;
+    const char *dtype; /* as the format has it, such as "BF16" */
+    const uint64_t *shape;
+    uint64_t dimension_count;
+    uint64_t size_bytes;
+    const char *path; /* of its file */
+    uint64_t file_offset_bytes;
+};
+
+/* Describes number `index`, in the order of the files, or gives -ENOENT. Set `struct_size` first.
+ */
+int spw_weights_get(const spw_weights *weights, size_t index, struct spw_weight_info *info);
+int spw_weights_find(const spw_weights *weights, const char *name, size_t *index);
+
+/* Copies part of one to host memory, past the page cache. It blocks. */
+int spw_weights_read(const spw_weights *weights, size_t index, uint64_t offset_bytes, void *data,
+                     uint64_t size_bytes);
+
+/*
+ * Adds one to a program as a const tensor of the same name, lent from its file. The weights may be
+ * closed afterwards. Once the file differs from what they were opened with, reading gives -ESTALE.
+ */
+int spw_program_add_weight(spw_program *program, const spw_weights *weights, size_t index,
+                           spw_tensor *tensor);
 
 /* ---- Frames run a program. One thread at a time uses a frame; frames run side by side. ---- */
 
