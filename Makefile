@@ -29,8 +29,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
 SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -DSPW_WITH_CUDA=$(CUDA) -Iinclude -Isrc
 CODE_FLAGS := -pthread -fPIC -fvisibility=hidden \
     $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LIBS := -luring -lnuma -lxxhash -linih -lm
-TOOL_LIBS := -ljansson -lblkid
+LIBS := -luring -lnuma -lxxhash -linih -ljansson -lm
+TOOL_LIBS := -lblkid
 
 # Files with "cuda" in their path need the toolkit.
 ifeq ($(CUDA),1)

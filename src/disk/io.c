@@ -37,12 +37,25 @@ static int blame_block(struct spw_disk_io *io, uint64_t within)
     return -EBADMSG;
 }
 
+/* Whatever a read gave, that counts for nothing if the file has changed. */
+static bool is_stale(struct spw_disk_io *io)
+{
+    const struct spw_lent_file *file = io->lent.file;
+
+    if (!file || !spw_identity_check(&file->identity, file->fd))
+        return false;
+    io->fault = (struct spw_disk_fault){-ESTALE, -ESTALE, .lent = file, .offset = io->offset};
+    return true;
+}
+
 /* Both directions hash here, when the I/O has ended, so that submitting costs its caller little. */
 static int settle(struct spw_disk_io *io)
 {
     const char *data = landing(io);
     uint64_t good_bytes = io->size_bytes;
 
+    if (is_stale(io))
+        return -ESTALE;
     if (io->checksums && io->writes)
         spw_checksums_record(data, io->size_bytes, io->checksums);
     else if (io->checksums)
@@ -117,7 +130,7 @@ static void attempt_failed(struct spw_disk_io *io, int result)
         retire(io, drive);
         leave_failed_drive(&io->attempt, 0);
     } else {
-        io->done(io, io->fault.status);
+        io->done(io, is_stale(io) ? -ESTALE : io->fault.status);
     }
 }
 

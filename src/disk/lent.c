@@ -17,22 +17,29 @@ static int open_descriptor(const struct spw_lent_file *file, int *fd)
                     spw_errno_text(errno));
 }
 
-/* Turns direct I/O on, or else gives the reason why not. */
-static const char *go_direct(const struct spw_lent_file *file)
+bool spw_try_direct(int fd)
 {
     _Alignas(SPW_SECTOR_BYTES) char sector[SPW_SECTOR_BYTES];
 
+    /* Some file systems accept the flag and then refuse every read. */
+    if (!fcntl(fd, F_SETFL, O_DIRECT) &&
+        (pread(fd, sector, sizeof sector, 0) >= 0 || errno != EINVAL))
+        return true;
+    fcntl(fd, F_SETFL, 0);
+    return false;
+}
+
+/* Turns direct I/O on, or else gives the reason why not. */
+static const char *go_direct(const struct spw_lent_file *file)
+{
     if (spw_file_is_in_memory(file->fd))
         return "its file system is in memory; lend that memory, or move it to a drive";
     /* A cached page would hold sectors that are written past the cache at the same time. */
     if (file->is_written && (uint64_t)sysconf(_SC_PAGESIZE) > SPW_SECTOR_BYTES)
         return "it holds state and this machine's pages are over 4 KiB; use a kernel with 4 KiB "
                "pages";
-    /* Some file systems accept the flag and then refuse every read. */
-    if (!fcntl(file->fd, F_SETFL, O_DIRECT) &&
-        (pread(file->fd, sector, sizeof sector, 0) >= 0 || errno != EINVAL))
+    if (spw_try_direct(file->fd))
         return NULL;
-    fcntl(file->fd, F_SETFL, 0);
     return "its file system refuses O_DIRECT; move it to ext4 or XFS on a drive";
 }
 
@@ -43,6 +50,10 @@ int spw_lent_file_open(struct spw_lent_file *file, struct spw_fallbacks *fallbac
     file->edge_fd = file->fd;
     if (status)
         return status;
+
+    const char *change = spw_identity_check(&file->identity, file->fd);
+    if (change)
+        return spw_fail(-ESTALE, "cannot use '%s': %s", file->path, change);
 
     const char *obstacle = go_direct(file);
     if (obstacle)
@@ -77,6 +88,10 @@ int spw_lent_file_sync(const struct spw_lent_file *file)
 
 const char *spw_lent_file_fault(const struct spw_lent_file *file, int status)
 {
+    const char *change = spw_identity_check(&file->identity, file->fd);
+
+    if (change)
+        return change;
     if (spw_lent_file_is_cut(file))
         return "the file was cut short while in use";
     if (status == -ENOSPC && file->is_aligned)

@@ -3,6 +3,7 @@
 #define SPW_DISK_LENT_H
 
 #include "disk/engine.h"
+#include "disk/identity.h"
 
 struct spw_lent_file {
     /* Set before it is opened. */
@@ -11,6 +12,7 @@ struct spw_lent_file {
     uint64_t needed_bytes; /* up to the end of its last tensor */
     /* A store: every transfer is whole sectors, between aligned offsets and aligned host memory. */
     bool is_aligned;
+    struct spw_file_identity identity; /* that it must keep, if that is known */
     struct spw_engine *engine;
     struct spw_reuse *reuse; /* NULL unless its drive gains by that */
 
@@ -24,6 +26,9 @@ static inline bool spw_is_ragged(const struct spw_lent_file *file)
 {
     return file && !file->is_aligned;
 }
+
+/* Turns direct I/O on for a file that can be read, if its file system allows that. */
+bool spw_try_direct(int fd);
 
 /* Closing is allowed after a failure. */
 int spw_lent_file_open(struct spw_lent_file *file, struct spw_fallbacks *fallbacks);

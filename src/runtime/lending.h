@@ -10,12 +10,18 @@
 /* A tensor's range of a file. It outlasts plans, and so do its checksums. */
 struct spw_loan {
     uint64_t offset_bytes;
+    struct spw_file_identity identity; /* known for a weight, whose file must stay as it was */
     /* While the program is planned. */
     struct spw_lent_file *file;
     bool owns_file;      /* which the tensors in it share */
     uint64_t *checksums; /* by block, and 0 until it is first read or written; or NULL */
     char path[];
 };
+
+/* Adds a tensor and places it, or does neither. */
+int spw_program_add_lent(struct spw_program *program, const struct spw_tensor_info *info,
+                         const struct spw_placement *placement,
+                         const struct spw_file_identity *identity, spw_tensor *tensor);
 
 /* Checks all that is lent, and opens the files. Closing is allowed at any time. */
 int spw_loans_open(struct spw_program *program);

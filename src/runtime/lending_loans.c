@@ -20,6 +20,10 @@ static int find_range(struct spw_graph_tensor *tensor, struct range *range)
     if (loan && stat(loan->path, &file))
         return spw_fail(-errno, "cannot open '%s', the home of '%s': %s", loan->path, tensor->name,
                         spw_errno_text(errno));
+    const char *change = loan ? spw_identity_change(&loan->identity, &file) : NULL;
+    if (change)
+        return spw_fail(-ESTALE, "cannot use '%s', the home of '%s': %s", loan->path, tensor->name,
+                        change);
     if (loan && !S_ISREG(file.st_mode))
         return spw_fail(-EINVAL, "'%s', the home of '%s', is not a regular file", loan->path,
                         tensor->name);
@@ -81,12 +85,19 @@ static int open_file(struct spw_manager *manager, const struct range *ranges, si
         return -ENOMEM;
 
     file->path = ranges->tensor->loan->path;
+    file->fd = file->edge_fd = -1;
     ranges->tensor->loan->owns_file = true;
     for (size_t i = 0; i < count; i++) {
         ranges[i].tensor->loan->file = file;
         file->is_written |= ranges[i].tensor->kind == SPW_STATE;
         file->needed_bytes = spw_max(file->needed_bytes, ranges[i].end);
+        if (ranges[i].tensor->loan->identity.is_known)
+            file->identity = ranges[i].tensor->loan->identity;
     }
+    if (file->is_written && file->identity.is_known)
+        return spw_fail(-EINVAL, "'%s' holds weights, so it must not change; lend state another",
+                        file->path);
+
     int status = spw_manager_open_file(manager, file);
     for (size_t i = 0; !status && manager->settings.disk_checksums && i < count; i++) {
         struct spw_graph_tensor *tensor = ranges[i].tensor;

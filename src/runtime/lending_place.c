@@ -31,25 +31,69 @@ static int check_placement(const struct spw_graph *graph, uint32_t index,
 }
 
 /* An empty tensor has no home, so it borrows none. */
-static int record_placement(struct spw_graph_tensor *tensor, const struct spw_placement *placement)
+static int make_loan(const struct spw_placement *placement, uint64_t size_bytes,
+                     struct spw_loan **loan)
 {
-    struct spw_loan *loan = NULL;
+    *loan = NULL;
+    if (!placement->path || !size_bytes)
+        return 0;
 
-    if (placement->path && tensor->size_bytes) {
-        size_t path_bytes = strlen(placement->path) + 1;
+    size_t path_bytes = strlen(placement->path) + 1;
+    if (!(*loan = spw_allocate(1, sizeof **loan + path_bytes)))
+        return -ENOMEM;
+    (*loan)->offset_bytes = placement->file_offset_bytes;
+    memcpy((*loan)->path, placement->path, path_bytes);
+    return 0;
+}
 
-        if (!(loan = spw_allocate(1, sizeof *loan + path_bytes)))
-            return -ENOMEM;
-        loan->offset_bytes = placement->file_offset_bytes;
-        memcpy(loan->path, placement->path, path_bytes);
-    }
+static void lend(struct spw_graph_tensor *tensor, struct spw_loan *loan, const void *memory)
+{
     free(tensor->loan);
     tensor->loan = loan;
-    tensor->lent_address = tensor->size_bytes ? (uintptr_t)placement->memory : 0;
+    tensor->lent_address = tensor->size_bytes ? (uintptr_t)memory : 0;
     tensor->lender = loan                   ? SPW_LENDER_FILE
                      : tensor->lent_address ? SPW_LENDER_MEMORY
                                             : SPW_LENDER_NONE;
+}
+
+/* A weight stays in its file unless it is given another home. */
+static bool keeps_home(const struct spw_loan *loan, const struct spw_placement *placement)
+{
+    if (!loan || !loan->identity.is_known || placement->memory)
+        return false;
+    return !placement->path || (!strcmp(placement->path, loan->path) &&
+                                placement->file_offset_bytes == loan->offset_bytes);
+}
+
+static int record_placement(struct spw_graph_tensor *tensor, const struct spw_placement *placement)
+{
+    if (!keeps_home(tensor->loan, placement)) {
+        struct spw_loan *loan;
+
+        if (make_loan(placement, tensor->size_bytes, &loan))
+            return -ENOMEM;
+        lend(tensor, loan, placement->memory);
+    }
     tensor->residence = (enum spw_residence)placement->residence;
+    return 0;
+}
+
+int spw_program_add_lent(struct spw_program *program, const struct spw_tensor_info *info,
+                         const struct spw_placement *placement,
+                         const struct spw_file_identity *identity, spw_tensor *tensor)
+{
+    struct spw_loan *loan;
+    int status = make_loan(placement, info->size_bytes, &loan);
+
+    if (!status)
+        status = spw_program_add_tensor(program, info, tensor);
+    if (status) {
+        free(loan);
+        return status;
+    }
+    if (loan)
+        loan->identity = *identity;
+    lend(&program->graph.tensors.items[program->graph.tensors.count - 1], loan, NULL);
     return 0;
 }
 
