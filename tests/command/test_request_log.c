@@ -73,7 +73,7 @@ static void other_keys_are_ignored_whatever_they_hold(void **state)
 {
     assert_outline("{\"a\": 123456789012345678901234567890, \"b\": \"\\\" 1234567890123456789012 "
                    "\\u0000 [[\\\\\", \"c\": {\"hash_ids\": [9]}, \"d\": 0.12345678901234567890123,"
-                   " \"hash_ids\": [1, 2], \"e\": [true, false, null, 1e+30]}",
+                   " \"hash_ids\": [1, 2], \"e\": [true, false, NaN, -Infinity]}",
                    "ab|");
 }
 
@@ -131,7 +131,7 @@ static void bad_input_is_refused_with_its_line_and_cause(void **state)
     assert_blames("{\"hash_ids\": [1, \"\xff\"]}", 1, "0xff");
     assert_blames("{\"hash_ids\": [1, \x1b]}", 1, "near '\\x1b'");
 
-    static const char *const no_ids[] = {"1.5", "null", "true", "[2]", "{}", "\"\"", "1.8e19"};
+    static const char *const no_ids[] = {"1.5", "NaN", "true", "[2]", "{}", "\"\"", "1.8e19"};
     for (size_t i = 0; i < SPW_COUNT(no_ids); i++) {
         char line[64];
 

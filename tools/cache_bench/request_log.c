@@ -27,13 +27,13 @@ struct reader {
     SPW_ARRAY(char) text; /* the line, as jansson gets it */
 };
 
-/* Of the string, number or other single character at `text`. */
+/* Of the string, number, word or other single character at `text`. */
 static size_t token_bytes(const char *text)
 {
     size_t length = 1;
 
     if (*text != '"')
-        return spw_max(strspn(text, "+-.0123456789eE"), 1);
+        return spw_max(strcspn(text, "\"{}[]:, \t"), 1);
     while (text[length] && text[length] != '"')
         length += text[length] == '\\' && text[length + 1] ? 2 : 1;
     return length + (text[length] == '"');
@@ -46,8 +46,21 @@ static bool is_long_integer(const char *token, size_t length)
     return length > SHORT_NUMBER_BYTES && sign + strspn(token + sign, "0123456789") == length;
 }
 
-/* Ids are often hashes of 64 bits or more, and jansson refuses those. So they become strings. */
-static int quote_long_integers(struct reader *reader, const char *line)
+static bool is_not_finite(const char *token, size_t length)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+
+    for (size_t i = 0; i < SPW_COUNT(words); i++)
+        if (length == strlen(words[i]) && memcmp(token, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * Replaces two things that jansson refuses. Long integers, which hashes are, become strings. NaN
+ * and the infinities, which Python writes, become null.
+ */
+static int rewrite_numbers(struct reader *reader, const char *line)
 {
     int depth = 0;
 
@@ -61,6 +74,8 @@ static int quote_long_integers(struct reader *reader, const char *line)
             return spw_fail(-EINVAL, "the nesting is deeper than the limit of %d", MOST_NESTING);
         if (is_long_integer(line, length))
             end += sprintf(end, "\"%.*s\"", (int)length, line);
+        else if (is_not_finite(line, length))
+            end = stpcpy(end, "null");
         else
             end = mempcpy(end, line, length);
     }
@@ -151,7 +166,7 @@ static int read_line(struct reader *reader, const char *line)
     if (*line == '[')
         return spw_fail(-EINVAL, "this is a list, but each line is one request, such as " EXAMPLE
                                  "; jq -c '.[]' converts a list of them");
-    int status = quote_long_integers(reader, line);
+    int status = rewrite_numbers(reader, line);
     if (status)
         return status;
 
