@@ -5,6 +5,7 @@
 static const struct command benchmarks[] = {
     {"swap", command_bench_swap, "Measure the speed of each path between the tiers"},
     {"pool", command_bench_pool, "Replay a file's buffers through a pool, and give its footprint"},
+    {"cache", command_bench_cache, "Measure a cache's speed, or its hit ratio on logged requests"},
 };
 
 static const struct command_menu menu = {

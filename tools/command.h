@@ -35,6 +35,7 @@ int command_schedule(int argc, char **argv);
 int command_layout(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_bench(int argc, char **argv);
+int command_bench_cache(int argc, char **argv);
 int command_bench_pool(int argc, char **argv);
 int command_bench_swap(int argc, char **argv);
 int command_tune(int argc, char **argv);

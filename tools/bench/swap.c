@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "bench/quantity.h"
 #include "command.h"
 #include "output.h"
 #include "swap/report.h"
@@ -78,20 +79,6 @@ static int read_words(const struct flag *flag, const char *const *words, bool *i
         is_chosen[i] = !flag->value;
     for (size_t i = 0; i < list.count; i++)
         is_chosen[list.items[i]] = true;
-    return status;
-}
-
-/* Leaves the number alone if the flag has no value. */
-static int read_quantity(const struct flag *flag, int (*parse)(const char *, uint64_t *),
-                         bool may_be_zero, uint64_t *number)
-{
-    if (!flag->value)
-        return 0;
-    int status = parse(flag->value, number);
-    if (!status && ((!*number && !may_be_zero) || *number == SPW_FOREVER))
-        status = spw_fail(-EINVAL, "it must be %s", *number ? "finite" : "more than 0");
-    if (status)
-        spw_set_error("--%s is %s, but %s", flag->name, SPW_QUOTE(flag->value), spw_last_error());
     return status;
 }
 
