@@ -8,6 +8,7 @@
 # make lint            clang-format, clang-tidy, ruff and mypy
 # make bench           stream weights from disk, beside fio
 # make bench-swap      move blocks between the tiers, beside fio
+# make bench-cache     put and get blocks, beside fio; hit ratios; a million blocks
 # make bench-layout    solve layout problems, beside the solvers of omnimalloc
 # make bench-pool      allocate blocks and replay steps, beside mimalloc, jemalloc and glibc
 # make bench-schedule  simulate schedules, beside G10 and the bounds

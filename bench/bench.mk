@@ -1,14 +1,14 @@
-.PHONY: bench bench-swap bench-layout bench-pool bench-schedule bench-overlap gpu-kit
+.PHONY: bench bench-swap bench-cache bench-layout bench-pool bench-schedule bench-overlap gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
 	@tools/setup.sh fio python3
 	bench/stream.py --spillway $< $(BENCH_FLAGS)
 
-# Takes arguments for bench/swap.py in BENCH_FLAGS.
-bench-swap: $(BUILD)/spillway
+# These take arguments for bench/swap.py and bench/cache.py in BENCH_FLAGS.
+bench-swap bench-cache: bench-%: $(BUILD)/spillway
 	@tools/setup.sh fio python3
-	bench/swap.py --spillway $< $(BENCH_FLAGS)
+	bench/$*.py --spillway $< $(BENCH_FLAGS)
 
 # These take arguments for bench/schedule.py and bench/overlap.py in BENCH_FLAGS.
 bench-schedule bench-overlap: bench-%: $(BUILD)/spillway
