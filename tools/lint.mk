@@ -16,9 +16,13 @@ $(LINT_ENV)/ready: | lint-tools
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ruff==0.6.9 mypy==1.11.2
 	@touch $@
 
+# The analyser's own limit for each function is 225000, with which it takes eight times as long.
+TIDY_NODES ?= 12000
+TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+
 # On success, clang-tidy only counts the warnings that it left out.
 $(TIDY): tidy/%: lint-tools
-	@said=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) $(TEST_FLAGS) 2>&1) || \
+	@said=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) $(TEST_FLAGS) $(TIDY_FLAGS) 2>&1) || \
 	    { printf '%s\n' "$$said"; exit 1; }
 
 lint: $(TIDY) $(LINT_ENV)/ready
