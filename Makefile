@@ -94,5 +94,6 @@ $(BUILD)/spillway: $(TOOL_OBJECTS) $(BUILD)/libspillway.a
 
 include tests/tests.mk
 include bench/bench.mk
+include contrib/python/python.mk
 include tools/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
