@@ -29,13 +29,10 @@ static int publish(struct spw_job *job)
 
     if (rival)
         spw_ranking_use(cache->ranking, rival->rank, &occasion);
-    /* What it was found to equal may be gone by now. It then took effect before that went. */
-    if (job->is_duplicate || has_same_bytes(job, rival)) {
+    if (has_same_bytes(job, rival)) {
         cache->counts.duplicates++;
-        if (has_same_bytes(job, rival)) {
-            renew(job, rival);
-            spw_block_settle(cache, rival);
-        }
+        renew(job, rival);
+        spw_block_settle(cache, rival);
         return 0;
     }
     int status = block->disk_state ? spw_commits_reserve(cache) : 0;
@@ -54,6 +51,15 @@ static int publish(struct spw_job *job)
     return 0;
 }
 
+static void release_rival(struct spw_job *job)
+{
+    if (!job->rival)
+        return;
+    job->rival->leases--;
+    spw_block_settle(job->cache, job->rival);
+    job->rival = NULL;
+}
+
 static void conclude(struct spw_job *job)
 {
     struct spw_cache *cache = job->cache;
@@ -64,11 +70,25 @@ static void conclude(struct spw_job *job)
     spw_landing_cancel(&job->landing);
     if (job->block)
         spw_block_settle(cache, job->block);
-    if (job->rival) {
-        job->rival->leases--;
-        spw_block_settle(cache, job->rival);
-    }
+    release_rival(job);
     spw_job_end(job);
+}
+
+/* Its write was skipped for a block that has gone since, perhaps for an earlier key of its batch.
+ */
+static bool was_wrongly_skipped(const struct spw_job *job)
+{
+    return job->is_duplicate && !job->status &&
+           !has_same_bytes(job, spw_cache_find(job->cache, job->key));
+}
+
+static void write_after_all(struct spw_job *job)
+{
+    release_rival(job);
+    job->is_duplicate = job->is_done = false;
+    job->company = (struct spw_queue){0};
+    job->cache->writes.spent_bytes += spw_disk_bytes(job->size_bytes);
+    spw_writes_add(job);
 }
 
 void spw_put_finish(struct spw_job *job)
@@ -77,8 +97,14 @@ void spw_put_finish(struct spw_job *job)
 
     job->is_done = true;
     while (request->published_count < request->job_count &&
-           request->jobs[request->published_count].is_done)
-        conclude(&request->jobs[request->published_count++]);
+           (job = &request->jobs[request->published_count])->is_done) {
+        if (was_wrongly_skipped(job)) {
+            write_after_all(job);
+            return;
+        }
+        request->published_count++;
+        conclude(job);
+    }
 }
 
 static void copy_in(struct spw_task *task, struct spw_courier *courier)
