@@ -109,7 +109,10 @@ static int open_store(struct spw_cache *cache, const struct spw_space_name *name
         cache->index.space_seeds[i] = spw_space_seed(&facts->spaces[i]);
     status = spw_sectors_init(&cache->sectors,
                               (struct spw_footprint){facts->blocks.size_bytes, facts->index_bytes});
-    return status ? status : spw_store_load(cache->store, restore, cache);
+    if (!status)
+        status = spw_store_load(cache->store, restore, cache);
+    cache->commits.renews = !facts->was_closed || facts->damaged_pages || facts->lost_records;
+    return status;
 }
 
 static int open_tiers(struct spw_cache *cache, const struct spw_space_name *name)
@@ -277,7 +280,7 @@ static int wind_down(struct spw_cache *cache)
     spw_requests_end_all(cache);
     if (cache->store) {
         /* Hits have changed the order in which the next process should evict. */
-        cache->commits.renews = cache->counts.get_latency.count;
+        cache->commits.renews |= cache->counts.get_latency.count > 0;
         status = spw_cache_flush_locked(cache, SPW_FOREVER);
     }
     cache->is_closing = true;

@@ -1,5 +1,7 @@
 #include "store/store.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,6 +14,7 @@ struct spw_store {
     struct spw_store_facts facts;
     struct spw_store_file file;
     struct spw_log log;
+    const struct spw_fallbacks *fallbacks; /* for their log callback */
     unsigned kept_spaces; /* a bit for each slot whose records are those of its namespace */
     bool has_displaced;   /* the namespace took the slot of another */
 };
@@ -100,6 +103,7 @@ int spw_store_open(const struct spw_store_request *request, struct spw_fallbacks
         return -ENOMEM;
 
     store->file.fd = -1;
+    store->fallbacks = fallbacks;
     int status = spw_title_claim(&store->file, request, fallbacks);
     if (!status)
         status = spw_log_open(&store->log, &store->file);
@@ -132,6 +136,20 @@ const struct spw_store_facts *spw_store_facts(const struct spw_store *store)
     return &store->facts;
 }
 
+static void report_damage(const struct spw_store *store)
+{
+    const struct spw_store_facts *facts = &store->facts;
+    char message[PATH_MAX + SPW_MESSAGE_BYTES];
+
+    if (!store->fallbacks->log || !(facts->damaged_pages || facts->lost_records))
+        return;
+    snprintf(message, sizeof message,
+             "the index of the store '%s' is damaged (pages: %" PRIu64 ", records lost: %" PRIu64
+             "); the other blocks stay in use, but check the drive",
+             store->file.path, facts->damaged_pages, facts->lost_records);
+    store->fallbacks->log(store->fallbacks->log_context, message);
+}
+
 int spw_store_load(struct spw_store *store,
                    int (*visit)(void *context, const struct spw_record *record), void *context)
 {
@@ -141,6 +159,7 @@ int spw_store_load(struct spw_store *store,
     store->facts.was_closed = replay.was_closed;
     store->facts.damaged_pages = replay.damaged_pages;
     store->facts.lost_records = replay.lost_records;
+    report_damage(store);
     if (!status)
         status = spw_replay_visit(&replay, visit, context);
     /* The blocks that were left out must be gone for good before their space is reused. */

@@ -51,7 +51,7 @@ struct spw_store_request {
     const struct spw_space_name *space; /* or NULL only to read a store that exists */
 };
 
-/* Locks it, and creates it if need be. Failures are as for spw_cache_open(). */
+/* Locks it, and creates it if need be. Fails as spw_cache_open() does. `fallbacks` outlive it. */
 int spw_store_open(const struct spw_store_request *request, struct spw_fallbacks *fallbacks,
                    struct spw_store **store);
 
