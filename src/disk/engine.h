@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "base/array.h"
 #include "base/fallback.h"
@@ -17,11 +18,21 @@ struct spw_attempt {
     bool is_urgent; /* it passes those that the engine has not started */
     char *memory;
     uint64_t offset, size_bytes;
+    struct iovec sequel;     /* unless it is empty, a read goes on there once `memory` is full */
     struct spw_reuse *reuse; /* if set, the engine prepares the memory with it, holding no lock */
     /* Gets the bytes moved, which may be fewer, or a negative errno. No lock is held. */
     void (*ended)(struct spw_attempt *attempt, int64_t result);
     struct spw_queue_link link;
+    struct iovec parts[2]; /* the engine's, since a ring may look at them late */
 };
+
+/* The two parts of a read with a sequel. */
+static inline const struct iovec *spw_attempt_parts(struct spw_attempt *attempt)
+{
+    attempt->parts[0] = (struct iovec){attempt->memory, attempt->size_bytes};
+    attempt->parts[1] = attempt->sequel;
+    return attempt->parts;
+}
 
 struct spw_engine {
     /* Thread-safe. Never blocks, allocates or calls back from within. */

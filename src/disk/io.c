@@ -4,13 +4,24 @@
 
 #include "base/numbers.h"
 #include "disk/checksum.h"
+#include "disk/landing.h"
 #include "spillway.h"
 
 /* How often in a row an attempt may be told to try again. */
 enum { MAX_RETRIES = 1000 };
 
-/* Where the engine finds or leaves the byte at `offset`. */
-static char *landing(const struct spw_disk_io *io)
+static bool has_landing(const struct spw_disk_io *io)
+{
+    return io->lent.bounce && !io->writes;
+}
+
+static struct spw_landing landing_of(const struct spw_disk_io *io)
+{
+    return spw_landing_of(io->memory, io->lent.bounce, io->offset, io->size_bytes);
+}
+
+/* Where the engine finds or leaves the byte at `offset`, unless there is a landing. */
+static char *first_byte(const struct spw_disk_io *io)
 {
     return io->lent.bounce ? io->lent.bounce + io->offset % SPW_SECTOR_BYTES : io->memory;
 }
@@ -48,24 +59,39 @@ static bool is_stale(struct spw_disk_io *io)
     return true;
 }
 
+/* Each block is hashed while moving it still has it in the CPU's cache. */
+static int settle_landing(struct spw_disk_io *io)
+{
+    struct spw_landing landing = landing_of(io);
+
+    for (uint64_t at = 0; at < io->size_bytes; at += SPW_BLOCK_BYTES) {
+        uint64_t block_bytes = spw_min(SPW_BLOCK_BYTES, io->size_bytes - at);
+
+        spw_landing_settle(&landing, at, block_bytes);
+        if (io->checksums &&
+            spw_checksums_learn(io->memory + at, block_bytes,
+                                io->checksums + at / SPW_BLOCK_BYTES) < block_bytes)
+            return blame_block(io, at);
+    }
+    return 0;
+}
+
 /* Both directions hash here, when the I/O has ended, so that submitting costs its caller little. */
 static int settle(struct spw_disk_io *io)
 {
-    const char *data = landing(io);
+    const char *data = first_byte(io);
     uint64_t good_bytes = io->size_bytes;
 
     if (is_stale(io))
         return -ESTALE;
+    if (has_landing(io))
+        return settle_landing(io);
     if (io->checksums && io->writes)
         spw_checksums_record(data, io->size_bytes, io->checksums);
     else if (io->checksums)
         good_bytes = io->lent.file ? spw_checksums_learn(data, io->size_bytes, io->checksums)
                                    : spw_checksums_compare(data, io->size_bytes, io->checksums);
-    if (good_bytes < io->size_bytes)
-        return blame_block(io, good_bytes);
-    if (io->lent.bounce && !io->writes)
-        memcpy(io->memory, data, io->size_bytes);
-    return 0;
+    return good_bytes < io->size_bytes ? blame_block(io, good_bytes) : 0;
 }
 
 static void attempt_rest(struct spw_disk_io *io);
@@ -85,7 +111,7 @@ static void retire(struct spw_disk_io *io, struct spw_drive *drive)
 static void hand_over(struct spw_disk_io *io, struct spw_engine *engine, int fd,
                       void (*work)(struct spw_attempt *attempt, int64_t result))
 {
-    io->attempt = (struct spw_attempt){fd, .memory = landing(io), .ended = work};
+    io->attempt = (struct spw_attempt){fd, .memory = first_byte(io), .ended = work};
     engine->submit(engine, &io->attempt);
 }
 
@@ -175,6 +201,21 @@ static bool is_hashed_read(const struct spw_disk_io *io)
     return !io->writes && (io->checksums || io->is_hashed_after);
 }
 
+static void aim_at_landing(const struct spw_disk_io *io, struct spw_attempt *attempt)
+{
+    struct spw_landing landing = landing_of(io);
+    uint64_t done_bytes = io->position - (io->offset - landing.lead_bytes);
+
+    if (done_bytes >= landing.middle_bytes) {
+        attempt->memory = landing.slot + (done_bytes - landing.middle_bytes);
+        return;
+    }
+    uint64_t left_bytes = landing.middle_bytes - done_bytes;
+    attempt->memory = landing.middle + done_bytes;
+    attempt->sequel = (struct iovec){landing.slot, attempt->size_bytes - left_bytes};
+    attempt->size_bytes = left_bytes;
+}
+
 /* A write to a lent file is up to three: part of a sector, whole ones, and part of another. */
 static struct spw_engine *aim_at_lent_file(struct spw_disk_io *io, struct spw_attempt *attempt)
 {
@@ -187,7 +228,9 @@ static struct spw_engine *aim_at_lent_file(struct spw_disk_io *io, struct spw_at
         attempt->size_bytes = spw_min(left_bytes, head_bytes ? head_bytes : left_bytes);
     else if (io->writes)
         attempt->size_bytes = spw_round_down(left_bytes, SPW_SECTOR_BYTES);
-    if (is_hashed_read(io))
+    else if (has_landing(io))
+        aim_at_landing(io, attempt);
+    if (is_hashed_read(io) || has_landing(io))
         attempt->reuse = file->reuse;
     return file->engine;
 }
@@ -211,7 +254,7 @@ static void attempt_rest(struct spw_disk_io *io)
     io->attempt = (struct spw_attempt){
         .writes = io->writes,
         .is_urgent = io->is_urgent,
-        .memory = landing(io) + (int64_t)(io->position - io->offset),
+        .memory = has_landing(io) ? NULL : first_byte(io) + (int64_t)(io->position - io->offset),
         .offset = io->position,
         .size_bytes = spw_round_up(io->end, SPW_SECTOR_BYTES) - io->position,
         .ended = attempt_ended,
@@ -255,7 +298,7 @@ static void begin_lent_write(struct spw_attempt *attempt, int64_t result)
         return;
     }
     if (io->lent.bounce)
-        memcpy(landing(io), io->memory, io->size_bytes + io->lent.extra_bytes);
+        memcpy(first_byte(io), io->memory, io->size_bytes + io->lent.extra_bytes);
     attempt_rest(io);
 }
 

@@ -9,7 +9,7 @@
 struct spw_lent_io {
     struct spw_lent_file *file;
     /*
-     * Sector-aligned room for the sectors that the range meets, which the bytes then pass through.
+     * Sector-aligned room: for all sectors that a write meets, or for the slot of a read's landing.
      * If it is NULL, memory lies in its sector as the offset does, and a read fills all of those.
      */
     char *bounce;

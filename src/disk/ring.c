@@ -69,7 +69,11 @@ static void prepare(struct spw_ring *ring, struct spw_attempt *attempt)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
 
-    if (attempt->size_bytes)
+    /* Only lent files have sequels, and those are never polled. */
+    if (attempt->sequel.iov_len)
+        io_uring_prep_readv(entry, attempt->fd, spw_attempt_parts(attempt),
+                            SPW_COUNT(attempt->parts), attempt->offset);
+    else if (attempt->size_bytes)
         prepare_transfer(ring, attempt, entry);
     else
         io_uring_prep_nop(entry);

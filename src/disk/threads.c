@@ -30,6 +30,16 @@ static struct spw_attempt *next_attempt(struct pool *pool)
     return attempt;
 }
 
+static ssize_t transfer(struct spw_attempt *attempt)
+{
+    off_t offset = (off_t)attempt->offset;
+
+    if (attempt->sequel.iov_len)
+        return preadv(attempt->fd, spw_attempt_parts(attempt), SPW_COUNT(attempt->parts), offset);
+    return attempt->writes ? pwrite(attempt->fd, attempt->memory, attempt->size_bytes, offset)
+                           : pread(attempt->fd, attempt->memory, attempt->size_bytes, offset);
+}
+
 static void *work(void *argument)
 {
     struct pool *pool = argument;
@@ -39,11 +49,7 @@ static void *work(void *argument)
         if (attempt->reuse)
             spw_reuse_prepare(attempt->reuse, attempt->memory, attempt->size_bytes);
 
-        off_t offset = (off_t)attempt->offset;
-        ssize_t moved = attempt->writes
-                            ? pwrite(attempt->fd, attempt->memory, attempt->size_bytes, offset)
-                            : pread(attempt->fd, attempt->memory, attempt->size_bytes, offset);
-
+        ssize_t moved = transfer(attempt);
         attempt->ended(attempt, moved < 0 ? -errno : moved);
     }
     return NULL;

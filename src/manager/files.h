@@ -18,7 +18,7 @@ struct spw_file_access {
     pthread_mutex_t lock;
     struct spw_engine *engine; /* only if the disk tier has none to share */
     struct spw_bounce reading, writing;
-    struct spw_reuse reuse; /* of adopted files */
+    struct spw_reuse reuse;
 };
 
 /* Opens the file, and gives it an engine. Thread-safe. Closing it is allowed after a failure. */

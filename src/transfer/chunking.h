@@ -26,19 +26,23 @@ static inline uint64_t spw_staging_bytes(struct spw_chunking chunking)
 }
 
 /* Slots for lent files lie outside the budgets, so that they work with any host tier, or none. */
+#define SPW_LEAST_BOUNCE_BYTES (4 * SPW_MIB)
 #define SPW_MOST_BOUNCE_BYTES (16 * SPW_MIB)
 
-/* Each of those holds at least a block. */
+/* Each chunk of a lent file has a slot of its own. */
+struct spw_lent_chunking {
+    uint64_t chunk_bytes, slot_bytes;
+    unsigned depth;
+};
+
+/* The most that one direction has. */
 static inline unsigned spw_lent_depth(unsigned depth)
 {
     return (unsigned)spw_min(depth, SPW_MOST_BOUNCE_BYTES / SPW_BLOCK_BYTES);
 }
 
-/* The slots that one direction needs for lent files, whose chunks meet one sector more. */
-static inline uint64_t spw_bounce_bytes(struct spw_chunking chunking)
-{
-    return (chunking.chunk_bytes + SPW_SECTOR_BYTES) * chunking.depth;
-}
+/* For slots that hold whole chunks, in about a sixteenth of the host tier's size. */
+struct spw_lent_chunking spw_fit_bounce(struct spw_chunking wanted, uint64_t host_bytes);
 
 /* Scales `wanted` down until staging takes a modest part of the host tier, or is the least. */
 struct spw_chunking spw_fit_staging(struct spw_chunking wanted, uint64_t host_bytes);

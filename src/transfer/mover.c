@@ -229,7 +229,8 @@ static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chu
         struct spw_chunk *chunk = &lane->chunks[i];
 
         *chunk = (struct spw_chunk){mover, lane, .is_for_lent_files = i < lent_count};
-        spw_queue_push(&lane->idle[chunk->is_for_lent_files], &chunk->idle);
+        if (!chunk->is_for_lent_files)
+            spw_queue_push(&lane->idle[false], &chunk->idle);
     }
     return slots ? spw_staging_init(&lane->staging, slots, chunking) : 0;
 }
@@ -255,14 +256,16 @@ int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_
 }
 
 void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
-                           struct spw_chunking chunking, char *bounce)
+                           struct spw_lent_chunking chunking, char *slots)
 {
     struct spw_mover_lane *lane = &mover->lanes[link];
 
     pthread_mutex_lock(&mover->lock);
     lane->lent_chunk_bytes = chunking.chunk_bytes;
-    for (unsigned i = 0; i < chunking.depth; i++)
-        lane->chunks[i].slot = bounce + i * (spw_bounce_bytes(chunking) / chunking.depth);
+    for (unsigned i = 0; i < chunking.depth; i++) {
+        lane->chunks[i].slot = slots + i * chunking.slot_bytes;
+        spw_queue_push(&lane->idle[true], &lane->chunks[i].idle);
+    }
     pthread_mutex_unlock(&mover->lock);
 }
 

@@ -66,10 +66,9 @@ extern const struct spw_chunking spw_device_chunking;
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
                    char *staging, struct spw_mover **mover);
 
-/* Once, before a lent file first uses this disk link. The depth is spw_lent_depth() of the mover's.
- */
+/* Once, before a lent file first uses this disk link. The depth is at most spw_lent_depth(). */
 void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
-                           struct spw_chunking chunking, char *bounce);
+                           struct spw_lent_chunking chunking, char *slots);
 
 /* No transfer may be unfinished, and the threads of device and disk must have stopped. */
 void spw_mover_close(struct spw_mover *mover);

@@ -57,6 +57,8 @@ static void deliver(void *context, void *item)
     }
     if (disk_faults.stutters && sectors && random_below(&faulty->seed, 2)) {
         attempt->size_bytes = (1 + random_below(&faulty->seed, sectors)) * SPW_SECTOR_BYTES;
+        if (attempt->size_bytes < sectors * SPW_SECTOR_BYTES)
+            attempt->sequel.iov_len = 0;
         disk_faults.stutter_count += attempt->size_bytes < sectors * SPW_SECTOR_BYTES;
     }
     faulty->real->submit(faulty->real, attempt);

@@ -88,7 +88,8 @@ static void the_buffers_stay_small_however_deep_the_queue(void **state)
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     assert_ok(ftruncate(fd, SPAN_BYTES));
     assert_ok(spw_manager_open_file(manager, &file));
-    assert_int_equal(manager->files.reading.size_bytes, 17 * SPW_MIB);
+    assert_int_equal(manager->files.reading.size_bytes, 4 * SPW_MIB);
+    assert_int_equal(manager->files.writing.size_bytes, 4 * SPW_MIB);
     assert_ok(spw_tier_reserve(&manager->tiers[SPW_TIER_HOST], SPAN_BYTES, &span));
     for (int round = 0; round < 20; round++)
         round_trip(manager, &file, fd, span.start, &seed);
@@ -98,12 +99,45 @@ static void the_buffers_stay_small_however_deep_the_queue(void **state)
     close(fd);
 }
 
+static uint64_t reading_buffer_bytes(const char *settings)
+{
+    struct spw_lent_file file = {.path = "/proc/self/exe"};
+    spw_manager *manager = open_manager("%s", settings);
+
+    assert_ok(spw_manager_open_file(manager, &file));
+    uint64_t size_bytes = manager->files.reading.size_bytes;
+    spw_lent_file_close(&file);
+    spw_manager_close(manager);
+    return size_bytes;
+}
+
+static void the_buffers_follow_the_host_tier(void **state)
+{
+    assert_int_equal(reading_buffer_bytes("device.kind=none host.size=1M"), 512 * SPW_KIB);
+    assert_int_equal(reading_buffer_bytes("device.kind=emulated device.size=1M host.size=1M"),
+                     4 * SPW_MIB);
+    assert_int_equal(reading_buffer_bytes("device.kind=emulated device.size=1M host.size=0"),
+                     16 * SPW_MIB);
+
+    for (uint64_t host_bytes = 64 * SPW_MIB, seed = 3; host_bytes < SPW_GIB; host_bytes += 999999) {
+        struct spw_chunking wanted = {(1 + random_below(&seed, 64)) * SPW_BLOCK_BYTES,
+                                      1 + random_below(&seed, 1024)};
+        struct spw_lent_chunking fit = spw_fit_bounce(wanted, host_bytes);
+
+        assert_in_range(fit.slot_bytes * fit.depth, 1, spw_min(host_bytes / 16, 16 * SPW_MIB));
+        assert_in_range(fit.depth, spw_min(wanted.depth, 8), spw_lent_depth(wanted.depth));
+        assert_in_range(fit.chunk_bytes, SPW_BLOCK_BYTES, wanted.chunk_bytes);
+        assert_int_equal(fit.chunk_bytes % SPW_BLOCK_BYTES, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "io_uring"),
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "threads"),
         cmocka_unit_test(the_buffers_stay_small_however_deep_the_queue),
+        cmocka_unit_test(the_buffers_follow_the_host_tier),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
