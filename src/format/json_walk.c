@@ -116,6 +116,16 @@ int spw_json_skip(struct spw_json_walk *walk)
                                        : skip_value(walk, NULL, NULL);
 }
 
+const char *spw_json_label(const json_t *value)
+{
+    const char *text = json_string_value(value);
+
+    for (size_t i = 0; i < json_string_length(value); i++)
+        if ((unsigned char)text[i] < ' ')
+            return NULL;
+    return json_string_length(value) ? text : NULL;
+}
+
 int spw_json_walk_text(const char *text, size_t size_bytes, spw_json_visitor *visit, void *context)
 {
     struct spw_json_walk walk = {text, size_bytes, 0};

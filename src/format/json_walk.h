@@ -29,6 +29,9 @@ int spw_json_take(struct spw_json_walk *walk, json_t **value);
 /* Of an object, the limit applies to each member. */
 int spw_json_skip(struct spw_json_walk *walk);
 
+/* The text of a string that is not empty and has no control character, or else NULL. */
+const char *spw_json_label(const json_t *value);
+
 /* Walks a text that is one object, and white space. */
 int spw_json_walk_text(const char *text, size_t size_bytes, spw_json_visitor *visit, void *context);
 

@@ -124,13 +124,13 @@ static bool read_numbers(const json_t *list, uint64_t *numbers)
 
 static int add_tensor(struct header *header, const char *name, const json_t *entry)
 {
-    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    const char *dtype = spw_json_label(json_object_get(entry, "dtype"));
     const json_t *shape = json_object_get(entry, "shape");
     const json_t *offsets = json_object_get(entry, "data_offsets");
     size_t dimension_count = json_array_size(shape);
     uint64_t range[2];
 
-    if (!dtype || !dtype[0])
+    if (!dtype)
         return spw_fail(-EINVAL, "it has no dtype");
     if (json_array_size(offsets) != 2 || !read_numbers(offsets, range) || range[0] > range[1])
         return spw_fail(-EINVAL, "its data_offsets are not a start and an end");

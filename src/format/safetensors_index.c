@@ -58,10 +58,10 @@ static const char *name_of(const void *entries, uint32_t number)
 
 static int add_entry(struct index *index, const char *name, const json_t *value)
 {
-    const char *shard = json_string_value(value);
+    const char *shard = spw_json_label(value);
     uint32_t earlier;
 
-    if (!shard || !shard[0] || strlen(shard) < json_string_length(value))
+    if (!shard)
         return spw_fail(-EINVAL, "the shard of %s is not a file name", SPW_QUOTE(name));
     if (leaves_folder(shard))
         return spw_fail(-EINVAL, "the shard %s lies outside the index's folder; put a link there",
