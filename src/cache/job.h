@@ -16,11 +16,11 @@ struct spw_job {
 
     uint64_t size_bytes, checksum;
     int status;
-    bool has_checksum, is_duplicate, is_done;
+    bool has_checksum, is_done;
+    bool has_rival, is_duplicate; /* what its key had may make a write needless, and then did */
+    uint64_t rival_checksum;
 
     struct spw_block *block;
-    struct spw_block *rival; /* that may make a write needless; it is leased meanwhile */
-    uint64_t rival_checksum;
     struct spw_landing landing;
     struct spw_trail stored; /* where the block is read from, or written to on disk */
     struct spw_extent stored_extent, buffer_extent;

@@ -51,15 +51,6 @@ static int publish(struct spw_job *job)
     return 0;
 }
 
-static void release_rival(struct spw_job *job)
-{
-    if (!job->rival)
-        return;
-    job->rival->leases--;
-    spw_block_settle(job->cache, job->rival);
-    job->rival = NULL;
-}
-
 static void conclude(struct spw_job *job)
 {
     struct spw_cache *cache = job->cache;
@@ -70,7 +61,6 @@ static void conclude(struct spw_job *job)
     spw_landing_cancel(&job->landing);
     if (job->block)
         spw_block_settle(cache, job->block);
-    release_rival(job);
     spw_job_end(job);
 }
 
@@ -84,8 +74,7 @@ static bool was_wrongly_skipped(const struct spw_job *job)
 
 static void write_after_all(struct spw_job *job)
 {
-    release_rival(job);
-    job->is_duplicate = job->is_done = false;
+    job->has_rival = job->is_duplicate = job->is_done = false;
     job->company = (struct spw_queue){0};
     job->cache->writes.spent_bytes += spw_disk_bytes(job->size_bytes);
     spw_writes_add(job);
@@ -164,23 +153,19 @@ static uint64_t run_bytes(const struct spw_job *job)
 static int find_room_on_disk(struct spw_job *job)
 {
     struct spw_cache *cache = job->cache;
-    struct spw_block *rival = spw_cache_find(cache, job->key);
-    bool is_compared = rival && rival->has_checksum && rival->size_bytes == job->size_bytes;
     uint64_t wanted_bytes = spw_writes_is_packing(cache) ? 0 : run_bytes(job);
     int status;
 
-    if (is_compared)
-        rival->leases++;
     while ((status = spw_writes_reserve(cache, job->block, wanted_bytes)) == -EAGAIN &&
            spw_writes_make_room(cache, job->block))
         continue;
-    if (is_compared && status)
-        rival->leases--;
-    else if (is_compared) {
-        job->rival = rival;
-        job->rival_checksum = rival->checksum;
-    }
-    return status;
+    if (status)
+        return status;
+
+    const struct spw_block *rival = spw_cache_find(cache, job->key);
+    job->has_rival = rival && rival->has_checksum && rival->size_bytes == job->size_bytes;
+    job->rival_checksum = job->has_rival ? rival->checksum : 0;
+    return 0;
 }
 
 /* Gives -EBUSY if it is to wait. */

@@ -165,13 +165,13 @@ static void note_checksum(struct spw_job *job, const struct spw_courier *courier
     if (!job->has_checksum)
         job->checksum = spw_digest_end(courier->digest);
     job->has_checksum = true;
-    job->is_duplicate = job->rival && job->checksum == job->rival_checksum;
+    job->is_duplicate = job->has_rival && job->checksum == job->rival_checksum;
 }
 
 static int write_alone(struct spw_job *job, struct spw_courier *courier)
 {
     begin(job, courier);
-    if (job->rival && job->buffers.tier == SPW_TIER_HOST) {
+    if (job->has_rival && job->buffers.tier == SPW_TIER_HOST) {
         spw_courier_hash(courier, job->buffers, job->size_bytes);
         note_checksum(job, courier);
     }
