@@ -224,18 +224,19 @@ static bool start_prefetch(struct spw_job *job, struct spw_block *block, bool gi
         return true;
     }
     bool can_rise = !block->pins && has_room_above(job, block);
-    if (block->memory) {
-        spw_memory_warm(cache, block);
+    if (block->memory)
         spw_memory_pin(cache, block);
-    }
     int status = can_rise ? take_room_above(job, block, !gives_up) : -ENOSPC;
+    bool waits = status == -EAGAIN && !gives_up;
     if (!status)
         hold_and_send(job, block);
     if (block->memory) {
+        if (!waits) /* or the pump would cool and warm it for ever */
+            spw_memory_warm(cache, block);
         spw_memory_unpin(cache, block);
         spw_block_settle(cache, block);
     }
-    if (status == -EAGAIN && !gives_up)
+    if (waits)
         return false;
     if (status && can_rise)
         spw_job_fail(job, spw_fail(-EAGAIN,

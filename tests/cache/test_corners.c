@@ -1,0 +1,49 @@
+/* Rare meetings of events, each in its smallest form. test_model.c looks for more. */
+#include "cache/cache_rig.h"
+
+#define BLOCK_BYTES (256 * SPW_KIB)
+#define ON_DISK "disk.path=. disk.size=16M"
+#define ALL_TIERS "device.kind=emulated device.size=2M host.size=8M " ON_DISK
+
+static void put_on_device(spw_cache *cache, uint64_t key, uint64_t size_bytes)
+{
+    struct test_batch *batch = batch_create(key, 1, size_bytes);
+
+    batch_fill(batch, 0);
+    batch->batch.flags = SPW_ON_DEVICE;
+    assert_ok(batch_run(cache, batch, spw_cache_put));
+    batch_destroy(batch);
+}
+
+static void a_block_that_fills_the_disk_can_be_replaced(void **state)
+{
+    struct cache_rig *rig = cache_rig_open(ON_DISK " cache.disk_size=256K");
+
+    assert_ok(cache_put(rig->cache, 0, 1, BLOCK_BYTES));
+    assert_ok(cache_put(rig->cache, 0, 2, BLOCK_BYTES));
+    assert_ok(cache_get(rig->cache, 0, 2, BLOCK_BYTES));
+    cache_rig_close(rig);
+}
+
+static void a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full(void **state)
+{
+    struct cache_rig *rig =
+        cache_rig_open(ALL_TIERS " cache.device_size=384K cache.host_size=256K");
+
+    put_on_device(rig->cache, 1, BLOCK_BYTES);
+    cache_lease(rig->cache, 1, NULL);
+    assert_ok(cache_put(rig->cache, 0, 0, BLOCK_BYTES));
+    assert_ok(spw_cache_flush(rig->cache, PATIENCE_NS));
+    assert_int_equal(cache_prefetch(rig->cache, 0, SPW_ON_DEVICE), -EAGAIN);
+    cache_rig_close(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_block_that_fills_the_disk_can_be_replaced),
+        cmocka_unit_test(a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
