@@ -167,6 +167,7 @@ def main() -> None:
     parser.add_argument(
         "--fill", type=positive, default=1_000_000, help="blocks; 5 KiB of disk each"
     )
+    parser.set_defaults(span_mib=1024)
     run_in_folder(parser, run)
 
 

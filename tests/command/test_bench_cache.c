@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -162,6 +163,12 @@ static void sizes_that_are_too_small_are_kept_with_a_notice(void **state)
 
     assert_contains(process->errors, "the tiers hold at most 32 blocks of 64 KiB");
     assert_true(number(clean_report(process), "hits") <= 32);
+
+    struct stat about;
+    process = spillway(REPLAY "--blocks 100 --block-size 64K --disk-size 2M --cache-path store");
+    assert_contains(process->errors, "the tiers hold at most 29 blocks of 64 KiB");
+    assert_int_equal(stat("store", &about), 0);
+    assert_int_equal(about.st_size, 2 * SPW_MIB);
 }
 
 static void a_request_may_be_larger_than_the_buffers(void **state)
@@ -371,6 +378,8 @@ static void a_bad_drive_costs_hits_or_ends_the_run(void **state)
     assert_refused(run_with(FAILS_WRITES, REPLAY "--host-size 0"), 1, "Input/output error");
     assert_refused(run_with(STALLS, REPLAY "--host-size 0 --stall-timeout 100ms"), 1,
                    "has left a write unanswered for more than 100 ms");
+    assert_refused(run_with(STALLS, REPLAY "--cache-path store --stall-timeout 100ms"), 1,
+                   "store' has left a write unanswered");
 }
 
 int main(void)

@@ -42,18 +42,35 @@ static bool has_contents(const char *path)
     return stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size;
 }
 
+static bool is_sized(uint64_t size_bytes)
+{
+    return size_bytes && size_bytes != SPW_AUTO;
+}
+
+/* A store takes the place of the disk tier, and so a new one takes its size if that is set. */
+static int size_store(struct testbed *testbed, const struct spw_settings *given,
+                      uint64_t size_bytes)
+{
+    int status = testbed_set(testbed, "disk.size", 0);
+    if (status || given->cache_disk_size != SPW_AUTO || has_contents(given->cache_path))
+        return status;
+
+    /* Its index takes up to a sixteenth of the file. */
+    uint64_t file_bytes = spw_min(size_bytes + size_bytes / 15 + SPW_MIB, SPW_MAX_SIZE_BYTES);
+    return testbed_set(testbed, "cache.disk_size",
+                       is_sized(given->disk_size) ? given->disk_size : file_bytes);
+}
+
 int testbed_default_disk(struct testbed *testbed, uint64_t size_bytes)
 {
     struct spw_settings given;
 
     spw_settings_from(testbed->options, &given);
-    if (given.cache_disk_size != SPW_AUTO || given.disk_size != SPW_AUTO ||
-        has_contents(given.cache_path))
-        return 0;
-    /* A store's index takes up to a sixteenth of its file. */
     if (given.cache_path[0])
-        size_bytes += size_bytes / 15 + SPW_MIB;
-    return testbed_set(testbed, "cache.disk_size", spw_min(size_bytes, SPW_MAX_SIZE_BYTES));
+        return size_store(testbed, &given, size_bytes);
+    if (given.cache_disk_size != SPW_AUTO || given.disk_size != SPW_AUTO)
+        return 0;
+    return testbed_set(testbed, "cache.disk_size", size_bytes);
 }
 
 int testbed_use_disk_alone(struct testbed *testbed)
@@ -105,7 +122,7 @@ int testbed_open(struct testbed *testbed)
     spw_options_set_log(options, log_message, testbed);
     if (!testbed_device_bytes(testbed))
         status = spw_options_set(options, "device.size", "0");
-    if (!status && !given.disk_path[0] && !given.cache_path[0] && given.cache_disk_size)
+    if (!status && !given.disk_path[0] && given.disk_size && given.cache_disk_size)
         status = spw_options_set(options, "disk.path", SPW_DEFAULT_DISK_PATH);
     if (!status)
         status = tiers_open_manager(options, &testbed->manager);

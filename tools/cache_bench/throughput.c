@@ -43,7 +43,9 @@ static struct traffic_shape shape_for(const struct throughput *throughput, uint6
 /* Gives the size of the buffers that all rows can share. */
 static uint64_t plan_rows(struct throughput *throughput, const struct spw_settings *settings)
 {
-    uint64_t disk_bytes = spw_min(settings->cache_disk_size, settings->disk_size), most_bytes = 0;
+    uint64_t disk_bytes =
+        settings->cache_disk_size == SPW_AUTO ? settings->disk_size : settings->cache_disk_size;
+    uint64_t most_bytes = 0;
 
     for (size_t i = 0; i < throughput->block_sizes.count; i++) {
         throughput->rows[i].shape =
