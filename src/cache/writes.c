@@ -1,5 +1,6 @@
 #include "cache/writes.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/thread.h"
@@ -63,10 +64,10 @@ int spw_writes_reserve(struct spw_cache *cache, struct spw_block *block, uint64_
     if (!spw_writes_afford(cache, block))
         return spw_fail(-EDQUOT,
                         "'%s' was not written, because the cache.write_budget of %s is spent for "
-                        "another %.3g s",
+                        "another %" PRIu64 " s",
                         spw_key_text(spw_block_key(block)).text,
                         SPW_SIZE(cache->settings.cache_write_budget),
-                        (double)spw_time_left(writes->period_end_ns) / 1e9);
+                        spw_divide_up(spw_time_left(writes->period_end_ns), SPW_NS_PER_S));
 
     int status = spw_sectors_take(&cache->sectors, block, is_small(block) ? run_bytes : 0,
                                   writes->pack && is_small(block));
