@@ -149,6 +149,8 @@ void spw_memory_vacate(struct spw_cache_memory *memory, bool is_final)
 {
     struct spw_cache *cache = memory->cache;
 
+    if (!memory->slabs.size_bytes) /* a cache that closes repays its slabs, whatever they hold */
+        return;
     for (enum spw_standing standing = SPW_DUE; standing < SPW_STANDINGS; standing++)
         for (struct spw_block *block = oldest(memory, standing), *newer; block; block = newer) {
             newer = spw_block_at(&cache->index, block->newer);

@@ -206,18 +206,21 @@ static int set_up(struct spw_cache *cache, const struct spw_space_name *name)
 }
 
 /* No task is under way. */
+static void stop_threads(struct spw_cache *cache)
+{
+    spw_commits_stop(cache);
+    for (enum spw_crew_kind kind = 0; kind < SPW_CREWS; kind++)
+        spw_crew_stop(&cache->crews[kind]);
+}
+
+/* It has no thread and no loan. */
 static void destroy(struct spw_cache *cache, bool is_committed)
 {
     struct spw_manager *manager = cache->manager;
 
-    spw_commits_stop(cache);
-    for (enum spw_crew_kind kind = 0; kind < SPW_CREWS; kind++)
-        spw_crew_stop(&cache->crews[kind]);
     if (cache->store)
         spw_store_close(cache->store, is_committed);
     spw_tier_release(&manager->tiers[SPW_TIER_DISK], &cache->scratch);
-    for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
-        spw_cache_slabs_free(&cache->memory[tier].slabs);
     if (cache->are_windows_pinned)
         spw_device_unpin(manager->device, cache->windows);
     if (cache->windows)
@@ -262,6 +265,7 @@ int spw_cache_open(spw_manager *manager, const struct spw_namespace *theirs,
     manager->references++;
     status = set_up(opened, &name);
     if (status) {
+        stop_threads(opened);
         destroy(opened, false);
         return status;
     }
@@ -289,14 +293,24 @@ static int wind_down(struct spw_cache *cache)
     return status;
 }
 
+/* It yields until it has repaid all, or a slow close would keep its memory from everybody. */
+static void stop_borrowing(struct spw_cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
+        spw_cache_slabs_free(&cache->memory[tier].slabs);
+    pthread_cond_broadcast(&cache->changed);
+    pthread_mutex_unlock(&cache->lock);
+    for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
+        spw_tier_remove_borrower(&cache->manager->tiers[tier], &cache->memory[tier].slabs.borrower);
+}
+
 int spw_cache_close(spw_cache *cache)
 {
     int status = cache ? spw_manager_check_process(cache->manager) : 0;
     if (!cache || status)
         return status;
 
-    for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
-        spw_tier_remove_borrower(&cache->manager->tiers[tier], &cache->memory[tier].slabs.borrower);
     pthread_mutex_lock(&cache->lock);
     status = wind_down(cache);
     bool is_committed = !cache->commits.status;
@@ -304,6 +318,8 @@ int spw_cache_close(spw_cache *cache)
 
     char message[SPW_MESSAGE_BYTES];
     snprintf(message, sizeof message, "%s", spw_last_error());
+    stop_threads(cache);
+    stop_borrowing(cache);
     destroy(cache, is_committed);
     return status ? spw_fail(status, "%s", message) : 0;
 }
