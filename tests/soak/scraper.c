@@ -8,19 +8,20 @@
 
 enum { PAUSE_US = 50000, MOST_SNAPSHOTS = VENUES * (1 + SPW_TIER_DISK + HANDS) };
 
-static size_t take_program(struct hand *hand, spw_stats **snapshot)
+static size_t take_hand(struct hand *hand, spw_stats **snapshot)
 {
     char label[24];
 
     pthread_mutex_lock(&hand->lock);
-    uint64_t serial = hand->program_serial;
+    uint64_t serial = hand->serial;
     if (serial)
-        assert_ok(spw_program_stats(hand->program, snapshot));
+        assert_ok(hand->cache ? spw_cache_stats(hand->cache, snapshot)
+                              : spw_program_stats(hand->program, snapshot));
     pthread_mutex_unlock(&hand->lock);
     if (!serial)
         return 0;
     snprintf(label, sizeof label, "%" PRIu64, serial);
-    assert_ok(spw_stats_label(*snapshot, "program", label));
+    assert_ok(spw_stats_label(*snapshot, "serial", label));
     return 1;
 }
 
@@ -33,7 +34,7 @@ static size_t take_venue(struct venue *venue, spw_stats **snapshots)
         if (venue->pools[tier])
             assert_ok(spw_pool_stats(venue->pools[tier], &snapshots[count++]));
     for (int i = 0; i < HANDS; i++)
-        count += take_program(&venue->hands[i], &snapshots[count]);
+        count += take_hand(&venue->hands[i], &snapshots[count]);
     for (size_t i = 0; i < count; i++)
         assert_ok(spw_stats_label(snapshots[i], "manager", venue->name));
     return count;

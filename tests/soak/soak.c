@@ -1,7 +1,7 @@
 /* doubles: support/faulty_disk soak/patience */
 /*
- * soak TIME [SEED [PLANT]] mixes programs, pools and faults, in rounds. One manager stays for all
- * of them, and each has another that passes. Between two rounds no thread of ours runs.
+ * soak TIME [SEED [PLANT]] mixes programs, pools, caches and faults, in rounds. One manager stays
+ * for all of them, and each has another that passes. Between two rounds no thread of ours runs.
  */
 #include "soak/soak.h"
 
@@ -37,6 +37,11 @@ static const char *const tally_names[TALLIES] = {"managers",
                                                  "outputs copied and held",
                                                  "  on disk",
                                                  "pool blocks",
+                                                 "caches",
+                                                 "  that reopened a store",
+                                                 "blocks put into caches",
+                                                 "blocks that caches gave back",
+                                                 "bytes that caches yielded",
                                                  "scrapes",
                                                  "bytes checked",
                                                  "bytes to and from disk"};

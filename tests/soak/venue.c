@@ -9,7 +9,7 @@
 #include "soak/weather.h"
 #include "support/faulty_disk.h"
 
-enum { MOST_DRIVES = 3, TURNS_PER_PROGRAM = 12, CALM_TURNS = 2 };
+enum { MOST_DRIVES = 3, STAYING_HANDS = 4, TURNS_PER_PROGRAM = 12, CALM_TURNS = 2 };
 
 /* The second has only staging on the host, so that outputs are held on disk. */
 static const char *const shapes[] = {"device.kind=emulated device.size=20M host.size=20M",
@@ -39,11 +39,32 @@ static void open_on_drives(struct venue *venue, spw_options *options, size_t dri
     spw_options_destroy(options);
 }
 
+/* It is created before any fault, and then loses its name too. */
+static void create_store(struct venue *venue)
+{
+    struct spw_namespace space = {sizeof space, .model = "soak"};
+    char path[PATH_MAX];
+    spw_cache *cache;
+
+    snprintf(path, sizeof path, "%s/spillway-soak-XXXXXX", test_directory());
+    venue->store_fd = mkstemp(path);
+    if (venue->store_fd < 0)
+        soak_fail("cannot make a file in '%s': %m", test_directory());
+
+    spw_options *options = make_options("cache.disk_size=8M");
+    assert_ok(spw_options_set(options, "cache.path", path));
+    int status = spw_cache_open(venue->manager, &space, options, &cache);
+    unlink(path);
+    if (status || spw_cache_close(cache))
+        soak_fail("cannot create a store: %s", spw_last_error());
+    spw_options_destroy(options);
+}
+
 void venue_open(struct venue *venue, bool stays, uint64_t *seed)
 {
-    static const struct trade *const trades[HANDS] = {&declaring_trade,  &recording_trade,
-                                                      &learning_trade,   &declaring_trade,
-                                                      &allocating_trade, &allocating_trade};
+    static const struct trade *const trades[HANDS] = {
+        &declaring_trade, &recording_trade, &learning_trade,   &caching_trade,
+        &storing_trade,   &declaring_trade, &allocating_trade, &allocating_trade};
     size_t shape = stays ? 0 : random_below(seed, SPW_COUNT(shapes));
     size_t drive_count = stays ? MOST_DRIVES : 1 + random_below(seed, MOST_DRIVES);
     const char *engine = one_time_in(seed, 2) ? "threads" : "auto";
@@ -58,14 +79,15 @@ void venue_open(struct venue *venue, bool stays, uint64_t *seed)
                      shapes[shape], engine, 1 + one_time_in(seed, 2), one_time_in(seed, 2) ? 2 : 8,
                      soak.plant == PLANT_WRONG_BYTES ? "false" : "true"),
         drive_count);
+    create_store(venue);
     if (shape != 2)
         assert_ok(
             spw_pool_open(venue->manager, SPW_TIER_DEVICE, NULL, &venue->pools[SPW_TIER_DEVICE]));
     if (shape != 1)
         assert_ok(spw_pool_open(venue->manager, SPW_TIER_HOST, NULL, &venue->pools[SPW_TIER_HOST]));
     for (size_t i = 0; i < HANDS; i++)
-        venue->hands[i] = (struct hand){venue, trades[i], stays && i < 3, random_next(seed),
-                                        .lock = PTHREAD_MUTEX_INITIALIZER};
+        venue->hands[i] = (struct hand){venue, trades[i], stays && i < STAYING_HANDS,
+                                        random_next(seed), .lock = PTHREAD_MUTEX_INITIALIZER};
     soak.tallies[TALLY_MANAGERS]++;
     soak.tallies[TALLY_STRIPED_MANAGERS] += drive_count > 1;
     soak.tallies[TALLY_THREADED_MANAGERS] +=
@@ -77,7 +99,15 @@ void hand_show(struct hand *hand, spw_program *program)
 {
     pthread_mutex_lock(&hand->lock);
     hand->program = program;
-    hand->program_serial = program ? ++soak.tallies[TALLY_PROGRAMS] : 0;
+    hand->serial = program ? ++soak.tallies[TALLY_PROGRAMS] : 0;
+    pthread_mutex_unlock(&hand->lock);
+}
+
+void hand_show_cache(struct hand *hand, spw_cache *cache)
+{
+    pthread_mutex_lock(&hand->lock);
+    hand->cache = cache;
+    hand->serial = cache ? ++soak.tallies[TALLY_CACHES] : 0;
     pthread_mutex_unlock(&hand->lock);
 }
 
@@ -205,6 +235,9 @@ void venue_close(struct venue *venue)
         finish(&venue->hands[i]);
     for (int tier = 0; tier < SPW_TIER_DISK; tier++)
         assert_ok(spw_pool_close(venue->pools[tier]));
+    close(venue->store_fd);
+    if (manager_number(manager, "device.lent_bytes") || manager_number(manager, "host.lent_bytes"))
+        soak_fail("memory is still lent, though every cache is gone");
     if (manager_number(manager, "device.reserved_bytes") ||
         manager_number(manager, "disk.reserved_bytes") ||
         manager_number(manager, "host.reserved_bytes") !=

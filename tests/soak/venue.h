@@ -6,7 +6,7 @@
 
 #include "soak/soak.h"
 
-enum { HANDS = 6, HELD_OUTPUTS = 4, TRAYS = 64 };
+enum { HANDS = 8, HELD_OUTPUTS = 4, TRAYS = 64 };
 
 struct hand;
 
@@ -19,7 +19,8 @@ struct trade {
     void (*rest)(struct hand *hand); /* optional: frees what the rig holds more of at some times */
 };
 
-extern const struct trade declaring_trade, recording_trade, learning_trade, allocating_trade;
+extern const struct trade declaring_trade, recording_trade, learning_trade, allocating_trade,
+    caching_trade, storing_trade;
 
 struct held_output {
     spw_output *output; /* or NULL */
@@ -30,7 +31,7 @@ struct held_output {
 struct hand {
     struct venue *venue;
     const struct trade *trade;
-    bool stays; /* it keeps one program from round to round */
+    bool stays; /* it keeps one program or cache from round to round */
     uint64_t seed;
     pthread_t thread;
     const char *_Atomic call;
@@ -39,7 +40,8 @@ struct hand {
 
     pthread_mutex_t lock; /* for the scraper's sake */
     spw_program *program;
-    uint64_t program_serial;
+    spw_cache *cache;
+    uint64_t serial; /* of whichever it has, or 0 */
 };
 
 struct venue {
@@ -48,6 +50,7 @@ struct venue {
     spw_manager *manager;
     spw_pool *pools[SPW_TIER_DISK];            /* by tier; NULL where there is no room */
     void *_Atomic trays[SPW_TIER_DISK][TRAYS]; /* with blocks, for any thread to check and free */
+    int store_fd;                              /* of a store that has no name */
     struct hand hands[HANDS];
     atomic_bool is_closing_time;
 };
@@ -60,8 +63,10 @@ void venue_close(struct venue *venue);
 void venue_start(struct venue *venue);
 void venue_stop(struct venue *venue);
 
-/* Tells the scraper of a program that has started or, with NULL, that it is about to go. */
+/* Tells the scraper of a program or cache that has started or, with NULL, that it is about to go.
+ */
 void hand_show(struct hand *hand, spw_program *program);
+void hand_show_cache(struct hand *hand, spw_cache *cache);
 
 /* The options of a program of the hand's that swaps, but for the budget where its steps compute. */
 const char *hand_settings(struct hand *hand);

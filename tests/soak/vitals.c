@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-enum { LEAST_TREND_POINTS = 40 };
+enum { LEAST_TREND_POINTS = 40, NAME_BYTES = 32 };
 
 /* The C library keeps some stacks of threads that have ended, and a sanitizer what was freed. */
 #define UNLESS_SANITIZED(slack) (SANITIZED ? UINT64_MAX : (slack))
@@ -18,6 +18,7 @@ static const struct {
     {"resident bytes", UNLESS_SANITIZED(2 * SPW_MIB), UNLESS_SANITIZED(2 * SPW_MIB)},
     {"mappings", UNLESS_SANITIZED(8), UNLESS_SANITIZED(8)},
     {"threads", 0, 0},
+    {"threads of caches", 0, UINT64_MAX}, /* which start as the work calls for them */
     {"descriptors", 0, 0},
 };
 
@@ -75,10 +76,10 @@ static uint64_t mapping_count(void)
 }
 
 /* One that was joined is listed until it has left. io_uring's workers come and go as they like. */
-static bool is_our_thread(const char *id)
+static bool is_our_thread(const char *id, char name[static NAME_BYTES])
 {
     const unsigned exiting = 0x4; /* the kernel's PF_EXITING */
-    char path[300], name[32];
+    char path[300];
     unsigned flags;
 
     snprintf(path, sizeof path, "/proc/self/task/%s/stat", id);
@@ -89,6 +90,25 @@ static bool is_our_thread(const char *id)
     int count = fscanf(file, "%*d (%31[^)]) %*c %*d %*d %*d %*d %*d %u", name, &flags);
     fclose(file);
     return count == 2 && strncmp(name, "iou-wrk", 7) != 0 && !(flags & exiting);
+}
+
+static bool is_of_crew(const char *name)
+{
+    return !strcmp(name, "spw-copy") || !strcmp(name, "spw-read") || !strcmp(name, "spw-write");
+}
+
+static bool is_crew_thread(const char *id)
+{
+    char name[NAME_BYTES];
+
+    return is_our_thread(id, name) && is_of_crew(name);
+}
+
+static bool is_other_thread(const char *id)
+{
+    char name[NAME_BYTES];
+
+    return is_our_thread(id, name) && !is_of_crew(name);
 }
 
 static uint64_t entry_count(const char *path, bool (*counts)(const char *name))
@@ -109,7 +129,8 @@ struct vitals vitals_take(void)
     struct vitals vitals;
 
     vitals.values[VITAL_MAPPINGS] = mapping_count();
-    vitals.values[VITAL_THREADS] = entry_count("/proc/self/task", is_our_thread);
+    vitals.values[VITAL_THREADS] = entry_count("/proc/self/task", is_other_thread);
+    vitals.values[VITAL_CREW_THREADS] = entry_count("/proc/self/task", is_crew_thread);
     vitals.values[VITAL_DESCRIPTORS] = entry_count("/proc/self/fd", NULL);
     vitals.values[VITAL_HEAP] = heap_bytes();
     vitals.values[VITAL_RESIDENT] = resident_bytes();

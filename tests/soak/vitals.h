@@ -6,7 +6,15 @@
 
 #include "soak/soak.h"
 
-enum vital { VITAL_HEAP, VITAL_RESIDENT, VITAL_MAPPINGS, VITAL_THREADS, VITAL_DESCRIPTORS, VITALS };
+enum vital {
+    VITAL_HEAP,
+    VITAL_RESIDENT,
+    VITAL_MAPPINGS,
+    VITAL_THREADS,
+    VITAL_CREW_THREADS,
+    VITAL_DESCRIPTORS,
+    VITALS
+};
 
 struct vitals {
     uint64_t values[VITALS];

@@ -113,11 +113,19 @@ bool weather_explains(int status, const char *message)
 
         if (forecast >> fault & 1 && status == symptom->status &&
             strstr(message, symptom->action) && strstr(message, symptom->cause) &&
-            strstr(message, "spillway-soak-")) {
+            (strstr(message, "spillway-soak-") || strstr(message, "the store '/proc/self/fd/"))) {
             hits[fault == FAULT_RETIREMENT ? FAULT_WRITE_ERROR : fault]++;
             return true;
         }
     }
+    return false;
+}
+
+bool weather_may_give(int status)
+{
+    for (enum fault fault = 0; fault < FAULTS; fault++)
+        if (forecast >> fault & 1 && status == symptoms[fault].status)
+            return true;
     return false;
 }
 

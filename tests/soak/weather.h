@@ -31,6 +31,9 @@ void weather_run(uint64_t *seed, uint64_t duration_ns);
 /* Both are thread-safe. Whether a fault of this round gives this error; if so, that is a hit. */
 bool weather_explains(int status, const char *message);
 
+/* For an error that comes with no message. */
+bool weather_may_give(int status);
+
 /* A manager's log. */
 void weather_log(void *context, const char *message);
 
