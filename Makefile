@@ -11,6 +11,7 @@
 # make bench-cache     put and get blocks, beside fio; hit ratios; a million blocks
 # make bench-layout    solve layout problems, beside the solvers of omnimalloc
 # make bench-pool      allocate blocks and replay steps, beside mimalloc, jemalloc and glibc
+# make bench-eviction  replay a cache's requests under `auto`, beside LRU
 # make bench-schedule  simulate schedules, beside G10 and the bounds
 # make bench-overlap   run with copies behind the steps, beside the serial policy
 # make gpu-kit         a folder that tests and measures a GPU machine with one command

@@ -1,4 +1,4 @@
-.PHONY: bench bench-swap bench-cache bench-layout bench-pool bench-schedule bench-overlap gpu-kit
+.PHONY: bench bench-swap bench-cache bench-layout bench-pool bench-eviction bench-schedule bench-overlap gpu-kit
 
 # Takes arguments for bench/stream.py in BENCH_FLAGS.
 bench: $(BUILD)/spillway
@@ -36,6 +36,18 @@ $(BUILD)/bench/pool: $(call objects,bench/pool*.c) $(BUILD)/libspillway.so
 # Takes arguments for the program in BENCH_FLAGS; --help lists them.
 bench-pool: $(BUILD)/bench/pool
 	@tools/setup.sh libmimalloc-dev libjemalloc-dev
+	$< $(BENCH_FLAGS)
+
+# It shares its traffic with the tests, and its reader of logs with the command.
+$(BUILD)/obj/bench/eviction.o: LOCAL_FLAGS := -Itests -Itools
+$(BUILD)/bench/eviction: $(call objects,bench/eviction.c tests/rank/replay.c tests/rank/traffic.c \
+    tools/cache_bench/request_log.c src/rank/*.c src/base/*.c)
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(LINK) $^ $(LIBS) $(TOOL_LIBS) -o $@
+
+# Takes a log of requests and capacities in BENCH_FLAGS, or else generates traffic.
+bench-eviction: $(BUILD)/bench/eviction
 	$< $(BENCH_FLAGS)
 
 ifeq ($(CUDA),1)
