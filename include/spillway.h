@@ -300,8 +300,8 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
 int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options);
 
 /*
- * Likewise for a model that does not fit, with one frame at a time. The program has nothing but
- * const tensors, if any, which are lent or else loaded after this call. It takes budgets as
+ * Likewise for a model that does not fit, with one frame at a time. Nothing is declared but const
+ * tensors that are lent, such as weights; those are live from the start. It takes budgets as
  * spw_program_plan() does. The first iteration swaps on demand and is recorded; later ones go by a
  * plan that is made in the background, until they depart from it. Pointers are good for one step. A
  * temp that is read later than was recorded gives -ENODATA: run the iteration again.

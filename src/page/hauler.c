@@ -32,6 +32,8 @@ static uint64_t direct_bytes(struct spw_haul haul)
     if (!spw_is_host_memory(memory) ||
         (haul.from.tier != SPW_TIER_DISK && haul.to.tier != SPW_TIER_DISK))
         return haul.size_bytes;
+    if (haul.from.file && memory.tier == SPW_TIER_HOST)
+        return haul.size_bytes; /* the mover has buffers of its own for those */
     if (memory.tier == SPW_TIER_CALLER || (uintptr_t)memory.memory % SPW_SECTOR_BYTES)
         return 0;
     return haul.size_bytes % SPW_SECTOR_BYTES ? spw_round_down(haul.size_bytes, SPW_BLOCK_BYTES)

@@ -112,6 +112,8 @@ struct spw_site spw_stock_site(const struct spw_stock *stock, struct spw_site si
 
 int spw_stock_note(struct spw_inventory *inventory, struct spw_stock *stock, struct spw_site site)
 {
+    if (site.is_lent && stock->is_backed)
+        return 0;
     struct spw_lot *lot = spw_allocate(1, sizeof *lot);
     if (!lot)
         return -ENOMEM;
@@ -122,6 +124,16 @@ int spw_stock_note(struct spw_inventory *inventory, struct spw_stock *stock, str
                spw_divide_up(site.size_bytes, SPW_BLOCK_BYTES) * sizeof(uint64_t));
     spw_lot_enter(inventory, lot);
     return 0;
+}
+
+int spw_stock_back(struct spw_inventory *inventory, struct spw_stock *stock,
+                   struct spw_endpoint start)
+{
+    int status =
+        spw_stock_note(inventory, stock, (struct spw_site){0, stock->size_bytes, start, true});
+
+    stock->is_backed = !status;
+    return status;
 }
 
 static int allocate_checksums(const struct spw_inventory *inventory, uint64_t size_bytes,
@@ -172,7 +184,7 @@ int spw_stock_keep_only(struct spw_inventory *inventory, struct spw_stock *stock
     for (struct spw_lot *lot = stock->lots, *next; lot; lot = next) {
         next = lot->next;
         if (spw_sites_agree(lot->site, site) || spw_site_end(lot->site) <= site.offset_bytes ||
-            lot->site.offset_bytes >= spw_site_end(site))
+            lot->site.offset_bytes >= spw_site_end(site) || (lot->site.is_lent && stock->is_backed))
             continue;
         if (spw_lot_trim(inventory, lot, site.offset_bytes, spw_site_end(site)))
             return -ENOMEM;

@@ -35,6 +35,7 @@ struct spw_stock {
     uint64_t size_bytes;
     uint64_t *checksums; /* of its blocks in the spill file; NULL if there are none to keep */
     struct spw_lot *lots;
+    bool is_backed; /* one lot is all of it, as the caller has lent it, and is never forgotten */
     struct spw_stock *next_discarded;
 };
 
@@ -81,11 +82,15 @@ void spw_stock_discard(struct spw_inventory *inventory, struct spw_stock **stock
 /* Notes bytes that lie in free room already, and copies their checksums. */
 int spw_stock_note(struct spw_inventory *inventory, struct spw_stock *stock, struct spw_site site);
 
+/* Notes that the caller has all of a const stock there. It has no lots yet. */
+int spw_stock_back(struct spw_inventory *inventory, struct spw_stock *stock,
+                   struct spw_endpoint start);
+
 /* Makes this site all of the stock, and its only copy. The stock may grow by it. */
 int spw_stock_replace(struct spw_inventory *inventory, struct spw_stock *stock,
                       struct spw_site site);
 
-/* Forgets every other copy of the site's bytes. */
+/* Forgets every other copy of the site's bytes, but for one that backs the stock. */
 int spw_stock_keep_only(struct spw_inventory *inventory, struct spw_stock *stock,
                         struct spw_site site);
 

@@ -6,6 +6,22 @@
 #include "base/error.h"
 #include "learn/rules.h"
 
+int spw_journal_declare(struct spw_journal *journal)
+{
+    int status = 0;
+
+    for (uint32_t key = 0; !status && key < journal->keys->tensors.count; key++) {
+        const struct spw_graph_tensor *tensor = spw_journal_key(journal, key);
+        struct spw_meaning meaning = {
+            SPW_LASTING | key, SPW_READ, .size_bytes = tensor->size_bytes,
+            .lasting = {key, (uint32_t)spw_max(tensor->alignment_bytes, SPW_MIN_ALIGNMENT),
+                        tensor->size_bytes, .exists = true}};
+
+        status = SPW_ARRAY_PUSH(&journal->meanings, meaning);
+    }
+    return status;
+}
+
 static void unbind(struct spw_journal *journal, uint32_t key)
 {
     struct spw_meaning *meaning = &journal->meanings.items[key];

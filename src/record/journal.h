@@ -67,6 +67,8 @@ struct spw_journal {
     size_t births_before; /* the open step */
 };
 
+/* At first: makes the const tensors live that the program has declared. */
+int spw_journal_declare(struct spw_journal *journal);
 void spw_journal_free(struct spw_journal *journal);
 
 /* Checks a step's operands and makes its claims. Unless that fails, commit the step or undo it. */

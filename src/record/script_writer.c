@@ -78,6 +78,14 @@ static uint64_t choose_size(const struct writer *writer, uint32_t origin, bool i
     return size_bytes > earlier_bytes ? size_bytes + size_bytes / 8 : earlier_bytes;
 }
 
+/* Any loan stays the key's. */
+static void share_home(const struct spw_graph_tensor *key, struct spw_graph_tensor *tensor)
+{
+    tensor->lender = key->lender;
+    tensor->lent_address = key->lent_address;
+    tensor->loan = key->loan;
+}
+
 static int add_tensor(struct writer *writer, uint32_t origin, bool is_used)
 {
     const struct spw_journal *journal = writer->journal;
@@ -99,7 +107,12 @@ static int add_tensor(struct writer *writer, uint32_t origin, bool is_used)
                                                         : SPW_TEMP,
                                    .alignment_bytes = body->alignment_bytes};
     int status = SPW_ARRAY_PUSH(&script->bodies, *body);
-    return status ? status : spw_graph_add_tensor(&script->graph, &info, &handle);
+    if (!status)
+        status = spw_graph_add_tensor(&script->graph, &info, &handle);
+    if (!status)
+        share_home(spw_journal_key(journal, body->key),
+                   &script->graph.tensors.items[(uint32_t)handle]);
+    return status;
 }
 
 static int add_tensors(struct writer *writer)

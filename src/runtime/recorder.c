@@ -5,8 +5,34 @@
 
 #include "base/stats.h"
 #include "format/trace_writer.h"
+#include "runtime/lending.h"
 
 #define SHORT_LIVED_KINDS (1u << SPW_TEMP | 1u << SPW_INPUT)
+
+int spw_recorder_create_stock(struct spw_recorder *recorder, struct spw_body *body,
+                              uint64_t size_bytes)
+{
+    const struct spw_graph_tensor *key = spw_journal_key(&recorder->journal, body->key);
+
+    int status = spw_stock_create(&recorder->inventory, key->name, size_bytes, &body->stock);
+    if (status || key->lender == SPW_LENDER_NONE)
+        return status;
+    return spw_stock_back(&recorder->inventory, body->stock, spw_loan_locate(key, 0));
+}
+
+static int take_in_lent(struct spw_recorder *recorder)
+{
+    struct spw_journal *journal = &recorder->journal;
+
+    int status = spw_journal_declare(journal);
+    for (size_t key = 0; !status && key < journal->meanings.count; key++) {
+        struct spw_body *body = &journal->meanings.items[key].lasting;
+
+        if (body->size_bytes)
+            status = spw_recorder_create_stock(recorder, body, body->size_bytes);
+    }
+    return status;
+}
 
 int spw_recorder_open(struct spw_program *program, struct spw_recorder **recorder)
 {
@@ -18,6 +44,8 @@ int spw_recorder_open(struct spw_program *program, struct spw_recorder **recorde
     opened->journal = (struct spw_journal){&program->graph, .inventory = &opened->inventory};
     opened->has_stock = true;
     int status = spw_inventory_open(&opened->inventory, &program->estate);
+    if (!status)
+        status = take_in_lent(opened);
     if (status)
         spw_recorder_close(opened);
     else

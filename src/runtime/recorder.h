@@ -81,6 +81,10 @@ void spw_recorder_approve(struct spw_recorder *recorder);
 /* Where the executor stands, once it is at rest. */
 struct spw_standstill spw_recorder_standstill(const struct spw_recorder *recorder);
 
+/* It has no bytes yet, but for any that the caller has lent. */
+int spw_recorder_create_stock(struct spw_recorder *recorder, struct spw_body *body,
+                              uint64_t size_bytes);
+
 /* Adds a demand for the body at this size, and gives it a stock if it has none. */
 int spw_recorder_demand(struct spw_recorder *recorder, struct spw_body *body, uint64_t size_bytes,
                         bool writes);

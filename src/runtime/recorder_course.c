@@ -52,9 +52,7 @@ static int stock_body(struct spw_recorder *recorder, uint32_t origin)
     uint32_t tensor = spw_script_tensor(recorder->script, origin);
     uint64_t size_bytes = spw_min(recorder->script->graph.tensors.items[tensor].size_bytes,
                                   spw_round_up(body->size_bytes, SPW_BLOCK_BYTES));
-    int status =
-        spw_stock_create(&recorder->inventory, spw_journal_key(&recorder->journal, body->key)->name,
-                         size_bytes, &body->stock);
+    int status = spw_recorder_create_stock(recorder, body, size_bytes);
     return status ? status
                   : spw_take_stock(&standstill, tensor, 0, size_bytes, &recorder->inventory,
                                    body->stock);

@@ -10,9 +10,7 @@
 int spw_recorder_demand(struct spw_recorder *recorder, struct spw_body *body, uint64_t size_bytes,
                         bool writes)
 {
-    const char *name = spw_journal_key(&recorder->journal, body->key)->name;
-
-    if (!body->stock && spw_stock_create(&recorder->inventory, name, size_bytes, &body->stock))
+    if (!body->stock && spw_recorder_create_stock(recorder, body, size_bytes))
         return -ENOMEM;
     struct spw_demand demand = {body->stock, size_bytes, body->alignment_bytes, .writes = writes};
     return SPW_ARRAY_PUSH(&recorder->demands, demand);

@@ -1,6 +1,30 @@
 /* Starting a program that records. */
 #include "base/units.h"
+#include "runtime/lending.h"
 #include "runtime/recorder.h"
+
+static int check_only_lent(const struct spw_graph *graph)
+{
+    if (graph->steps.count)
+        return spw_fail(-EINVAL, "a program that records starts with no steps; this one has some, "
+                                 "so give it to spw_program_plan()");
+    for (size_t i = 0; i < graph->tensors.count; i++) {
+        const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
+
+        if (tensor->kind != SPW_CONST || tensor->storage != i ||
+            (tensor->size_bytes && tensor->lender == SPW_LENDER_NONE))
+            return spw_fail(-EINVAL,
+                            "a program that records starts with only const tensors that are lent; "
+                            "name '%s' in a step, or give the program to spw_program_plan()",
+                            tensor->name);
+        if (tensor->residence != SPW_RESIDE_AUTO)
+            return spw_fail(-EINVAL,
+                            "'%s' has a residence, which paging on demand would not obey; call "
+                            "spw_program_plan()",
+                            tensor->name);
+    }
+    return 0;
+}
 
 static int check_can_record(const struct spw_program *program, const struct spw_manager *manager,
                             const struct spw_settings *settings)
@@ -10,15 +34,15 @@ static int check_can_record(const struct spw_program *program, const struct spw_
                         : settings->program_check           ? "program.check"
                                                             : NULL;
 
-    if (program->graph.tensors.count || program->graph.steps.count)
-        return spw_fail(-EINVAL, "a program that records starts empty; this one has declarations, "
-                                 "so give it to spw_program_plan()");
+    int status = check_only_lent(&program->graph);
+    if (status)
+        return status;
     if (unfit)
         return spw_fail(-EINVAL,
                         "a program that records cannot have %s; change that, or declare "
                         "the program from its trace",
                         unfit);
-    if (!manager->tiers[SPW_TIER_DISK].size_bytes &&
+    if (!program->graph.tensors.count && !manager->tiers[SPW_TIER_DISK].size_bytes &&
         (spw_compute_tier(manager) == SPW_TIER_HOST || !manager->tiers[SPW_TIER_HOST].size_bytes))
         return spw_fail(-EINVAL,
                         "there is no tier below the %s to swap to; set disk.path, or use "
@@ -44,8 +68,10 @@ static int start_recording(struct spw_program *program, const struct spw_setting
 
     program->frame_count = 1;
     program->storage = (struct spw_storage){program->manager, .schedule = &program->schedule};
-    int status =
-        spw_estate_reserve(&program->estate, program->manager, size_bytes, machine.budget_bytes);
+    int status = spw_loans_open(program);
+    if (!status)
+        status = spw_estate_reserve(&program->estate, program->manager, size_bytes,
+                                    machine.budget_bytes);
     if (!status)
         status = spw_replanner_open(
             program->manager, &program->schedule, &machine,

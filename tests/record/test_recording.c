@@ -415,7 +415,7 @@ static void what_cannot_be_recorded_is_refused(void **state)
     spw_frame *frame;
 
     assert_ok(spw_program_create(&program));
-    assert_fails(spw_program_record(declared, manager, NULL), -EINVAL, "starts empty");
+    assert_fails(spw_program_record(declared, manager, NULL), -EINVAL, "starts with no steps");
     assert_fails(spw_program_record(program, alone, NULL), -EINVAL, "no tier below the host");
     assert_fails(spw_program_record(program, manager, options), -EINVAL, "program.max_frames");
     assert_ok(spw_program_record(program, manager, NULL));
