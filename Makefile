@@ -4,6 +4,8 @@
 # make test            run the tests; SANITIZE=address,undefined or thread under a sanitizer
 # make test-confined   run them unprivileged with 64 KiB of memlock, then without io_uring and mbind
 # make test-vm         test hugepages, NUMA and NVMe in QEMU; VM_KERNEL names another Debian kernel
+# make test-python     install contrib/python with pip, and test it
+# make python          let PYTHONPATH=contrib/python run on this build, without installing
 # make soak            mix programs, pools and faults for SOAK_TIME (10m); SOAK_SEED repeats a mix
 # make lint            clang-format, clang-tidy, ruff and mypy
 # make bench           stream weights from disk, beside fio

@@ -1,14 +1,31 @@
 PYTHON ?= python3
 PYTHON_PACKAGE := contrib/python/spillway
 PYTHON_INCLUDE = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+PYTHON_NATIVE := $(wildcard contrib/python/native/*.[ch])
+PYTHON_ENV := build/python-env
 
-.PHONY: python
+.PHONY: python python-tools test-python
 
-# Lets the checkout's package run on this build: PYTHONPATH=contrib/python.
+python-tools:
+	@tools/setup.sh python3-dev python3-venv
+
+# Lets the checkout's package run on this build, with PYTHONPATH=contrib/python.
 python: $(BUILD)/libspillway.so.1 $(PYTHON_PACKAGE)/_native.abi3.so
 	@ln -sfr $< $(PYTHON_PACKAGE)/
 
-$(PYTHON_PACKAGE)/_native.abi3.so: $(wildcard contrib/python/native/*)
+$(PYTHON_PACKAGE)/_native.abi3.so: $(PYTHON_NATIVE)
 	@echo "  LINK  $@"
 	@$(CC) -std=c11 $(WARNINGS) -isystem $(PYTHON_INCLUDE) -fPIC -fvisibility=hidden $(CFLAGS) \
 	    -shared $(filter %.c,$^) -o $@
+
+$(PYTHON_ENV)/ready: | python-tools
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check numpy==2.2.6 pytest==8.3.3 \
+	    setuptools==75.1.0
+	@touch $@
+
+# Unoptimised, the library builds in a third of the time.
+test-python: $(PYTHON_ENV)/ready
+	CFLAGS=-O0 $(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check contrib/python/
+	PYTHONPATH= $(PYTHON_ENV)/bin/pytest --quiet --ignore-glob='*/tests/*torch*' \
+	    --ignore-glob='*/tests/*lmcache*' contrib/python/tests

@@ -5,7 +5,8 @@
 #include "native.h"
 
 struct keeper {
-    PyObject_HEAD PyObject *arguments;
+    PyObject base;
+    PyObject *arguments;
     unsigned era;
 };
 

@@ -171,7 +171,7 @@ static void memory_dealloc(PyObject *self)
     struct memory *memory = (struct memory *)self;
 
     PyBuffer_Release(&memory->borrowed);
-    Py_DECREF(memory->owner);
+    Py_XDECREF(memory->owner);
     free_object(self);
 }
 

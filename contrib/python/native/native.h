@@ -21,7 +21,8 @@
 
 /* A dense array in someone else's memory. The cycle collector does not see its owner. */
 struct memory {
-    PyObject_HEAD PyObject *owner;
+    PyObject base;
+    PyObject *owner;
     Py_buffer borrowed; /* if its `obj` is set */
     unsigned long long address;
     Py_ssize_t size_bytes;

@@ -286,10 +286,11 @@ free.restype, free.argtypes = None, [ptr]
 
 
 def _declare() -> None:
-    for name, (result, _, *parameters) in SIGNATURES.items():
-        if function := getattr(lib, f"spw_{name}", None):
-            function.restype = TYPES[result]
-            function.argtypes = [TYPES[letter] for letter in parameters]
+    for name, signature in SIGNATURES.items():
+        result, parameters = signature.split(":")
+        function = getattr(lib, f"spw_{name}")
+        function.restype = TYPES[result]
+        function.argtypes = [TYPES[letter] for letter in parameters]
 
 
 _declare()

@@ -11,7 +11,7 @@ from typing import Literal, cast
 from . import _abi
 from ._abi import choice, encode, lib, unsigned
 from ._errors import ClosedError, check
-from ._handle import Closable, Deadline
+from ._handle import Closable, Deadline, expect
 from ._manager import Manager
 from ._memory import HOST, LEGACY_STREAM, Data, Stream, Tier, Viewable, borrow, stream_pointer
 from ._native import Memory
@@ -23,19 +23,19 @@ Key = bytes | str
 Hint = Literal["none", "keep", "drop"]
 
 
-def _key(key: Key) -> tuple[bytes, int]:
+def _key(key: Key) -> _abi.Key:
     if isinstance(key, str):
         key = key.encode()
     elif not isinstance(key, bytes):
         raise TypeError(f"a key is bytes or str, not {type(key).__name__}")
-    return key, len(key)
+    return _abi.Key(key, len(key))
 
 
 def _keys(keys: Iterable[Key]) -> "ctypes.Array[_abi.Key]":
     if isinstance(keys, bytes | str):
         raise TypeError("this takes a list of keys, not one key")
-    pairs = [_key(key) for key in keys]
-    return (_abi.Key * len(pairs))(*pairs)
+    structs = [_key(key) for key in keys]
+    return (_abi.Key * len(structs))(*structs)
 
 
 def _batch(keys: Iterable[Key], chain: bool, after: Key | None, hint: Hint) -> _abi.Batch:
@@ -67,6 +67,7 @@ class Cache(Closable):
         rank: int = 0,
         **options: Option,
     ) -> None:
+        self.manager = expect(manager, Manager)
         space = _abi.Namespace(
             model=encode(model),
             revision=encode(revision),
@@ -79,7 +80,6 @@ class Cache(Closable):
         with manager._handle as parent, manager._options_for("cache.", options) as chosen:
             check(lib.spw_cache_open(parent, byref(space), chosen, byref(pointer)))
             self._own(pointer.value, partial(lib.spw_cache_close, pointer), flights)
-        self.manager = manager
         self._traffic = Traffic(self._handle, flights)
         self._leases: weakref.WeakValueDictionary[int, Lease] = weakref.WeakValueDictionary()
 
@@ -131,7 +131,8 @@ class Cache(Closable):
     def _move(
         self, start: Callable[..., int], batch: _abi.Batch, blocks: Iterable[Data], stream: Stream
     ) -> Request:
-        batch.stream = order = stream_pointer(stream)
+        batch.stream = stream_pointer(stream)
+        order = None if self.manager.gpu is None else batch.stream or LEGACY_STREAM
         buffers: list[Memory] = []
         counts = []
         for block in blocks:
@@ -145,7 +146,8 @@ class Cache(Closable):
             batch.flags |= _abi.ON_DEVICE
         elif gpus - {HOST}:
             raise BufferError("the buffers must be all on the host, or all on the manager's GPU")
-        batch.buffers = (_abi.Buffer * len(buffers))(*((m.address, m.nbytes) for m in buffers))
+        structs = [_abi.Buffer(memory.address, memory.nbytes) for memory in buffers]
+        batch.buffers = (_abi.Buffer * len(structs))(*structs)
         batch.buffer_counts = (c_uint64 * len(counts))(*counts)
         return self._traffic.start(start, byref(batch), Flight(len(counts), buffers))
 
@@ -190,7 +192,7 @@ class Cache(Closable):
 
         On a GPU, read it on `stream`, or else the default one: it is held until that work is done.
         """
-        struct, info, number = _abi.Key(*_key(key)), _abi.LeaseInfo(), c_uint64()
+        struct, info, number = _key(key), _abi.LeaseInfo(), c_uint64()
         lease, behind = Lease(), c_void_p(stream_pointer(stream))
         with self._handle as cache:
             release = partial(lib.spw_cache_release, cache, number, behind)
@@ -210,6 +212,7 @@ class Cache(Closable):
     def flush(self, timeout: float | None = None) -> None:
         """With a store: makes every earlier put, delete and clear survive a crash."""
         self._handle.wait(lib.spw_cache_flush, Deadline(timeout))
+        self._traffic.reap_dropped()
 
     def stats(self, **labels: object) -> Stats:
         return snapshot(self._handle, lib.spw_cache_stats, labels)
@@ -219,16 +222,19 @@ class Cache(Closable):
 
         Views of leases stay valid, and keep the store open until they are gone.
         """
+        if self.closed:
+            return
         try:
             self._traffic.finish()
             self.flush()
         except ClosedError:
-            pass
+            pass  # by another thread
         finally:
             for reference in self._leases.valuerefs():
                 if lease := reference():
                     lease.close()
             super().close()
+            self._traffic.wake_all()
 
 
 class Lease(Viewable):

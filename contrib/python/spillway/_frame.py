@@ -12,7 +12,7 @@ from typing import cast
 from . import _abi
 from ._abi import lib
 from ._errors import check, failure
-from ._handle import FIRST_TRY_NS, SLICE_NS, TIMED_OUT, Closable, Deadline
+from ._handle import FIRST_TRY_NS, SLICE_NS, TIMED_OUT, Closable, Deadline, expect
 from ._memory import (
     Data,
     Shape,
@@ -47,24 +47,22 @@ class Frame(Closable):
     """
 
     def __init__(self, program: Program, stream: Stream = None) -> None:
+        self.program = expect(program, Program)
         pointer = c_void_p()
         self._stream = stream_pointer(stream)
         self._borrowed: dict[object, Memory | list[Memory]] = {}  # until the iteration is over
         with program._handle as parent:
-            needs = program._handle.keeper(), self._borrowed, stream
-            try:
-                check(lib.spw_frame_open(parent, self._stream, byref(pointer)))
-                self._own(pointer.value, partial(lib.spw_frame_close, pointer), *needs)
-            finally:
-                del needs
+            check(lib.spw_frame_open(parent, self._stream, byref(pointer)))
+            close = partial(lib.spw_frame_close, pointer)
+            self._own(pointer.value, close, program._handle.keeper(), self._borrowed, stream)
         self._handle.exclusive = True
-        self.program = program
         assert program._manager is not None
         self._manager = program._manager
         self._gpu = self._manager._gpu_of(program._tier)
         self._stream_object = stream
-        self._keyed: dict[str, _abi.Operand] = {}
+        self._keyed: dict[str, tuple[int, int]] = {}  # each key's number and latest size
         self._operands: Operands | None = None  # of the open step
+        self._begun = False
         self._steps_ended = 0
         self._views: weakref.ref[_StepViews] | None = None
         self._must_abandon = False
@@ -81,7 +79,7 @@ class Frame(Closable):
         except BaseException:
             # The traceback may hold views of an open step. The next call then does this.
             self._must_abandon = True
-            if not (self._views and self._views()):
+            if not self._live_views():
                 with contextlib.suppress(OSError):
                     self.abandon(timeout=0)
             raise
@@ -106,7 +104,7 @@ class Frame(Closable):
                 self._borrowed[id(memory)] = memory
                 check(lib.spw_frame_set_input(frame, tensor._number, memory.address))
             check(lib.spw_frame_begin(frame))
-            self._steps_ended = 0
+            self._begun, self._steps_ended = True, 0
 
     def begin_step(
         self,
@@ -135,10 +133,11 @@ class Frame(Closable):
             status: int = _step_use(frame, operands._pointer, operands._count, timeout_ns)
             if not status:
                 self._operands = operands
-                self._keyed.update(operands._keyed)
+                for key, struct in operands._keyed.items():
+                    self._keyed[key] = struct.tensor, struct.size_bytes
             return status
 
-        self._handle.wait(attempt, deadline, starts_over=bool(operands._contents))
+        self._handle.wait(attempt, deadline)
 
     def view(self, tensor: Tensor | str, dtype: str = "uint8", shape: Shape | None = None) -> View:
         """A tensor of the open step, read-only unless the step writes it.
@@ -147,7 +146,7 @@ class Frame(Closable):
         """
         with self._handle as frame:
             address, size, written = self._locate(frame, tensor)
-            owner = self._views and self._views() or _StepViews(self._handle.keeper())
+            owner = self._live_views() or _StepViews(self._handle.keeper())
             self._views = weakref.ref(owner)
             return make_view(owner, address, size, not written, self._gpu, dtype, shape)
 
@@ -238,27 +237,33 @@ class Frame(Closable):
     def _identify(self, tensor: Tensor | str) -> tuple[int, int]:
         """Its number, and its size as declared or last used."""
         if isinstance(tensor, str):
-            if struct := self._keyed.get(tensor):
-                return struct.tensor, struct.size_bytes
+            if tensor in self._keyed:
+                return self._keyed[tensor]
+            if tensor not in self.program.tensors:
+                raise failure(errno.EINVAL, f"no tensor {tensor!r} was declared, or used here")
             tensor = self.program.tensors[tensor]
         return tensor._number, tensor.size
 
     def _locate(self, frame: int, tensor: Tensor | str) -> tuple[int, int, bool]:
         name = tensor if isinstance(tensor, str) else tensor.name
         number, size = self._identify(tensor)
+        if self._operands is not None and (struct := self._operands._named.get(name)):
+            size, written = struct.size_bytes, bool(struct.access & _abi.WRITE)
+        else:
+            steps = self.program._steps[self._steps_ended : self._steps_ended + 1]
+            written = any(other._number == number for step in steps for other in step.writes)
         address = lib.spw_tensor_data(frame, number)
         if size and not address:
             raise failure(errno.EINVAL, f"no open step uses the tensor {name!r}")
-        if self._operands is not None and (struct := self._operands._named.get(name)):
-            return address or 0, struct.size_bytes, bool(struct.access & _abi.WRITE)
-        steps = self.program._steps[self._steps_ended : self._steps_ended + 1]
-        written = any(tensor._number == number for step in steps for tensor in step.writes)
         return address or 0, size, written
 
+    def _live_views(self) -> _StepViews | None:
+        return self._views() if self._views else None
+
     def _refuse_views(self) -> None:
-        if self._views and self._views():
+        if self._live_views():
             gc.collect()
-        if self._views and self._views():
+        if self._live_views():
             raise failure(
                 errno.EBUSY,
                 "the step cannot end while a view of its tensors exists, since they may move; "
@@ -269,8 +274,10 @@ class Frame(Closable):
     def _finish(self, finish: Callable[[int, int], int], frame: int, timeout_ns: int) -> int:
         self._refuse_views()
         if not (status := finish(frame, timeout_ns)):
-            self._operands, self._must_abandon = None, False
-            self._borrowed.clear()
+            # The inputs of a begin() that failed are still set.
+            if self._begun:
+                self._borrowed.clear()
+            self._operands, self._begun, self._must_abandon = None, False, False
         return status
 
     def _settle(self) -> None:

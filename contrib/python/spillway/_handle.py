@@ -124,9 +124,10 @@ class Closable:
 
     def close(self) -> None:
         """Views, and objects that were made from this one, stay valid and keep what they need."""
-        self._handle.close()
-        self._handle.linger()
-        forward_log()
+        if not self.closed:
+            self._handle.close()
+            self._handle.linger()
+            forward_log()
 
     def __enter__(self: _Self) -> _Self:
         self._handle.keeper()
@@ -137,6 +138,13 @@ class Closable:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+
+def expect(closable: _Self, kind: type[_Self]) -> _Self:
+    """To the library, any handle is just a pointer."""
+    if not isinstance(closable, kind):
+        raise TypeError(f"this takes a {kind.__name__}, not a {type(closable).__name__}")
+    return closable
 
 
 def _still_open() -> list[Closable]:

@@ -31,8 +31,9 @@ class Manager(Closable):
             status = lib.spw_manager_open(chosen, byref(pointer))
             self._own(pointer.value, partial(lib.spw_manager_close, pointer))
             check(status)
-        on_cuda = self.stats()["device.kind"] == "cuda"
-        self.gpu = int(self.options["device.index"]) if on_cuda else None
+        stats = self.stats()
+        self.gpu = int(self.options["device.index"]) if stats["device.kind"] == "cuda" else None
+        self._compute_tier = "device" if stats["device.size_bytes"] else "host"
 
     def drain(self, timeout: float | None = None) -> None:
         """Waits until nothing is being copied, after which closing waits for no drive."""

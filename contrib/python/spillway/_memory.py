@@ -162,7 +162,7 @@ def borrow(data: Data, writable: bool = False, stream: int | None = None) -> Mem
         except TypeError:
             if not hasattr(data, "__dlpack__"):
                 kind = type(data).__name__
-                raise TypeError(f"a {kind} has neither the buffer protocol nor DLPack") from None
+                raise TypeError(f"'{kind}' has neither the buffer protocol nor DLPack") from None
             memory = Memory._borrow(_capsule_of(data, stream))
     if writable and memory.readonly:
         raise BufferError("the buffer is read-only, but is to be written")

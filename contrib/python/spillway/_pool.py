@@ -6,7 +6,7 @@ from typing import Literal
 
 from ._abi import TIERS, BlockRequest, choice, encode, lib, unsigned
 from ._errors import check
-from ._handle import FIRST_TRY_NS, Closable, Deadline
+from ._handle import FIRST_TRY_NS, Closable, Deadline, expect
 from ._manager import Manager
 from ._memory import HOST, LEGACY_STREAM, Stream, Viewable, stream_pointer
 from ._options import Option
@@ -19,13 +19,13 @@ class Pool(Closable):
     def __init__(
         self, manager: Manager, tier: Literal["host", "device"] = "host", **options: Option
     ) -> None:
+        self.manager = expect(manager, Manager)
+        self.tier = tier
         number = choice(tier, TIERS[:2], "tier")
         pointer = c_void_p()
         with manager._handle as parent, manager._options_for("pool.", options) as chosen:
             check(lib.spw_pool_open(parent, number, chosen, byref(pointer)))
             self._own(pointer.value, partial(lib.spw_pool_close, pointer))
-        self.manager = manager
-        self.tier = tier
 
     def allocate(
         self,

@@ -11,10 +11,9 @@ from typing import Any, Literal, cast
 from . import _abi
 from ._abi import StrPath, choice, encode, lib, nanoseconds, unsigned
 from ._errors import check
-from ._handle import Closable, Deadline
+from ._handle import Closable, Deadline, expect
 from ._manager import Manager
 from ._memory import Data, borrow_host, pieces
-from ._native import Memory
 from ._operands import Kind, Tensor
 from ._options import Option, option_set, translate
 from ._pool import Pool
@@ -58,14 +57,14 @@ class Program(Closable):
             check(lib.spw_program_create(byref(pointer)))
         else:
             check(lib.spw_program_read_trace(encode(trace), byref(pointer)))
-        self._lent: list[Memory] = []
-        self._own(pointer.value, partial(lib.spw_program_destroy, pointer), self._lent)
+        self._needs: list[object] = []
+        self._own(pointer.value, partial(lib.spw_program_destroy, pointer), self._needs)
         self._handle.exclusive = True
         self._manager: Manager | None = None
         self._tier = "host"  # where steps compute
         self._tensors: dict[str, Tensor] = {}
         self._steps: list[Step] = []
-        self._catch_up(pointer.value or 0)
+        self._read_back(pointer.value or 0)
 
     @property
     def tensors(self) -> Mapping[str, Tensor]:
@@ -97,21 +96,21 @@ class Program(Closable):
         )
         with self._handle as program:
             check(lib.spw_program_add_tensor(program, byref(info), byref(c_uint64())))
-            return self._catch_up_tensors(program)[-1]
+            return self._new_tensors(program)[-1]
 
     def add_weight(self, weights: Weights, name: str) -> Tensor:
         """A const tensor that is read in place from its file. `weights` may then be closed."""
-        with self._handle as program, weights._handle as source:
+        with self._handle as program, expect(weights, Weights)._handle as source:
             index = weights[name].index
             check(lib.spw_program_add_weight(program, source, index, byref(c_uint64())))
-            return self._catch_up_tensors(program)[-1]
+            return self._new_tensors(program)[-1]
 
     def add_step(
         self,
         name: str,
         reads: Iterable[Tensor] = (),
         writes: Iterable[Tensor] = (),
-        duration: float = 0,
+        duration: float = 0.0,
     ) -> None:
         """A tensor that is updated in place is in both lists. `duration` estimates the seconds."""
         step = Step(name, tuple(reads), tuple(writes), duration)
@@ -144,39 +143,35 @@ class Program(Closable):
         )
         with self._handle as program:
             if memory is not None:
-                self._lent.append(borrow_host(memory, tensor.kind != "const", tensor.size))
-                placement.memory = self._lent[-1].address
+                lent = borrow_host(memory, tensor.kind != "const", tensor.size)
+                self._needs.append(lent)
+                placement.memory = lent.address
             check(lib.spw_program_place(program, tensor._number, byref(placement)))
 
     def plan(self, manager: Manager, **options: Option) -> None:
         """Fixes every offset and transfer, and reserves what they need."""
-        self._start(lib.spw_program_plan, manager, options)
+        self._start(lib.spw_program_plan, expect(manager, Manager), options)
 
     def learn(self, pool: Pool, **options: Option) -> None:
         """Has it learn its tensors from the operands of its steps, with memory from `pool`."""
-        self._start(lib.spw_program_learn, pool, options)
+        self._start(lib.spw_program_learn, expect(pool, Pool), options)
+        self._needs.append(pool._handle.keeper())
 
     def record(self, manager: Manager, **options: Option) -> None:
         """Like learn(), for a model that does not fit. Only const tensors may be declared."""
-        self._start(lib.spw_program_record, manager, options)
+        self._start(lib.spw_program_record, expect(manager, Manager), options)
 
     def _start(
         self, start: Callable[..., int], source: Manager | Pool, options: Mapping[str, Option]
     ) -> None:
-        wanted = Pool if start is lib.spw_program_learn else Manager
-        if not isinstance(source, wanted):
-            raise TypeError(f"this takes a {wanted.__name__}, not a {type(source).__name__}")
-        manager = source.manager if isinstance(source, Pool) else source
+        if isinstance(source, Pool):
+            manager, tier = source.manager, str(source.tier)
+        else:
+            manager, tier = source, source._compute_tier
         with self._handle as program, source._handle as pointer:
-            if isinstance(source, Pool):
-                tier = str(source.tier)
-            else:
-                tier = "device" if manager.stats()["device.size_bytes"] else "host"
-            if self._manager is None:
-                self._tier = tier
             with manager._options_for("program.", options) as chosen:
                 check(start(program, pointer, chosen))
-            self._manager = manager
+            self._manager, self._tier = manager, tier
         self._handle.exclusive = False
 
     def load(
@@ -218,7 +213,7 @@ class Program(Closable):
     def stats(self, **labels: object) -> Stats:
         return snapshot(self._handle, lib.spw_program_stats, labels)
 
-    def _catch_up_tensors(self, program: int) -> list[Tensor]:
+    def _new_tensors(self, program: int) -> list[Tensor]:
         added: list[Tensor] = []
         info, number = _abi.TensorInfo(), c_uint64()
         while not lib.spw_program_get_tensor(
@@ -229,8 +224,8 @@ class Program(Closable):
             self._tensors[added[-1].name] = added[-1]
         return added
 
-    def _catch_up(self, program: int) -> None:
-        tensors = {tensor._number: tensor for tensor in self._catch_up_tensors(program)}
+    def _read_back(self, program: int) -> None:
+        tensors = {tensor._number: tensor for tensor in self._new_tensors(program)}
         info = _abi.StepInfo()
         while not lib.spw_program_get_step(program, len(self._steps), byref(info)):
             reads = tuple(tensors[number] for number in info.reads[: info.read_count])

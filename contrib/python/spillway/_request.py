@@ -6,13 +6,14 @@ import contextlib
 import errno
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Generator
 from ctypes import byref, c_int, c_uint64
 from typing import Any
 
 from ._abi import lib
-from ._errors import check, failure, forward_log, last_message, logger
+from ._errors import ClosedError, check, failure, forward_log, last_message, logger
 from ._handle import TIMED_OUT, Deadline, Handle
 from ._native import Memory
 
@@ -26,17 +27,39 @@ class Flight:
     def __init__(self, key_count: int, buffers: list[Memory]) -> None:
         self.number = c_uint64()
         self.buffers = buffers
-        # The library fills these in as it forgets the request, so no exception can come between.
+        # The library fills these in as it forgets the request, so not even Ctrl-C can hide that.
         self.statuses = (c_int * max(key_count, 1))(_UNKNOWN)
         self.sizes = (c_uint64 * key_count)()
-        self.message = "the request failed"
-        self.lock = threading.RLock()
+        self.message = "the request has not ended"
+        self.ended = False
+        self._waiters: list[int] = []
         self.wakers: list[Callable[[], object]] = []
         self.request: Callable[[], Request | None] = lambda: None
 
-    @property
-    def ended(self) -> bool:
-        return bool(self.statuses[0] != _UNKNOWN)
+    def collect(self, cache: int, timeout_ns: int) -> None:
+        """One thread at a time may wait in the library. Any others poll behind it."""
+        turn = threading.get_ident()  # which lets a signal handler in, as when it closes the cache
+        try:
+            self._waiters.append(turn)
+            if self._waiters[0] != turn:
+                return time.sleep(min(timeout_ns / 1e9, 0.001))
+            if self.statuses[0] == _UNKNOWN:
+                self._wait(cache, timeout_ns)
+            self.ended = self.statuses[0] != _UNKNOWN
+        finally:
+            self._waiters.remove(turn)
+
+    def _wait(self, cache: int, timeout_ns: int) -> None:
+        status = lib.spw_cache_wait(cache, self.number, timeout_ns, self.statuses, self.sizes)
+        if status:
+            self.message = last_message()
+        if status != TIMED_OUT and self.statuses[0] == _UNKNOWN:
+            self.statuses[0] = status
+
+    def wake(self) -> None:
+        while self.wakers:
+            with contextlib.suppress(IndexError, RuntimeError):  # its loop may be closed
+                self.wakers.pop()()
 
     def status(self) -> int:
         return next((s for s in self.statuses if s not in (0, _MISS)), 0)
@@ -50,12 +73,13 @@ class Traffic:
         self.flights = flights
         self._numbered: dict[int, Flight] = {}
         self._starting = threading.RLock()
-        self._dropped: collections.deque[Flight] = collections.deque()
+        self.dropped: collections.deque[Flight] = collections.deque()
         self._readers: dict[asyncio.AbstractEventLoop, tuple[int, set[object]]] = {}
 
     def start(self, start: Callable[..., int], batch: object, flight: Flight) -> "Request":
-        self._reap_dropped()
+        self.reap_dropped()
         request = Request(self, flight)
+        flight.request = weakref.ref(request)
         with self._starting, self.handle as cache:
             self.flights.add(flight)
             if status := start(cache, batch, byref(flight.number)):
@@ -63,38 +87,19 @@ class Traffic:
                 flight.buffers.clear()
                 check(status)
             self._numbered[flight.number.value] = flight
-        dropped = self._dropped
-        flight.request = weakref.ref(request, lambda _: flight.ended or dropped.append(flight))
         return request
 
     def poll(self, flight: Flight, timeout_ns: int) -> bool:
         """Whether it has ended by then."""
         if not flight.ended:
             with self.handle as cache:
-                if not flight.lock.acquire(timeout=timeout_ns / 1e9):
-                    return False
-                try:
-                    self._collect(cache, flight, timeout_ns)
-                finally:
-                    flight.lock.release()
+                flight.collect(cache, timeout_ns)
         if flight.ended:
             self._numbered.pop(flight.number.value, None)
             self.flights.discard(flight)
             flight.buffers.clear()
-            while flight.wakers:
-                with contextlib.suppress(IndexError, RuntimeError):  # its loop may be closed
-                    flight.wakers.pop()()
+            flight.wake()
         return flight.ended
-
-    @staticmethod
-    def _collect(cache: int, flight: Flight, timeout_ns: int) -> None:
-        if flight.ended:
-            return
-        status = lib.spw_cache_wait(cache, flight.number, timeout_ns, flight.statuses, flight.sizes)
-        if status:
-            flight.message = last_message()
-        if status != TIMED_OUT and not flight.ended:
-            flight.statuses[0] = status
 
     def wait(self, flight: Flight, deadline: Deadline) -> None:
         while not self.poll(flight, deadline.left_ns()):
@@ -125,14 +130,17 @@ class Traffic:
                 started = flight.number.value
             if started:
                 self.wait(flight, Deadline(None))
-        self._reap_dropped()
 
-    def _reap_dropped(self) -> None:
+    def wake_all(self) -> None:
+        for flight in self.flights.copy():
+            flight.wake()
+
+    def reap_dropped(self) -> None:
         with contextlib.suppress(IndexError):
             while True:
-                flight = self._dropped.popleft()
+                flight = self.dropped.popleft()
                 if not self.poll(flight, 0):
-                    return self._dropped.appendleft(flight)
+                    return self.dropped.appendleft(flight)
                 if flight.status() not in (0, -errno.ECANCELED):
                     logger.warning("a request that nobody waited for failed: %s", flight.message)
 
@@ -164,8 +172,9 @@ class Traffic:
                 os.close(descriptor)
 
     def _collect_all(self) -> None:
-        while not self.handle.closed and self.next(Deadline(0)):
-            pass
+        with contextlib.suppress(ClosedError):
+            while self.next(Deadline(0)):
+                pass
 
 
 class Request:
@@ -200,6 +209,10 @@ class Request:
         if not self._flight.ended:
             with self._traffic.handle as cache:
                 lib.spw_cache_cancel(cache, self._flight.number)
+
+    def __del__(self) -> None:
+        if self._flight.number.value and not self._flight.ended:
+            self._traffic.dropped.append(self._flight)
 
     def __await__(self) -> Generator[Any, None, list[int | None]]:
         yield from self._traffic.until_ended(self._flight).__await__()

@@ -52,16 +52,18 @@ class Layout:
         return self.height == self.proved
 
 
+def _gap(lower: int, upper: int, held_from: int = 0, held_to: int = 0) -> _abi.Gap:
+    held = unsigned(held_from, "held_from"), unsigned(held_to, "held_to")
+    return _abi.Gap(signed(lower, "lower"), signed(upper, "upper"), *held)
+
+
 def _info(buffer: Buffer) -> _abi.BufferInfo:
     kind, offset = "free", 0
     if buffer.offset is not None:
         kind, offset = "fixed", buffer.offset
     elif buffer.hint is not None:
         kind, offset = "hint", buffer.hint
-    gaps = [
-        (signed(lower, "lower"), signed(upper, "upper"), *(unsigned(b, "a gap's end") for b in held))
-        for lower, upper, *held in buffer.gaps
-    ]
+    gaps = [_gap(*gap) for gap in buffer.gaps]
     return _abi.BufferInfo(
         lower=signed(buffer.lower, "lower"),
         upper=signed(buffer.upper, "upper"),
