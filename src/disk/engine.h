@@ -23,16 +23,8 @@ struct spw_attempt {
     /* Gets the bytes moved, which may be fewer, or a negative errno. No lock is held. */
     void (*ended)(struct spw_attempt *attempt, int64_t result);
     struct spw_queue_link link;
-    struct iovec parts[2]; /* the engine's, since a ring may look at them late */
+    struct iovec parts[2]; /* for a ring, whose polling thread may look at them late */
 };
-
-/* The two parts of a read with a sequel. */
-static inline const struct iovec *spw_attempt_parts(struct spw_attempt *attempt)
-{
-    attempt->parts[0] = (struct iovec){attempt->memory, attempt->size_bytes};
-    attempt->parts[1] = attempt->sequel;
-    return attempt->parts;
-}
 
 struct spw_engine {
     /* Thread-safe. Never blocks, allocates or calls back from within. */

@@ -65,14 +65,21 @@ static void prepare_transfer(const struct spw_ring *ring, const struct spw_attem
     entry->buf_index = is_fixed_buffer ? (uint16_t)(arena_offset / SPW_RING_BUFFER_BYTES) : 0;
 }
 
+/* Only lent files have sequels, and those are never polled. */
+static void prepare_scatter(struct spw_attempt *attempt, struct io_uring_sqe *entry)
+{
+    attempt->parts[0] = (struct iovec){attempt->memory, attempt->size_bytes};
+    attempt->parts[1] = attempt->sequel;
+    io_uring_prep_readv(entry, attempt->fd, attempt->parts, SPW_COUNT(attempt->parts),
+                        attempt->offset);
+}
+
 static void prepare(struct spw_ring *ring, struct spw_attempt *attempt)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
 
-    /* Only lent files have sequels, and those are never polled. */
     if (attempt->sequel.iov_len)
-        io_uring_prep_readv(entry, attempt->fd, spw_attempt_parts(attempt),
-                            SPW_COUNT(attempt->parts), attempt->offset);
+        prepare_scatter(attempt, entry);
     else if (attempt->size_bytes)
         prepare_transfer(ring, attempt, entry);
     else

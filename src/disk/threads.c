@@ -30,12 +30,13 @@ static struct spw_attempt *next_attempt(struct pool *pool)
     return attempt;
 }
 
-static ssize_t transfer(struct spw_attempt *attempt)
+static ssize_t transfer(const struct spw_attempt *attempt)
 {
+    const struct iovec parts[] = {{attempt->memory, attempt->size_bytes}, attempt->sequel};
     off_t offset = (off_t)attempt->offset;
 
     if (attempt->sequel.iov_len)
-        return preadv(attempt->fd, spw_attempt_parts(attempt), SPW_COUNT(attempt->parts), offset);
+        return preadv(attempt->fd, parts, SPW_COUNT(parts), offset);
     return attempt->writes ? pwrite(attempt->fd, attempt->memory, attempt->size_bytes, offset)
                            : pread(attempt->fd, attempt->memory, attempt->size_bytes, offset);
 }
