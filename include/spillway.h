@@ -23,6 +23,7 @@
  *     -EAGAIN     it would fit once something else is closed
  *     -ETIMEDOUT  the timeout passed, and any stalled drive is named; the call can be repeated
  *     -EBADMSG    bytes read from disk failed their checksum
+ *     -ESTALE     a file of weights has changed since they were opened
  *     -ENODATA    the tensor has no contents yet
  *     -EFAULT     the option `program.check` found tensors at fault, or a plan failed its proof
  *     -ENOTSUP    a fallback was needed and the option `strict` is set
@@ -322,7 +323,10 @@ int spw_program_freeze(spw_program *program, uint64_t timeout_ns);
 
 /* ---- Weights are the tensors of safetensors files. Any number of threads may use them. ---- */
 
-/* Reads the headers of a file, of an index and its shards, or of a folder that has either. */
+/*
+ * Reads and checks the headers of a file, of an index and its shards, or of a folder that has
+ * either. Each file takes a descriptor until the weights are closed.
+ */
 int spw_weights_open(const char *path, spw_weights **weights);
 void spw_weights_close(spw_weights *weights);
 
@@ -330,15 +334,17 @@ void spw_weights_close(spw_weights *weights);
 struct spw_weight_info {
     uint64_t struct_size;
     const char *name;
-    const char *dtype; /* as the format has it, such as "BF16" */
+    const char *dtype; /* as the file has it, such as "BF16" */
     const uint64_t *shape;
     uint64_t dimension_count;
     uint64_t size_bytes;
-    const char *path; /* of its file */
+    const char *path; /* of its file; absolute */
     uint64_t file_offset_bytes;
 };
 
-/* Describes number `index`, in the order of the files, or gives -ENOENT. Set `struct_size` first.
+/*
+ * Describes number `index`, in the order of the files and their bytes, or gives -ENOENT past the
+ * last one. Set `struct_size` first.
  */
 int spw_weights_get(const spw_weights *weights, size_t index, struct spw_weight_info *info);
 int spw_weights_find(const spw_weights *weights, const char *name, size_t *index);
@@ -348,8 +354,10 @@ int spw_weights_read(const spw_weights *weights, size_t index, uint64_t offset_b
                      uint64_t size_bytes);
 
 /*
- * Adds one to a program as a const tensor of the same name, lent from its file. The weights may be
- * closed afterwards. Once the file differs from what they were opened with, reading gives -ESTALE.
+ * Adds one to a program as a const tensor, lent from its file. It has the same name, with '%' and
+ * what a name cannot hold spelt as in a URL. A placement that lends it no other home leaves it in
+ * its file. The weights may be closed afterwards. Once the file differs from what they were opened
+ * with, planning and reading give -ESTALE.
  */
 int spw_program_add_weight(spw_program *program, const spw_weights *weights, size_t index,
                            spw_tensor *tensor);
