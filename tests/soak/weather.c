@@ -19,7 +19,7 @@ static const struct symptom {
     [FAULT_READ_ERROR] = {-EIO, "cannot read", "Input/output error"},
     [FAULT_WRITE_ERROR] = {-EIO, "cannot write", "Input/output error"},
     [FAULT_FULL_DISK] = {-ENOSPC, "cannot write", "No space left"},
-    [FAULT_FLIPPED_BIT] = {-EBADMSG, "cannot read", "the checksum differs"},
+    [FAULT_FLIPPED_BIT] = {-EBADMSG, "checksum differs", "gave wrong bytes"},
     [FAULT_STALL] = {-ETIMEDOUT, "timed out", "unanswered"},
     [FAULT_VANISHED_DRIVE] = {-EIO, "cannot", "was removed"},
     [FAULT_RETIREMENT] = {-EIO, "cannot write", "Input/output error"},
