@@ -96,27 +96,27 @@ static void gather_facts(struct spw_store *store)
 }
 
 int spw_store_open(const struct spw_store_request *request, struct spw_fallbacks *fallbacks,
-                   struct spw_store **opened)
+                   struct spw_store **store)
 {
-    struct spw_store *store = spw_allocate(1, sizeof *store);
-    if (!store)
+    struct spw_store *opened = spw_allocate(1, sizeof *opened);
+    if (!opened)
         return -ENOMEM;
 
-    store->file.fd = -1;
-    store->fallbacks = fallbacks;
-    int status = spw_title_claim(&store->file, request, fallbacks);
+    opened->file.fd = -1;
+    opened->fallbacks = fallbacks;
+    int status = spw_title_claim(&opened->file, request, fallbacks);
     if (!status)
-        status = spw_log_open(&store->log, &store->file);
+        status = spw_log_open(&opened->log, &opened->file);
     for (unsigned slot = 0; slot < SPW_STORE_NAMESPACES; slot++)
-        store->kept_spaces |= (unsigned)(store->log.header.spaces[slot].text[0] != 0) << slot;
+        opened->kept_spaces |= (unsigned)(opened->log.header.spaces[slot].text[0] != 0) << slot;
     if (!status && request->space)
-        status = prepare_to_write(store, request->space);
+        status = prepare_to_write(opened, request->space);
     if (status) {
-        spw_store_close(store, false);
+        spw_store_close(opened, false);
         return status;
     }
-    gather_facts(store);
-    *opened = store;
+    gather_facts(opened);
+    *store = opened;
     return 0;
 }
 

@@ -119,7 +119,7 @@ static void make_record(struct made_record *made, unsigned key, uint32_t version
 {
     bool is_split = version % 2;
 
-    memset(made->key, key, sizeof made->key);
+    memset(made->key, (int)key, sizeof made->key);
     made->extents[0] = (struct spw_extent){first_offset(place), SPW_SECTOR_BYTES};
     made->extents[1] =
         (struct spw_extent){first_offset(place) - 2 * SPW_SECTOR_BYTES, 2 * SPW_SECTOR_BYTES};

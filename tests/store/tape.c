@@ -77,10 +77,10 @@ static bool is_taped(int fd)
 static int play(int fd, const struct event *event)
 {
     if (event->kind == LENGTH)
-        return __real_ftruncate(fd, event->offset);
+        return __real_ftruncate(fd, (off_t)event->offset);
     if (event->kind == SYNC)
         return 0;
-    return __real_pwrite(fd, event->data, event->size_bytes, event->offset) < 0 ? -1 : 0;
+    return __real_pwrite(fd, event->data, event->size_bytes, (off_t)event->offset) < 0 ? -1 : 0;
 }
 
 static int record(int fd, struct event event)
