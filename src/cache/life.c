@@ -68,10 +68,10 @@ static void end_shadow(struct spw_cache *cache, struct spw_block *block)
     free(shadow);
 }
 
-void spw_cache_free_shadows(struct spw_cache *cache)
+void spw_cache_end_shadows(struct spw_cache *cache)
 {
-    for (struct spw_node *node; (node = spw_tree_pop(&cache->shadows));)
-        free(SPW_CONTAINER(node, struct shadow, node));
+    while (cache->shadows.root)
+        end_shadow(cache, spw_block_at(&cache->index, (spw_block_id)cache->shadows.root->key));
 }
 
 static void appear(struct spw_cache *cache, struct spw_block *block, spw_rank rank)

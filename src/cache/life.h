@@ -31,7 +31,7 @@ struct spw_block *spw_cache_victim(struct spw_cache *cache);
 void spw_block_make_due(struct spw_cache *cache, struct spw_block *block, uint64_t epoch);
 void spw_block_clear_due(struct spw_cache *cache, struct spw_block *block);
 
-/* At the close, for replacements that were never written. */
-void spw_cache_free_shadows(struct spw_cache *cache);
+/* Removes from the store what blocks have replaced that are still unwritten. */
+void spw_cache_end_shadows(struct spw_cache *cache);
 
 #endif

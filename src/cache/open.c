@@ -228,7 +228,6 @@ static void destroy(struct spw_cache *cache, bool is_committed)
     if (cache->requests.fd >= 0)
         close(cache->requests.fd);
 
-    spw_cache_free_shadows(cache);
     spw_index_free(&cache->index);
     spw_sectors_free(&cache->sectors);
     if (cache->ranking)
@@ -275,18 +274,28 @@ int spw_cache_open(spw_manager *manager, const struct spw_namespace *theirs,
     return 0;
 }
 
+static int flush_for_good(struct spw_cache *cache)
+{
+    /* Hits have changed the order in which the next process should evict. */
+    cache->commits.renews |= cache->counts.get_latency.count > 0;
+
+    int status = spw_cache_flush_locked(cache, SPW_FOREVER);
+    if (!cache->shadows.root)
+        return status;
+
+    /* A key whose block could not be written is better a miss than what it was before. */
+    spw_cache_end_shadows(cache);
+    int commit_status = spw_commits_await(cache, SPW_FOREVER);
+    return commit_status ? commit_status : status;
+}
+
 static int wind_down(struct spw_cache *cache)
 {
-    int status = 0;
-
     spw_cache_end_leases(cache);
     spw_cache_hurry(cache);
     spw_requests_end_all(cache);
-    if (cache->store) {
-        /* Hits have changed the order in which the next process should evict. */
-        cache->commits.renews |= cache->counts.get_latency.count > 0;
-        status = spw_cache_flush_locked(cache, SPW_FOREVER);
-    }
+
+    int status = cache->store ? flush_for_good(cache) : 0;
     cache->is_closing = true;
     while (cache->writes.count || cache->filling_count || cache->fetching_count)
         pthread_cond_wait(&cache->changed, &cache->lock);

@@ -3,6 +3,7 @@
 
 #define BLOCK_BYTES (256 * SPW_KIB)
 #define ON_DISK "disk.path=. disk.size=16M"
+#define STORE "cache.path=@ cache.disk_size=4M"
 #define ALL_TIERS "device.kind=emulated device.size=2M host.size=8M " ON_DISK
 
 static void put_on_device(spw_cache *cache, uint64_t key, uint64_t size_bytes)
@@ -38,11 +39,26 @@ static void a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full(void 
     cache_rig_close(rig);
 }
 
+static void a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before(void **state)
+{
+    struct cache_rig *rig = cache_rig_open("host.size=2M " STORE " cache.write_budget=256K");
+
+    assert_ok(cache_put(rig->cache, 0, 1, BLOCK_BYTES));
+    assert_ok(spw_cache_flush(rig->cache, PATIENCE_NS));
+    assert_ok(cache_put(rig->cache, 0, 2, BLOCK_BYTES));
+    assert_fails(spw_cache_close(rig->cache), -EDQUOT, "cache.write_budget");
+    rig->cache = NULL;
+    cache_rig_reopen(rig, "");
+    assert_false(cache_has(rig->cache, 0));
+    cache_rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_block_that_fills_the_disk_can_be_replaced),
         cmocka_unit_test(a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full),
+        cmocka_unit_test(a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
