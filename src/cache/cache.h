@@ -44,6 +44,7 @@ struct spw_cache {
     pthread_cond_t changed; /* after each pump, while anybody is in a hurry */
     unsigned hurry_count;   /* of callers who wait for writes */
     bool is_closing;
+    bool has_reordered; /* since the open, so that a store has its blocks' ages wrong */
 
     struct spw_index index;
     struct spw_ranking *ranking;

@@ -86,7 +86,7 @@ void spw_get_start(struct spw_job *job)
         return;
 
     struct spw_occasion occasion = spw_job_occasion(job);
-    spw_ranking_use(job->cache->ranking, block->rank, &occasion);
+    spw_block_use(job->cache, block, &occasion);
     route(job, block);
 }
 

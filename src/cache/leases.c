@@ -23,7 +23,7 @@ static struct spw_lease_info begin(struct lease *lease)
 
     block->leases++;
     if (block->memory) {
-        spw_ranking_use(cache->ranking, block->rank, &(struct spw_occasion){.count = 1});
+        spw_block_use(cache, block, &(struct spw_occasion){.count = 1});
         spw_memory_warm(cache, block);
         spw_memory_pin(cache, block);
         lease->slab = spw_cache_slab_of(&spw_memory_of(cache, block)->slabs, block->memory);

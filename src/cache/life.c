@@ -225,6 +225,13 @@ int spw_block_replace(struct spw_cache *cache, struct spw_block *block, struct s
     return 0;
 }
 
+void spw_block_use(struct spw_cache *cache, const struct spw_block *block,
+                   const struct spw_occasion *occasion)
+{
+    spw_ranking_use(cache->ranking, block->rank, occasion);
+    cache->has_reordered = true;
+}
+
 void spw_block_written(struct spw_cache *cache, struct spw_block *block)
 {
     block->disk_state = SPW_WRITTEN;

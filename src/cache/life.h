@@ -17,6 +17,10 @@ int spw_block_admit(struct spw_cache *cache, struct spw_block *block,
 /* Makes it present in place of `rival`, which it settles. */
 int spw_block_replace(struct spw_cache *cache, struct spw_block *block, struct spw_block *rival);
 
+/* It was got, leased or put again. */
+void spw_block_use(struct spw_cache *cache, const struct spw_block *block,
+                   const struct spw_occasion *occasion);
+
 /* Its bytes have reached the disk. */
 void spw_block_written(struct spw_cache *cache, struct spw_block *block);
 

@@ -276,8 +276,7 @@ int spw_cache_open(spw_manager *manager, const struct spw_namespace *theirs,
 
 static int flush_for_good(struct spw_cache *cache)
 {
-    /* Hits have changed the order in which the next process should evict. */
-    cache->commits.renews |= cache->counts.get_latency.count > 0;
+    cache->commits.renews |= cache->has_reordered;
 
     int status = spw_cache_flush_locked(cache, SPW_FOREVER);
     if (!cache->shadows.root)

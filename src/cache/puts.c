@@ -28,7 +28,7 @@ static int publish(struct spw_job *job)
     struct spw_occasion occasion = spw_job_occasion(job);
 
     if (rival)
-        spw_ranking_use(cache->ranking, rival->rank, &occasion);
+        spw_block_use(cache, rival, &occasion);
     if (has_same_bytes(job, rival)) {
         cache->counts.duplicates++;
         renew(job, rival);

@@ -53,12 +53,26 @@ static void a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before
     cache_rig_close(rig);
 }
 
+static void a_block_that_was_only_put_again_is_the_newest_after_a_close(void **state)
+{
+    struct cache_rig *rig = cache_rig_open(STORE " cache.policy=lru cache.max_blocks=2");
+
+    cache_put_each(rig->cache, 0, 2, 100);
+    cache_rig_reopen(rig, "");
+    cache_put_each(rig->cache, 0, 1, 100);
+    cache_rig_reopen(rig, "");
+    cache_put_each(rig->cache, 2, 1, 100);
+    assert_true(cache_has(rig->cache, 0));
+    cache_rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_block_that_fills_the_disk_can_be_replaced),
         cmocka_unit_test(a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full),
         cmocka_unit_test(a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before),
+        cmocka_unit_test(a_block_that_was_only_put_again_is_the_newest_after_a_close),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
