@@ -223,6 +223,10 @@ static bool start_prefetch(struct spw_job *job, struct spw_block *block, bool gi
         follow(job, block);
         return true;
     }
+    /* A copy or a write will let go of it soon, unlike a lease. */
+    if (block->pins > block->leases && has_room_above(job, block) && !gives_up)
+        return false;
+
     bool can_rise = !block->pins && has_room_above(job, block);
     if (block->memory)
         spw_memory_pin(cache, block);

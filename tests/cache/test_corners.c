@@ -1,5 +1,7 @@
 /* Rare meetings of events, each in its smallest form. test_model.c looks for more. */
+/* doubles: support/faulty_disk */
 #include "cache/cache_rig.h"
+#include "support/faulty_disk.h"
 
 #define BLOCK_BYTES (256 * SPW_KIB)
 #define ON_DISK "disk.path=. disk.size=16M"
@@ -66,6 +68,22 @@ static void a_block_that_was_only_put_again_is_the_newest_after_a_close(void **s
     cache_rig_close(rig);
 }
 
+static void a_prefetch_waits_for_a_block_that_is_being_written(void **state)
+{
+    struct cache_rig *rig = cache_rig_open(ALL_TIERS " " STORE);
+    struct test_batch *batch = batch_create(0, 1, 1);
+
+    disk_stall(true);
+    assert_ok(cache_put(rig->cache, 0, 0, BLOCK_BYTES));
+    batch->batch.flags = SPW_ON_DEVICE;
+    assert_ok(spw_cache_prefetch(rig->cache, &batch->batch, &batch->request));
+    disk_stall(false);
+    assert_ok(batch_wait(rig->cache, batch));
+    assert_int_equal(cache_tier_of(rig->cache, 0), SPW_TIER_DEVICE);
+    batch_destroy(batch);
+    cache_rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -73,6 +91,7 @@ int main(void)
         cmocka_unit_test(a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full),
         cmocka_unit_test(a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before),
         cmocka_unit_test(a_block_that_was_only_put_again_is_the_newest_after_a_close),
+        cmocka_unit_test(a_prefetch_waits_for_a_block_that_is_being_written),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
