@@ -168,13 +168,23 @@ static int find_room_on_disk(struct spw_job *job)
     return 0;
 }
 
+static bool fits_below(const struct spw_job *job, enum spw_tier tier)
+{
+    const struct spw_cache *cache = job->cache;
+
+    return spw_disk_bytes(job->size_bytes) <= cache->sectors.capacity.disk_bytes ||
+           (tier == SPW_TIER_DEVICE &&
+            spw_memory_bytes(job->size_bytes) <= cache->memory[SPW_TIER_HOST].slabs.most_bytes);
+}
+
 /* Gives -EBUSY if it is to wait. */
 static int find_room(struct spw_job *job, bool gives_up)
 {
     struct spw_cache *cache = job->cache;
 
     for (enum spw_tier tier = highest_tier(job); tier < SPW_TIER_DISK; tier++) {
-        int status = spw_memory_take(&cache->memory[tier], job->size_bytes, false, &job->landing);
+        int status = spw_memory_take(&cache->memory[tier], job->size_bytes, !fits_below(job, tier),
+                                     &job->landing);
 
         if (!status)
             return 0;

@@ -84,6 +84,19 @@ static void a_prefetch_waits_for_a_block_that_is_being_written(void **state)
     cache_rig_close(rig);
 }
 
+static void a_block_that_only_the_host_can_hold_gets_room_among_fragments(void **state)
+{
+    struct cache_rig *rig =
+        cache_rig_open("host.size=2M cache.host_size=1M cache.disk_size=128K " ON_DISK);
+
+    cache_put_each(rig->cache, 0, 12, 64 * SPW_KIB);
+    for (uint64_t key = 0; key < 10; key += 2)
+        cache_delete(rig->cache, key);
+    assert_ok(cache_put(rig->cache, 12, 0, 2 * BLOCK_BYTES));
+    assert_ok(cache_get(rig->cache, 12, 0, 2 * BLOCK_BYTES));
+    cache_rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +105,7 @@ int main(void)
         cmocka_unit_test(a_close_that_cannot_write_a_block_does_not_bring_back_the_one_before),
         cmocka_unit_test(a_block_that_was_only_put_again_is_the_newest_after_a_close),
         cmocka_unit_test(a_prefetch_waits_for_a_block_that_is_being_written),
+        cmocka_unit_test(a_block_that_only_the_host_can_hold_gets_room_among_fragments),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
