@@ -42,6 +42,8 @@ static spw_rank compare_classes(struct spw_forest *forest, const struct spw_lear
                                 bool *is_risky)
 {
     struct candidate oldest = {.last_use = UINT64_MAX}, least = {.worth = INFINITY};
+    struct candidate least_safe = least; /* of those that LRU would have evicted by now */
+    uint64_t horizon = forest->now - spw_shadow_reach(&learner->shadow, forest->now);
     uint64_t classes = forest->queues_in_use & ((UINT64_C(1) << SPW_CLASSES) - 1);
 
     for (; classes; classes &= classes - 1) {
@@ -54,14 +56,18 @@ static spw_rank compare_classes(struct spw_forest *forest, const struct spw_lear
         struct candidate young = appraise(forest, worth, spw_forest_young_leaf(forest, class));
         if (old.last_use < oldest.last_use)
             oldest = old;
+        if (old.last_use < horizon && old.worth < least_safe.worth)
+            least_safe = old;
         if (old.worth < least.worth)
             least = old;
         if (young.worth < least.worth)
             least = young;
     }
-    *is_risky = least.worth * margin(forest, learner) < oldest.worth &&
+
+    struct candidate safe = least_safe.worth * MARGIN < oldest.worth ? least_safe : oldest;
+    *is_risky = least.worth * margin(forest, learner) < safe.worth &&
                 spw_learner_allows_risk(learner, forest);
-    return *is_risky ? least.rank : oldest.rank;
+    return *is_risky ? least.rank : safe.rank;
 }
 
 /* Whether the latest choice has left its parent a leaf that is just like it. */

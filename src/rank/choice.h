@@ -9,7 +9,7 @@ struct spw_choice {
     uint64_t last_use;
     uint8_t traits;
     spw_rank parent;
-    bool is_risky; /* it is not LRU's */
+    bool is_risky; /* LRU might have kept it */
 };
 
 /* Gives 0 only if every block is set aside. */

@@ -8,7 +8,7 @@
 enum { RESOLUTION = SPW_SHADOW_SPANS / 4 };
 
 /* The share of all uses that may be lost against LRU. */
-#define ALLOWANCE 0.004
+#define ALLOWANCE 0.0033
 
 /*
  * Each key that LRU holds and the cache does not can cost one hit. With no more of them than there

@@ -63,7 +63,7 @@ static struct traffic loop_of(uint32_t keys, uint32_t chain_blocks, uint32_t lap
 static void it_keeps_part_of_a_loop(void **state)
 {
     for (uint32_t chain_blocks = 1; chain_blocks <= 10; chain_blocks += 9) {
-        struct traffic traffic = loop_of(1000, chain_blocks, 60);
+        struct traffic traffic = loop_of(1000, chain_blocks, 120);
 
         assert_true(replay_hit_ratio(&traffic, SPW_EVICT_LRU, 500, CALLER_PLAIN) == 0);
         assert_true(replay_hit_ratio(&traffic, SPW_EVICT_AUTO, 500, CALLER_PLAIN) > 0.35);
