@@ -132,8 +132,8 @@ static void lru_hits_as_a_model_does_in_any_tiers(void **state)
 static void a_device_tier_takes_the_blocks_that_hit(void **state)
 {
     put_chain(20, 3);
-    json_t *report =
-        clean_report(spillway(REPLAY "--blocks 20 --device-kind emulated --device-size 1M"));
+    json_t *report = clean_report(
+        spillway(REPLAY "--blocks 20 --device-kind emulated --device-size 1M --disk-size 0"));
 
     assert_int_equal(number(report, "hits"), 40);
     assert_int_equal(report_number(report, "hits_by_tier", "device"), 20);
