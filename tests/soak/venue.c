@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "learn/worker.h"
+#include "manager/manager.h"
 #include "soak/patience.h"
 #include "soak/weather.h"
 #include "support/faulty_disk.h"
@@ -219,12 +220,26 @@ void venue_start(struct venue *venue)
         start_thread(&venue->hands[i], i);
 }
 
+/* The emulated device maps what is borrowed, so a cache that fills slowly would look like a leak.
+ */
+static void recall_device(struct venue *venue)
+{
+    struct spw_tier_owner *device = &venue->manager->tiers[SPW_TIER_DEVICE];
+    struct spw_reservation all;
+
+    assert_ok(spw_tier_reserve(device, spw_tier_usage(device).available_bytes, &all));
+    assert_int_equal(spw_tier_usage(device).lent_bytes, 0);
+    spw_tier_release(device, &all);
+}
+
 void venue_stop(struct venue *venue)
 {
     venue->is_closing_time = true;
     for (int i = 0; i < HANDS; i++)
         pthread_join(venue->hands[i].thread, NULL);
     venue_clear_trays(venue);
+    if (venue->stays)
+        recall_device(venue);
 }
 
 void venue_close(struct venue *venue)

@@ -113,7 +113,7 @@ bool weather_explains(int status, const char *message)
 
         if (forecast >> fault & 1 && status == symptom->status &&
             strstr(message, symptom->action) && strstr(message, symptom->cause) &&
-            (strstr(message, "spillway-soak-") || strstr(message, "the store '/proc/self/fd/"))) {
+            (strstr(message, "spillway-soak-") || strstr(message, "'/proc/self/fd/"))) {
             hits[fault == FAULT_RETIREMENT ? FAULT_WRITE_ERROR : fault]++;
             return true;
         }
