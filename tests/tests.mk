@@ -29,7 +29,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(TEST_ARCHIVES)
 
 ifeq ($(CUDA),1)
 # The device suite once more, against the real runtime. It skips the GPU where there is none.
-GPU_SUITE := $(patsubst %,$(BUILD)/tests/%-on-gpu,conformance lanes cuda_serving cuda_stopwatch)
+GPU_SUITE := $(patsubst %,$(BUILD)/tests/%-on-gpu,conformance lanes cuda_serving cuda_stopwatch \
+    cuda_caching)
 $(GPU_SUITE): $(BUILD)/tests/%-on-gpu: $(BUILD)/obj/tests/device/test_%.o \
     $(call objects,tests/device/device_rig.c tests/device/each_kind.c) $(BUILD)/libspillway.a
 	@mkdir -p $(@D)
