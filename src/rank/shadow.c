@@ -8,14 +8,17 @@
 enum { RESOLUTION = SPW_SHADOW_SPANS / 4 };
 
 /* The share of all uses that may be lost against LRU. */
-#define ALLOWANCE 0.0033
+#define ALLOWANCE 0.004
+
+/* Credit that is never risked: losses come a run at a time, and a short life cannot absorb one. */
+#define RESERVE 24
 
 /*
  * Each key that LRU holds and the cache does not can cost one hit. With no more of them than there
  * is credit, the allowance is never exceeded. Most do not return, so with experience there may be
  * some times as many.
  */
-enum { MOST_LEVERAGE = 12, TICKS_PER_LEVERAGE = 5000 };
+enum { MOST_LEVERAGE = 12, TICKS_PER_LEVERAGE = 3000 };
 
 /* Old gains excuse only so much, so that a change of traffic is answered soon. */
 #define MOST_CREDIT(blocks) (2 * (double)(blocks) + 1024)
@@ -127,5 +130,5 @@ bool spw_shadow_allows_risk(const struct spw_shadow *shadow, uint64_t now)
 {
     uint64_t leverage = spw_min(1 + now / TICKS_PER_LEVERAGE, MOST_LEVERAGE);
 
-    return (double)(shadow->absent + 1) <= (double)leverage * shadow->credit;
+    return (double)(shadow->absent + 1) <= (double)leverage * (shadow->credit - RESERVE);
 }
