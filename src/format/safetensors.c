@@ -128,7 +128,7 @@ static int add_tensor(struct header *header, const char *name, const json_t *ent
     const json_t *shape = json_object_get(entry, "shape");
     const json_t *offsets = json_object_get(entry, "data_offsets");
     size_t dimension_count = json_array_size(shape);
-    uint64_t range[2];
+    uint64_t range[2] = {0};
 
     if (!dtype)
         return spw_fail(-EINVAL, "it has no dtype");
@@ -137,6 +137,7 @@ static int add_tensor(struct header *header, const char *name, const json_t *ent
     if (dimension_count > SPW_SAFETENSORS_MAX_DIMENSIONS)
         return spw_fail(-EINVAL, "it has %zu dimensions, over the limit of %d", dimension_count,
                         SPW_SAFETENSORS_MAX_DIMENSIONS);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
     if (!SPW_ARRAY_RESERVE(header->tensors, 1) || !spw_name_index_reserve(&header->by_name))
         return -ENOMEM;
 

@@ -39,6 +39,7 @@ static int add_shard(spw_weights *weights, const char *path, const struct spw_sh
                      size_t entry_count)
 {
     struct spw_shard *shard;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
     int status = SPW_ARRAY_RESERVE(&weights->shards, 1) ? spw_shard_open(path, &shard) : -ENOMEM;
     if (status)
         return status;

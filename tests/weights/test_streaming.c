@@ -59,6 +59,13 @@ static void close_all(void)
     manager = NULL;
 }
 
+static void assert_holds(const char *data, const struct model_tensor *expected)
+{
+    assert_int_equal((uintptr_t)data % 256, 0);
+    assert_true(!expected->size_bytes ||
+                pattern_matches(data, expected->seed, 0, expected->size_bytes));
+}
+
 /* Any step that begins must have the bytes that the file had at first. */
 static int iterate(const struct model_tensor *expected, size_t count)
 {
@@ -68,9 +75,7 @@ static int iterate(const struct model_tensor *expected, size_t count)
         if (status)
             return status;
 
-        const char *data = spw_tensor_data(frame, tensors[i]);
-        assert_int_equal((uintptr_t)data % 256, 0);
-        assert_true(pattern_matches(data, expected[i].seed, 0, expected[i].size_bytes));
+        assert_holds(spw_tensor_data(frame, tensors[i]), &expected[i]);
         assert_ok(spw_step_end(frame));
     }
     return spw_frame_end(frame, PATIENCE_NS);
@@ -253,6 +258,40 @@ static void a_residence_leaves_a_weight_in_its_file(void **state)
     close_all();
 }
 
+static int use_model(void)
+{
+    assert_ok(spw_frame_begin(frame));
+    for (size_t i = 0; i < SPW_COUNT(model); i++) {
+        struct spw_operand operand = {sizeof operand, model[i].name, model[i].size_bytes,
+                                      .kind = SPW_CONST, .access = SPW_READ};
+        int status = spw_step_use(frame, &operand, 1, PATIENCE_NS);
+        if (status)
+            return status;
+
+        assert_holds(operand.data, &model[i]);
+        assert_ok(spw_step_end(frame));
+    }
+    return spw_frame_end(frame, PATIENCE_NS);
+}
+
+static void a_program_that_records_sees_changes_too(void **state)
+{
+    write_model(0);
+    assert_ok(spw_weights_open(PATH, &weights));
+    assert_ok(spw_program_create(&program));
+    for (size_t i = 0; i < SPW_COUNT(model); i++)
+        assert_ok(spw_program_add_weight(program, weights, i, &tensors[i]));
+    manager = open_manager("device.kind=none host.size=1M disk.checksums=off program.plan_time=0");
+    assert_ok(spw_program_record(program, manager, NULL));
+    assert_ok(spw_frame_open(program, NULL, &frame));
+    assert_ok(use_model());
+    assert_ok(spw_program_await_plan(program, PATIENCE_NS));
+    assert_ok(use_model());
+    rewrite();
+    assert_stale(use_model(), "changed while in use");
+    close_all();
+}
+
 static void state_cannot_share_a_file_with_weights(void **state)
 {
     struct spw_tensor_info info = {sizeof info, "state", 8, .kind = SPW_STATE};
@@ -278,6 +317,7 @@ int main(void)
         FOLDER_TEST(a_change_before_planning_is_an_error),
         FOLDER_TEST(renaming_over_or_unlinking_an_open_file_is_harmless),
         FOLDER_TEST(a_residence_leaves_a_weight_in_its_file),
+        FOLDER_TEST(a_program_that_records_sees_changes_too),
         FOLDER_TEST(state_cannot_share_a_file_with_weights),
     };
 
