@@ -24,7 +24,7 @@ $(PYTHON_ENV)/ready: | python-tools
 	    setuptools==75.1.0
 	@touch $@
 
-# Unoptimised, the library builds in a third of the time.
+# Unoptimised, the library builds much sooner.
 test-python: $(PYTHON_ENV)/ready
 	CFLAGS=-O0 $(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check contrib/python/
 	PYTHONPATH= $(PYTHON_ENV)/bin/pytest --quiet --ignore-glob='*/tests/*torch*' \

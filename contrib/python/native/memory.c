@@ -47,7 +47,7 @@ static bool import_buffer(struct memory *memory, PyObject *source)
     }
     memory->address = (uintptr_t)buffer->buf;
     memory->size_bytes = buffer->len;
-    memory->readonly = (char)buffer->readonly;
+    memory->readonly = buffer->readonly;
     return PyBuffer_IsContiguous(buffer, 'C') || refuse_scattered();
 }
 
@@ -121,7 +121,7 @@ static PyObject *memory_wrap(PyObject *type, PyObject *arguments)
 
     /* Consumers take NULL for a failure, even where there are no bytes. */
     memory->address = address ? address : (uintptr_t)memory->shape;
-    memory->readonly = (char)readonly;
+    memory->readonly = readonly;
     memory->gpu = gpu;
     memory->type_code = type_code;
     memory->item_bytes = item_bytes;

@@ -26,7 +26,7 @@ struct memory {
     Py_buffer borrowed; /* if its `obj` is set */
     unsigned long long address;
     Py_ssize_t size_bytes;
-    char readonly;
+    bool readonly;
     int gpu; /* -1 on the host */
     pid_t process;
     unsigned char type_code; /* DLPack's */

@@ -136,11 +136,10 @@ class Traffic:
             flight.wake()
 
     def reap_dropped(self) -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                flight = self.dropped.popleft()
-                if not self.poll(flight, 0):
-                    return self.dropped.appendleft(flight)
+        # Another thread may be taking from the line as well.
+        with contextlib.suppress(IndexError, ValueError, RuntimeError):
+            while self.dropped and self.poll(flight := self.dropped[0], 0):
+                self.dropped.remove(flight)
                 if flight.status() not in (0, -errno.ECANCELED):
                     logger.warning("a request that nobody waited for failed: %s", flight.message)
 
@@ -211,8 +210,9 @@ class Request:
                 lib.spw_cache_cancel(cache, self._flight.number)
 
     def __del__(self) -> None:
-        if self._flight.number.value and not self._flight.ended:
-            self._traffic.dropped.append(self._flight)
+        flight = vars(self).get("_flight")  # Ctrl-C may have cut __init__() short
+        if flight and flight.number.value and not flight.ended:
+            self._traffic.dropped.append(flight)
 
     def __await__(self) -> Generator[Any, None, list[int | None]]:
         yield from self._traffic.until_ended(self._flight).__await__()
