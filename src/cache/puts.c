@@ -198,9 +198,11 @@ static int find_room(struct spw_job *job, bool gives_up)
                         spw_key_text(job->key).text, SPW_SIZE(job->size_bytes));
 
     int status = spw_writes_has_hands(cache, job->block) ? find_room_on_disk(job) : -EAGAIN;
-    if (status == -EAGAIN)
-        return gives_up ? spw_writes_explain(cache, job->block) : -EBUSY;
-    return status;
+    if (status != -EAGAIN)
+        return status;
+    /* What it has just evicted is free only after a commit. */
+    return gives_up && !spw_commits_are_busy(cache) ? spw_writes_explain(cache, job->block)
+                                                    : -EBUSY;
 }
 
 static int prepare(struct spw_job *job, bool gives_up)
