@@ -68,6 +68,12 @@ static void end_shadow(struct spw_cache *cache, struct spw_block *block)
     free(shadow);
 }
 
+void spw_block_evict_shadow(struct spw_cache *cache, struct spw_block *block)
+{
+    cache->counts.evictions++;
+    end_shadow(cache, block);
+}
+
 void spw_cache_end_shadows(struct spw_cache *cache)
 {
     while (cache->shadows.root)

@@ -28,6 +28,9 @@ void spw_block_written(struct spw_cache *cache, struct spw_block *block);
 void spw_block_delete(struct spw_cache *cache, struct spw_block *block);
 void spw_block_evict(struct spw_cache *cache, struct spw_block *block);
 
+/* Evicts only what a crash would bring back in its place. */
+void spw_block_evict_shadow(struct spw_cache *cache, struct spw_block *block);
+
 /* The least valuable block whose room would be free at once, or NULL. */
 struct spw_block *spw_cache_victim(struct spw_cache *cache);
 

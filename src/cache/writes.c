@@ -111,13 +111,24 @@ static bool evict_one(struct spw_cache *cache, uint64_t *evicted_bytes)
     return true;
 }
 
-bool spw_writes_make_room(struct spw_cache *cache, const struct spw_block *block)
+/* A block that would itself go next gives up the version that it replaces, and not both. */
+static bool evict_own_shadow(struct spw_cache *cache, struct spw_block *block)
+{
+    if (!block->has_shadow || cache->writes.count || spw_cache_victim(cache) != block)
+        return false;
+    spw_block_evict_shadow(cache, block);
+    return true;
+}
+
+bool spw_writes_make_room(struct spw_cache *cache, struct spw_block *block)
 {
     struct spw_footprint wanted = {spw_disk_bytes(block->size_bytes),
                                    spw_record_bytes(block->key_bytes, 1)};
     uint64_t evicted_bytes = 0;
 
-    if (!is_coming(cache, wanted))
+    if (!is_coming(cache, wanted) && evict_own_shadow(cache, block))
+        evicted_bytes = wanted.disk_bytes;
+    else if (!is_coming(cache, wanted))
         evict_one(cache, &evicted_bytes);
     else if (!cache->commits.limbo.disk_bytes) /* the room is there, but in too many pieces */
         while (evicted_bytes < wanted.disk_bytes && evict_one(cache, &evicted_bytes))

@@ -35,7 +35,7 @@ bool spw_writes_is_packing(const struct spw_cache *cache);
 int spw_writes_reserve(struct spw_cache *cache, struct spw_block *block, uint64_t run_bytes);
 
 /* After -EAGAIN: evicts something, perhaps this very block. False if only waiting can help. */
-bool spw_writes_make_room(struct spw_cache *cache, const struct spw_block *block);
+bool spw_writes_make_room(struct spw_cache *cache, struct spw_block *block);
 
 /* Why waiting cannot help either. */
 int spw_writes_explain(const struct spw_cache *cache, const struct spw_block *block);
