@@ -90,8 +90,21 @@ void spw_get_start(struct spw_job *job)
     route(job, block);
 }
 
-/* Those that still follow it start over. */
-static void let_go(struct spw_job *job)
+/* A get keeps the block that it found, even one that has been deleted since, unless that is lost.
+ */
+static void start_over(struct spw_job *follower, struct spw_block *block, bool is_lost)
+{
+    if (!is_get(follower)) {
+        spw_queue_push(&follower->cache->waiting_prefetches, &follower->task.link);
+        return;
+    }
+    if (is_lost)
+        block = look_up(follower);
+    if (block)
+        route(follower, block);
+}
+
+static void let_go(struct spw_job *job, bool is_lost)
 {
     struct spw_cache *cache = job->cache;
 
@@ -102,18 +115,11 @@ static void let_go(struct spw_job *job)
         spw_memory_unpin(cache, job->block);
     }
     spw_landing_install(&job->landing, job->block);
+    for (struct spw_job *follower; (follower = spw_job_of(spw_queue_pop(&job->company)));)
+        start_over(follower, job->block, is_lost);
     spw_block_settle(cache, job->block);
     cache->fetching_count--;
     cache->prefetching_count -= !is_get(job);
-
-    for (struct spw_job *follower; (follower = spw_job_of(spw_queue_pop(&job->company)));) {
-        struct spw_block *block = is_get(follower) ? look_up(follower) : NULL;
-
-        if (block)
-            route(follower, block);
-        else if (!is_get(follower))
-            spw_queue_push(&cache->waiting_prefetches, &follower->task.link);
-    }
 }
 
 /* Room above where the block is, as high as the job's buffers are. Gives as spw_memory_take(). */
@@ -198,9 +204,11 @@ static void fetch(struct spw_task *task, struct spw_courier *courier)
         serve_followers(job, courier, first);
     else
         spw_landing_cancel(&job->landing);
-    if (status && courier->blames_drive && block->rank)
+
+    bool is_lost = status && courier->blames_drive;
+    if (is_lost && block->rank)
         spw_block_delete(cache, block);
-    let_go(job);
+    let_go(job, is_lost);
     spw_job_end(job);
     spw_cache_pump(cache);
 }
@@ -284,7 +292,7 @@ void spw_fetches_take_back(struct spw_cache *cache, spw_task_filter *filter, con
         spw_crew_take_back(&cache->crews[kind], filter, context, &unbegun);
         for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&unbegun)));) {
             spw_landing_cancel(&job->landing);
-            let_go(job);
+            let_go(job, false);
             spw_queue_push(taken, &job->task.link);
         }
     }
