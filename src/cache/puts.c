@@ -124,6 +124,13 @@ static enum spw_tier highest_tier(const struct spw_job *job)
     return has_only_device ? SPW_TIER_DEVICE : job->buffers.tier;
 }
 
+static enum spw_tier lowest_tier(const struct spw_cache *cache)
+{
+    if (spw_cache_has_disk(cache))
+        return SPW_TIER_DISK;
+    return cache->memory[SPW_TIER_HOST].slabs.most_bytes ? SPW_TIER_HOST : SPW_TIER_DEVICE;
+}
+
 static int check_size(const struct spw_job *job)
 {
     const struct spw_cache *cache = job->cache;
@@ -136,7 +143,7 @@ static int check_size(const struct spw_job *job)
     return spw_fail(-E2BIG,
                     "'%s' has %s, and the cache holds no block over %s; raise cache.%s_size",
                     spw_key_text(job->key).text, SPW_SIZE(job->size_bytes), SPW_SIZE(most_bytes),
-                    spw_cache_has_disk(cache) ? "disk" : "host");
+                    spw_tier_names[lowest_tier(cache)]);
 }
 
 /* Of the small puts at the head of the line, as far as they go into one write. */
