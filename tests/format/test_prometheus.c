@@ -4,14 +4,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cache/cache_rig.h"
 #include "disk/drive.h"
 #include "format/exposition.h"
 #include "format/metrics.h"
 #include "support/rig.h"
 #include "support/scarce_heap.h"
 
-/* Two managers, and of the first a pool and a program of each kind. */
-enum { MANAGER, OTHER_MANAGER, POOL, DECLARED, LEARNING, RECORDING, SNAPSHOTS };
+/* Two managers, and of the first a pool, a cache and a program of each kind. */
+enum { MANAGER, OTHER_MANAGER, POOL, CACHE, DECLARED, LEARNING, RECORDING, SNAPSHOTS };
 
 static spw_stats *snapshots[SNAPSHOTS];
 static char *text;
@@ -43,6 +44,19 @@ static void take_programs(spw_manager *manager, spw_pool *pool)
     }
 }
 
+static void take_cache(spw_manager *manager)
+{
+    struct spw_namespace space = {sizeof space, .model = "model"};
+    spw_cache *cache;
+
+    assert_ok(spw_cache_open(manager, &space, NULL, &cache));
+    assert_ok(cache_put(cache, 0, 0, 1000));
+    assert_ok(cache_get(cache, 0, 0, 1000));
+    assert_int_equal(cache_get(cache, 1, 0, 1000), -ENOENT);
+    assert_ok(spw_cache_stats(cache, &snapshots[CACHE]));
+    assert_ok(spw_cache_close(cache));
+}
+
 static spw_manager *open_on_two_drives(void)
 {
     char second[PATH_MAX];
@@ -72,6 +86,7 @@ static int take_snapshots(void **state)
     assert_ok(spw_pool_stats(pool, &snapshots[POOL]));
     assert_ok(spw_pool_free(pool, block));
     take_programs(manager, pool);
+    take_cache(manager);
     for (int i = MANAGER; i <= OTHER_MANAGER; i++) {
         assert_ok(spw_manager_stats(i ? other : manager, &snapshots[i]));
         assert_ok(spw_stats_label(snapshots[i], "gpu", i ? "1" : "0"));
@@ -102,6 +117,11 @@ static void one_scrape_holds_them_all(void **state)
         "\nspillway_fallback_info{gpu=\"0\",topic=\"some.topic\",message=\"a \\\"cause\\\"\"} 1\n",
         "\nspillway_pool_allocations_total{tier=\"host\"} 1\n",
         "_requested_bytes{tier=\"host\",holder=\"kv.\\\"cache\\\".blocks\"} 1000\n",
+        "\nspillway_cache_bytes 1000\n",
+        "\nspillway_cache_hits_total{tier=\"host\"} 1\n",
+        "\nspillway_cache_misses_total 1\n",
+        "\nspillway_cache_get_latency_seconds_count 2\n",
+        "\nspillway_cache_info{policy=\"auto\"",
         "\nspillway_program_reserved_bytes{model=\"abc\",tier=\"device\"} 4096\n",
         "\nspillway_iteration_ideal_seconds{model=\"abc\"} 0.0015\n",
         "\nspillway_program_iterations_total{model=\"bc\"} 0\n",
