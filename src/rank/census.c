@@ -96,14 +96,17 @@ void spw_census_watch(struct spw_census *census, unsigned class, unsigned band, 
 {
     census->watched[band][class]++;
     census->keys[class]++;
-    census->runs[class] += starts_run;
+    if (starts_run)
+        census->runs[class]++;
 }
 
 void spw_census_retract(struct spw_census *census, unsigned class, unsigned band, bool starts_run)
 {
     spw_census_unwatch(census, class, band, false);
-    census->keys[class] -= census->keys[class] >= 1;
-    census->runs[class] -= starts_run && census->runs[class] >= 1;
+    if (census->keys[class] >= 1)
+        census->keys[class]--;
+    if (starts_run && census->runs[class] >= 1)
+        census->runs[class]--;
 }
 
 void spw_census_unwatch(struct spw_census *census, unsigned class, unsigned band, bool has_returned)

@@ -55,7 +55,10 @@ static void leave_parent(struct spw_forest *forest, struct spw_entry *child)
     struct spw_entry *parent = at(forest, rank);
 
     child->parent = 0;
-    if (!rank || --parent->children)
+    if (!rank)
+        return;
+    parent->children--;
+    if (parent->children)
         return;
     if (!parent->block)
         spw_entries_give_back(&forest->entries, rank);
