@@ -154,8 +154,8 @@ const struct spw_option spw_option_table[] = {
     {"cache.host_size", FIELD(cache_host_size), SIZE, .default_value = "auto",
      .help = "The most host memory that a cache borrows. auto is all that is free."},
     {"cache.disk_size", FIELD(cache_disk_size), SIZE, .default_value = "auto",
-     .help = "A cache's space on disk, taken at open. auto is what its store already has, or what "
-             "is free of a disk.size that is set, or else half of what is free, up to 16 GiB."},
+     .help = "A cache's space on disk, taken at open. auto is half of what is free, up to 16 GiB; "
+             "but a store keeps the size that it has, and without one all of a disk.size is used."},
     {"cache.max_blocks", FIELD(cache_max_blocks), NUMBER(1, 1000000000), .default_value = "auto",
      .help = "The most blocks in all tiers together. auto is as many as fit."},
     {"cache.policy", FIELD(cache_policy), CHOICE(spw_eviction_names, "auto|lru"),
