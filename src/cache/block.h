@@ -66,6 +66,7 @@ struct spw_block {
     bool is_unwritable : 1; /* its latest write failed or was skipped */
     bool is_shadow : 1;     /* it stays in the store until what replaced it has been written */
     bool has_shadow : 1;
+    bool is_leased_on_disk : 1;
 };
 
 _Static_assert(sizeof(struct spw_block) <= 64, "a million blocks must stay cheap");

@@ -57,6 +57,7 @@ struct spw_cache {
 
     struct spw_requests requests;
     struct spw_tree leases;
+    uint64_t leased_disk_bytes; /* at least: a block counts if it was on disk when it was leased */
     struct spw_queue waiting_puts, waiting_prefetches;
     struct spw_tree readings; /* the jobs that read from disk, by block */
     unsigned filling_count;   /* of puts into memory and moves to the host, under way */

@@ -60,12 +60,12 @@ void spw_job_end(struct spw_job *job)
     spw_request_close_one(job->request);
 }
 
-int spw_request_find(struct spw_cache *cache, spw_request number,
+int spw_request_find(struct spw_cache *cache, spw_request request_id,
                      struct spw_cache_request **request)
 {
-    struct spw_node *node = spw_tree_ceiling(&cache->requests.all, number);
+    struct spw_node *node = spw_tree_ceiling(&cache->requests.all, request_id);
 
-    if (!node || node->key != number)
+    if (!node || node->key != request_id)
         return spw_fail(-EINVAL, "the cache has no such request; it may have been waited for");
     *request = spw_request_at(node);
     return 0;
@@ -115,7 +115,7 @@ static int report(const struct spw_cache_request *request, int *statuses, uint64
                   : 0;
 }
 
-int spw_cache_wait(spw_cache *cache, spw_request number, uint64_t timeout_ns, int *statuses,
+int spw_cache_wait(spw_cache *cache, spw_request request_id, uint64_t timeout_ns, int *statuses,
                    uint64_t *sizes_bytes)
 {
     uint64_t deadline_ns = spw_deadline(timeout_ns);
@@ -124,7 +124,7 @@ int spw_cache_wait(spw_cache *cache, spw_request number, uint64_t timeout_ns, in
     int status = spw_cache_enter(cache);
     if (status)
         return status;
-    status = spw_request_find(cache, number, &request);
+    status = spw_request_find(cache, request_id, &request);
     if (!status)
         status = await_end(request, deadline_ns);
     if (!status)
@@ -138,11 +138,11 @@ int spw_cache_wait(spw_cache *cache, spw_request number, uint64_t timeout_ns, in
     return status;
 }
 
-int spw_cache_next(spw_cache *cache, uint64_t timeout_ns, spw_request *number)
+int spw_cache_next(spw_cache *cache, uint64_t timeout_ns, spw_request *request_id)
 {
     uint64_t deadline_ns = spw_deadline(timeout_ns);
 
-    int status = number ? spw_cache_enter(cache) : spw_fail_null();
+    int status = request_id ? spw_cache_enter(cache) : spw_fail_null();
     if (status)
         return status;
 
@@ -154,7 +154,7 @@ int spw_cache_next(spw_cache *cache, uint64_t timeout_ns, spw_request *number)
     if (first) {
         struct spw_cache_request *request = SPW_CONTAINER(first, struct spw_cache_request, ended);
 
-        *number = request->node.key;
+        *request_id = request->node.key;
         name(requests, request);
     }
     pthread_mutex_unlock(&cache->lock);

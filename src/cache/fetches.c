@@ -134,6 +134,18 @@ static int take_room_above(struct spw_job *job, const struct spw_block *block, b
     return status;
 }
 
+/* One checksum covers all pieces, so with several drives it cannot say which. */
+static int blame_corruption(const struct spw_job *job)
+{
+    const struct spw_cache *cache = job->cache;
+
+    return spw_fail(
+        -EBADMSG,
+        "'%s' is dropped from the cache: its checksum differs, so %s '%s' gave wrong bytes",
+        spw_key_text(job->key).text, cache->store ? "the store" : "a drive of",
+        cache->store ? cache->store_file.path : cache->manager->tiers[SPW_TIER_DISK].path);
+}
+
 static int bring(struct spw_job *job, struct spw_courier *courier, struct spw_trail to)
 {
     if (!is_from_disk(job))
@@ -142,12 +154,8 @@ static int bring(struct spw_job *job, struct spw_courier *courier, struct spw_tr
     int status = spw_courier_read(courier, job->stored, to, job->size_bytes, is_get(job));
     if (status || spw_digest_end(courier->digest) == job->checksum)
         return status;
-    const struct spw_cache *cache = job->cache;
     courier->blames_drive = true;
-    return spw_fail(
-        -EBADMSG, "'%s' is dropped from the cache: its checksum differs, so '%s' gave wrong bytes",
-        spw_key_text(job->key).text,
-        cache->store ? cache->store_file.path : cache->manager->tiers[SPW_TIER_DISK].path);
+    return blame_corruption(job);
 }
 
 static bool is_get_task(const struct spw_task *task, const void *context)

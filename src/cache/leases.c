@@ -22,6 +22,10 @@ static struct spw_lease_info begin(struct lease *lease)
     struct spw_block *block = lease->block;
 
     block->leases++;
+    if (spw_is_on_disk(block) && !block->is_leased_on_disk) {
+        block->is_leased_on_disk = true;
+        cache->leased_disk_bytes += spw_disk_bytes(block->size_bytes);
+    }
     if (block->memory) {
         spw_block_use(cache, block, &(struct spw_occasion){.count = 1});
         spw_memory_warm(cache, block);
@@ -47,11 +51,11 @@ static int find_block(struct spw_cache *cache, struct spw_key key, struct spw_bl
 }
 
 int spw_cache_lease(spw_cache *cache, const struct spw_key *key, struct spw_lease_info *info,
-                    spw_lease *number)
+                    spw_lease *lease_id)
 {
     struct spw_block *block;
 
-    int status = key && number ? spw_check_keys(key, 1) : spw_fail_null();
+    int status = key && lease_id ? spw_check_keys(key, 1) : spw_fail_null();
     if (!status && info)
         status = spw_sized_check(info, FIRST_LEASE_INFO_BYTES);
     if (!status)
@@ -67,7 +71,7 @@ int spw_cache_lease(spw_cache *cache, const struct spw_key *key, struct spw_leas
     }
     *lease = (struct lease){.cache = cache, .block = block};
     struct spw_lease_info found = begin(lease);
-    *number = lease->node.key;
+    *lease_id = lease->node.key;
     spw_cache_leave(cache);
     return info ? spw_sized_write(info, FIRST_LEASE_INFO_BYTES, &found, sizeof found) : 0;
 }
@@ -76,7 +80,10 @@ static void end(struct lease *lease)
 {
     struct spw_cache *cache = lease->cache;
 
-    lease->block->leases--;
+    if (!--lease->block->leases && lease->block->is_leased_on_disk) {
+        lease->block->is_leased_on_disk = false;
+        cache->leased_disk_bytes -= spw_disk_bytes(lease->block->size_bytes);
+    }
     if (lease->slab) {
         lease->slab->loan.lease_count--;
         spw_memory_unpin(cache, lease->block);
@@ -101,11 +108,11 @@ static void end_after_stream(struct spw_task *task, struct spw_courier *courier)
     spw_cache_pump(cache);
 }
 
-static int release(struct spw_cache *cache, spw_lease number, struct spw_fence *fence)
+static int release(struct spw_cache *cache, spw_lease lease_id, struct spw_fence *fence)
 {
-    struct spw_node *node = spw_tree_ceiling(&cache->leases, number);
+    struct spw_node *node = spw_tree_ceiling(&cache->leases, lease_id);
 
-    if (!node || node->key != number)
+    if (!node || node->key != lease_id)
         return spw_fail(-EINVAL, "the cache has no such lease; it may have been released");
 
     struct lease *lease = SPW_CONTAINER(node, struct lease, node);
@@ -123,7 +130,7 @@ static int release(struct spw_cache *cache, spw_lease number, struct spw_fence *
     return 0;
 }
 
-int spw_cache_release(spw_cache *cache, spw_lease number, void *stream)
+int spw_cache_release(spw_cache *cache, spw_lease lease_id, void *stream)
 {
     struct spw_fence fence = {0};
 
@@ -132,7 +139,7 @@ int spw_cache_release(spw_cache *cache, spw_lease number, void *stream)
         status = spw_fence_set(&fence, spw_lane_of(cache->manager->device, stream));
     if (!status) {
         pthread_mutex_lock(&cache->lock);
-        status = release(cache, number, &fence);
+        status = release(cache, lease_id, &fence);
         pthread_mutex_unlock(&cache->lock);
     }
     spw_fence_free(&fence);

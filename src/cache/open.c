@@ -236,17 +236,17 @@ static void destroy(struct spw_cache *cache, bool is_committed)
     spw_manager_close(manager);
 }
 
-int spw_cache_open(spw_manager *manager, const struct spw_namespace *theirs,
+int spw_cache_open(spw_manager *manager, const struct spw_namespace *space,
                    const spw_options *options, spw_cache **cache)
 {
-    struct spw_namespace space;
+    struct spw_namespace own;
     struct spw_space_name name;
 
-    int status = manager && theirs && cache ? spw_manager_check_process(manager) : spw_fail_null();
+    int status = manager && space && cache ? spw_manager_check_process(manager) : spw_fail_null();
     if (!status)
-        status = spw_sized_read(&space, sizeof space, theirs, FIRST_NAMESPACE_BYTES);
+        status = spw_sized_read(&own, sizeof own, space, FIRST_NAMESPACE_BYTES);
     if (!status)
-        status = spw_name_space(&space, &name);
+        status = spw_name_space(&own, &name);
     if (status)
         return status;
 

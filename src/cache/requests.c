@@ -107,12 +107,12 @@ static int enter_request(struct spw_cache *cache, struct spw_cache_request *requ
 }
 
 static int start(spw_cache *cache, const struct spw_batch *batch, enum spw_request_kind kind,
-                 spw_request *number)
+                 spw_request *request_id)
 {
     struct spw_cache_request *request;
     bool is_passed;
 
-    if (!cache || !batch || !number)
+    if (!cache || !batch || !request_id)
         return spw_fail(-EINVAL, "a cache's request was given NULL");
     int status = spw_manager_check_process(cache->manager);
     if (!status)
@@ -129,7 +129,7 @@ static int start(spw_cache *cache, const struct spw_batch *batch, enum spw_reque
         spw_request_destroy(request);
         return status;
     }
-    *number = request->node.key;
+    *request_id = request->node.key;
     request->gate.run = watch_stream;
     if (is_passed)
         release_jobs(request, 0);
@@ -173,14 +173,14 @@ static void cancel(struct spw_cache_request *request)
         give_up(job, fail_cancelled());
 }
 
-int spw_cache_cancel(spw_cache *cache, spw_request number)
+int spw_cache_cancel(spw_cache *cache, spw_request request_id)
 {
     struct spw_cache_request *request;
 
     int status = spw_cache_enter(cache);
     if (status)
         return status;
-    status = spw_request_find(cache, number, &request);
+    status = spw_request_find(cache, request_id, &request);
     if (status) {
         pthread_mutex_unlock(&cache->lock);
         return status;

@@ -40,7 +40,7 @@ struct spw_requests {
 };
 
 /* Checks and copies a batch, without the lock. */
-int spw_request_create(const struct spw_batch *batch, enum spw_request_kind kind,
+int spw_request_create(const struct spw_batch *theirs, enum spw_request_kind kind,
                        struct spw_cache_request **request);
 void spw_request_destroy(struct spw_cache_request *request);
 
@@ -61,7 +61,7 @@ static inline struct spw_cache_request *spw_request_at(struct spw_node *node)
     return SPW_CONTAINER(node, struct spw_cache_request, node);
 }
 
-int spw_request_find(struct spw_cache *cache, spw_request number,
+int spw_request_find(struct spw_cache *cache, spw_request request_id,
                      struct spw_cache_request **request);
 
 /* It has ended, and is then the caller's to destroy. */

@@ -116,10 +116,14 @@ bool spw_cache_slabs_grow(struct spw_cache_slabs *slabs, uint64_t block_bytes)
 bool spw_cache_slabs_could_hold(const struct spw_cache_slabs *slabs, uint64_t block_bytes)
 {
     uint64_t room_bytes = spw_memory_bytes(block_bytes);
+    uint64_t unleased_bytes = slabs->most_bytes;
 
-    return room_bytes <= slabs->largest_bytes ||
-           (room_bytes <= slabs->most_bytes &&
-            room_bytes <= spw_tier_usage(slabs->owner).available_bytes);
+    if (room_bytes <= slabs->largest_bytes)
+        return true;
+    for (struct spw_cache_slab *slab = NULL; (slab = spw_cache_slab_after(slabs, slab));)
+        unleased_bytes -= slab->loan.lease_count ? bounds_of(slab).size_bytes : 0;
+    return room_bytes <= unleased_bytes &&
+           room_bytes <= spw_tier_usage(slabs->owner).available_bytes;
 }
 
 char *spw_cache_slabs_take(struct spw_cache_slabs *slabs, uint64_t block_bytes)

@@ -126,6 +126,8 @@ bool spw_writes_make_room(struct spw_cache *cache, struct spw_block *block)
                                    spw_record_bytes(block->key_bytes, 1)};
     uint64_t evicted_bytes = 0;
 
+    if (wanted.disk_bytes > cache->sectors.capacity.disk_bytes - cache->leased_disk_bytes)
+        return false;
     if (!is_coming(cache, wanted) && evict_own_shadow(cache, block))
         evicted_bytes = wanted.disk_bytes;
     else if (!is_coming(cache, wanted))
@@ -145,7 +147,9 @@ int spw_writes_explain(const struct spw_cache *cache, const struct spw_block *bl
     if (cache->commits.status)
         return spw_fail(cache->commits.status, "no room can be freed for '%s': %s", key.text,
                         cache->commits.message);
-    return spw_fail(-EAGAIN, "there is no room for '%s' (%s): leases hold the cache's disk space",
+    return spw_fail(-EAGAIN,
+                    "there is no room for '%s' (%s): leases hold the cache's disk space, or gets "
+                    "that are slow to end",
                     key.text, SPW_SIZE(block->size_bytes));
 }
 

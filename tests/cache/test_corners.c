@@ -97,6 +97,23 @@ static void a_block_that_only_the_host_can_hold_gets_room_among_fragments(void *
     cache_rig_close(rig);
 }
 
+static void a_put_that_leases_make_impossible_evicts_nothing(void **state)
+{
+    static const char *const settings[] = {"disk.path=. disk.size=2M", "host.size=2M"};
+
+    for (size_t i = 0; i < SPW_COUNT(settings); i++) {
+        struct cache_rig *rig = cache_rig_open("%s", settings[i]);
+
+        cache_put_each(rig->cache, 0, 8, BLOCK_BYTES);
+        spw_lease lease = cache_lease(rig->cache, 0, NULL);
+        assert_fails(cache_put(rig->cache, 8, 0, 8 * BLOCK_BYTES), -EAGAIN, "leases");
+        assert_int_equal(cache_count(rig->cache, 0, 8), 8);
+        assert_ok(spw_cache_release(rig->cache, lease, NULL));
+        assert_ok(cache_put(rig->cache, 8, 0, 8 * BLOCK_BYTES));
+        cache_rig_close(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_block_that_was_only_put_again_is_the_newest_after_a_close),
         cmocka_unit_test(a_prefetch_waits_for_a_block_that_is_being_written),
         cmocka_unit_test(a_block_that_only_the_host_can_hold_gets_room_among_fragments),
+        cmocka_unit_test(a_put_that_leases_make_impossible_evicts_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
