@@ -21,7 +21,7 @@ os.environ.setdefault("LMCACHE_LOG_LEVEL", "ERROR")
 from lmcache.cli.commands.bench.l2_adapter_bench import L2AdapterBenchCommand, runner
 from lmcache.v1.distributed.l2_adapters.config import parse_args_to_l2_adapters_config
 
-PEERS = {
+PEERS: dict[str, dict[str, object]] = {
     "fs": {"type": "fs"},
     "fs, O_DIRECT": {"type": "fs", "use_odirect": True},
     "fs_native": {"type": "fs_native"},
