@@ -5,6 +5,7 @@
 # make test-confined   run them unprivileged with 64 KiB of memlock, then without io_uring and mbind
 # make test-vm         test hugepages, NUMA and NVMe in QEMU; VM_KERNEL names another Debian kernel
 # make test-python     install contrib/python with pip, and test it
+# make test-lmcache    test the connector under LMCache itself
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
 # make soak            mix programs, pools and faults for SOAK_TIME (10m); SOAK_SEED repeats a mix
 # make lint            clang-format, clang-tidy, ruff and mypy
@@ -98,5 +99,6 @@ $(BUILD)/spillway: $(TOOL_OBJECTS) $(BUILD)/libspillway.a
 include tests/tests.mk
 include bench/bench.mk
 include contrib/python/python.mk
+include contrib/python/lmcache.mk
 include tools/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

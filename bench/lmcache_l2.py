@@ -71,9 +71,10 @@ def run_command(verb: str, name: str, folder: Path, workload: Workload) -> tuple
     def run_and_sync(adapter: Any, **arguments: Any) -> Any:
         result = run_batches(adapter, **arguments)
         start = time.perf_counter()
-        if name not in PEERS:
-            adapter._client.cache.flush()
-        sync_file_system(folder)
+        if verb == "store":
+            if name not in PEERS:
+                adapter._client.cache.flush()
+            sync_file_system(folder)
         seconds.extend([sum(result.round_durations), time.perf_counter() - start])
         if result.total_success != workload.batch_keys * workload.batches:
             sys.exit(f"{name} could {verb} only {result.total_success} of the chunks")
@@ -143,7 +144,7 @@ def main() -> None:
     parser.add_argument("--chunk-kib", type=positive, nargs="+", default=[256, 8192])
     parser.add_argument("--keys", type=positive, default=32, help="in each batch")
     parser.add_argument("--mib", type=positive, default=512, help="to store and load in each run")
-    parser.add_argument("--rounds", type=positive, default=5)
+    parser.add_argument("--rounds", type=positive, default=3)
     options = parser.parse_args()
     if not options.folder.is_dir():
         parser.error(f"{options.folder} is no folder")
