@@ -12,8 +12,10 @@ run_one() {
     124) verdict="FAILED by timing out" ;;
     *) verdict="FAILED with status $status" ;;
     esac
+    times >"$log.times"
+    cpu_s=$(awk -F '[ms ]+' 'NR == 2 { printf "%.1f", ($1 + $3) * 60 + $2 + $4 }' "$log.times")
     exec 9>>"$logs/failed" && flock 9
-    echo "=== $1: $verdict, $((ms / 1000)).$((ms % 1000 / 100)) s"
+    echo "=== $1: $verdict, $((ms / 1000)).$((ms % 1000 / 100)) s, $cpu_s s of CPU"
     cat "$log"
     [ $status = 0 ] || printf ' %s' "$1" >&9
 }

@@ -3,6 +3,16 @@
 
 TEST_SOURCES := $(filter-out tests/vm/%,$(call sources,tests/*/test_*.c))
 TESTS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
+programs = $(patsubst %,$(BUILD)/tests/%,$(1))
+
+# These have one thread, so ThreadSanitizer would have nothing to find.
+ifeq ($(SANITIZE),thread)
+TESTS := $(filter-out $(call suites,config format plan rank store) \
+    $(call programs,layout/test_algorithms layout/test_exact layout/test_conflicts) \
+    $(call programs,$(addprefix command/test_,exports picture schedule timelines)),$(TESTS))
+endif
+
 TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
     -DBUILD_DIR='"$(BUILD)"'
 TEST_ARCHIVES := $(BUILD)/tests/libsupport.a $(BUILD)/tests/libtool.a $(BUILD)/libspillway.a
@@ -67,11 +77,14 @@ $(BUILD)/tests/confine: $(BUILD)/obj/tests/confine.o $(BUILD)/obj/tests/support/
 	@echo "  LINK  $@"
 	@$(LINK) $^ -o $@
 
-# All suites that ask anything of the system run in the container. Those that set up arenas and
+# The tests that ask anything of the system run in the container. Those that set up arenas and
 # rings also run with io_uring allowed, where the memlock limit refuses its buffers.
-suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
-CONTAINER_TESTS := $(filter-out $(call suites,base config fake_cuda format layout plan),$(TESTS)) $(EXAMPLES)
-USER_TESTS := $(call suites,command disk doctor host manager swap transfer) $(EXAMPLES)
+USER_TESTS := $(filter-out %/test_models %/test_layout %/test_schedule %/test_exports %/test_picture,\
+    $(call suites,command disk doctor host manager swap transfer weights)) $(EXAMPLES) \
+    $(call programs,cache/test_persistence)
+CONTAINER_TESTS := $(USER_TESTS) $(call suites,device pool replan tune) $(call programs,\
+    cache/test_blocks record/test_recording runtime/test_frames runtime/test_lending \
+    runtime/test_disk_faults runtime/test_stalls)
 
 .PHONY: test-confined
 test-confined: all $(BUILD)/tests/confine $(CONTAINER_TESTS) $(FAKE_COMMAND)

@@ -53,8 +53,10 @@ static void mlp_training(void **state)
 static void resnet_training(void **state)
 {
     char path[PATH_MAX];
+    const struct machine *machine = *state;
 
-    if (SANITIZED)
+    /* It is the longest, and the other two show as much of the second engine. */
+    if (SANITIZED || !strcmp(machine->engine, "threads"))
         skip();
     shared_data_path("traces/param_resnet18_b128.trace", path);
     run_model(*state, path, 1536, 512, 74);

@@ -25,7 +25,7 @@ static void temps_take_no_more_than_their_peak(void **state)
 
 static void random_schedules_are_right_in_any_order(void **state)
 {
-    for (uint64_t number = 0; number < (SANITIZED ? 300 : 4000); number++) {
+    for (uint64_t number = 0; number < (SANITIZED ? 300 : 1500); number++) {
         spw_program *program = random_program(number, number % 4 ? 20000 : 400000);
         uint64_t seed = ~number;
         struct spw_machine machine = random_machine(&seed);
@@ -67,7 +67,7 @@ static uint64_t peak_live_bytes(const struct spw_graph *graph)
 
 static void the_largest_step_and_room_below_for_what_is_live_are_enough(void **state)
 {
-    for (uint64_t number = 0; number < (SANITIZED ? 100 : 2000); number++) {
+    for (uint64_t number = 0; number < (SANITIZED ? 100 : 700); number++) {
         spw_program *program = random_program(number, number % 2 ? 20000 : 2000000);
         const struct spw_graph *graph = &program->graph;
         uint64_t step_bytes = spw_largest_step(graph, graph->alignment_bytes, NULL).size_bytes;

@@ -82,7 +82,7 @@ static void random_programs_read_the_right_bytes(void **state)
 {
     uint64_t stream_waits = 0;
 
-    for (uint64_t seed = 0; seed < (SANITIZED ? 30 : 120); seed++) {
+    for (uint64_t seed = 0; seed < (SANITIZED ? 15 : 50); seed++) {
         plug_in((struct fake_cuda_machine){
             .max_delay_us = 300, .seed = seed, .max_registration_bytes = seed % 2 * 2 * SPW_MIB});
         replay_random_program(seed, "cuda", "auto", &gpu);

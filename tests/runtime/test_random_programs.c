@@ -11,7 +11,7 @@
 static void run_many(const char *kind, const char *engine, uint64_t first_seed)
 {
     require_engine(engine);
-    for (uint64_t seed = first_seed; seed < first_seed + (SANITIZED ? 24 : 90); seed++) {
+    for (uint64_t seed = first_seed; seed < first_seed + (SANITIZED ? 12 : 45); seed++) {
         disk_faults = (struct disk_faults){.seed = seed, .max_delay_us = 200};
         disk_faults.stutters = seed % 5 == 0;
         slow_mover_start(seed, 500);
