@@ -154,21 +154,28 @@ int spw_cache_prefetch(spw_cache *cache, const struct spw_batch *batch, spw_requ
     return start(cache, batch, SPW_PREFETCH, request);
 }
 
-static bool is_of_request(const struct spw_task *task, const void *request)
+static bool is_cancelled(const struct spw_task *task, const void *context)
 {
-    return spw_job_of(&task->link)->request == request;
+    const struct spw_cache_request *request = spw_job_of(&task->link)->request;
+
+    (void)context;
+    return request && request->is_cancelled;
 }
 
-static void cancel(struct spw_cache_request *request)
+/* A put that a crew has been given has begun. */
+static bool is_cancelled_fetch(const struct spw_task *task, const void *context)
 {
-    struct spw_cache *cache = request->cache;
+    return is_cancelled(task, context) && spw_job_of(&task->link)->request->kind != SPW_PUT;
+}
+
+/* It searches all that is under way, so one call serves any number of requests. */
+static void give_up_cancelled(struct spw_cache *cache)
+{
     struct spw_queue taken = {0};
 
-    request->is_cancelled = true;
-    spw_tasks_pick(&cache->waiting_puts, is_of_request, request, &taken);
-    spw_tasks_pick(&cache->waiting_prefetches, is_of_request, request, &taken);
-    if (request->kind != SPW_PUT)
-        spw_fetches_take_back(cache, is_of_request, request, &taken);
+    spw_tasks_pick(&cache->waiting_puts, is_cancelled, NULL, &taken);
+    spw_tasks_pick(&cache->waiting_prefetches, is_cancelled, NULL, &taken);
+    spw_fetches_take_back(cache, is_cancelled_fetch, NULL, &taken);
     for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&taken)));)
         give_up(job, fail_cancelled());
 }
@@ -185,7 +192,9 @@ int spw_cache_cancel(spw_cache *cache, spw_request request_id)
         pthread_mutex_unlock(&cache->lock);
         return status;
     }
-    cancel(request);
+    request->is_cancelled = true;
+    if (request->open_count)
+        give_up_cancelled(cache);
     spw_cache_leave(cache);
     return 0;
 }
@@ -196,8 +205,8 @@ void spw_requests_end_all(struct spw_cache *cache)
 
     for (struct spw_node *node = spw_tree_first(&requests->all); node;
          node = spw_tree_next(&requests->all, node))
-        if (spw_request_at(node)->kind != SPW_PUT && spw_request_at(node)->open_count)
-            cancel(spw_request_at(node));
+        spw_request_at(node)->is_cancelled |= spw_request_at(node)->kind != SPW_PUT;
+    give_up_cancelled(cache);
     spw_cache_pump(cache);
     while (requests->running_count)
         pthread_cond_wait(&cache->changed, &cache->lock);

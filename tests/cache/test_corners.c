@@ -1,5 +1,6 @@
 /* Rare meetings of events, each in its smallest form. test_model.c looks for more. */
 /* doubles: support/faulty_disk */
+#include "base/thread.h"
 #include "cache/cache_rig.h"
 #include "support/faulty_disk.h"
 
@@ -114,6 +115,33 @@ static void a_put_that_leases_make_impossible_evicts_nothing(void **state)
     }
 }
 
+static struct cache_rig *open_slow_store(void)
+{
+    disk_faults.max_delay_us = 20000;
+    struct cache_rig *rig = cache_rig_open("host.size=2M " STORE);
+    disk_faults.max_delay_us = 0;
+    return rig;
+}
+
+/* A search of all that is under way for each of them would take minutes. */
+static void a_close_cancels_many_requests_in_one_pass(void **state)
+{
+    struct cache_rig *rig = open_slow_store();
+    struct test_batch *batch = batch_create(0, 1, 1);
+
+    assert_ok(cache_put(rig->cache, 0, 0, 1));
+    cache_rig_reopen(rig, "");
+    disk_stall(true);
+    for (int i = 0; i < (SANITIZED ? 1000 : 200000); i++)
+        assert_ok(spw_cache_prefetch(rig->cache, &batch->batch, &batch->request));
+    disk_stall(false);
+
+    uint64_t deadline_ns = spw_deadline(PATIENCE_NS);
+    cache_rig_close(rig);
+    assert_true(spw_now_ns() < deadline_ns);
+    batch_destroy(batch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_prefetch_waits_for_a_block_that_is_being_written),
         cmocka_unit_test(a_block_that_only_the_host_can_hold_gets_room_among_fragments),
         cmocka_unit_test(a_put_that_leases_make_impossible_evicts_nothing),
+        cmocka_unit_test(a_close_cancels_many_requests_in_one_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
