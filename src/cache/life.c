@@ -14,14 +14,14 @@ void spw_block_clear_due(struct spw_cache *cache, struct spw_block *block)
     block->is_due = false;
 }
 
-static bool is_due_from_before(const struct spw_cache *cache, const struct spw_block *block)
+bool spw_block_holds_up_flush(const struct spw_cache *cache, const struct spw_block *block)
 {
     return block->is_due && block->has_odd_epoch != cache->epochs.current % 2;
 }
 
 void spw_block_make_due(struct spw_cache *cache, struct spw_block *block, uint64_t epoch)
 {
-    if (is_due_from_before(cache, block))
+    if (spw_block_holds_up_flush(cache, block))
         return;
     spw_block_clear_due(cache, block);
     block->is_due = true;
@@ -212,7 +212,7 @@ static int cast_shadow(struct spw_cache *cache, struct spw_block *block, struct 
         spw_tree_insert(&cache->shadows, &shadow->node, spw_id_of(block), 0);
         block->has_shadow = true;
     }
-    if (is_due_from_before(cache, rival))
+    if (spw_block_holds_up_flush(cache, rival))
         spw_block_make_due(cache, block, cache->epochs.current - 1);
     return 0;
 }

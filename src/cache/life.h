@@ -38,6 +38,9 @@ struct spw_block *spw_cache_victim(struct spw_cache *cache);
 void spw_block_make_due(struct spw_cache *cache, struct spw_block *block, uint64_t epoch);
 void spw_block_clear_due(struct spw_cache *cache, struct spw_block *block);
 
+/* Whether it is due in an epoch that a flush has ended. */
+bool spw_block_holds_up_flush(const struct spw_cache *cache, const struct spw_block *block);
+
 /* Removes from the store what blocks have replaced that are still unwritten. */
 void spw_cache_end_shadows(struct spw_cache *cache);
 

@@ -184,12 +184,25 @@ static bool fits_below(const struct spw_job *job, enum spw_tier tier)
             spw_memory_bytes(job->size_bytes) <= cache->memory[SPW_TIER_HOST].slabs.most_bytes);
 }
 
+/*
+ * A flush that waits for a block waits for whatever replaces it. In memory each version could
+ * overtake the write of the one before, for ever.
+ */
+static bool must_skip_memory(const struct spw_job *job)
+{
+    struct spw_cache *cache = job->cache;
+    const struct spw_block *rival = cache->store ? spw_cache_find(cache, job->key) : NULL;
+
+    return rival && spw_block_holds_up_flush(cache, rival) && spw_writes_afford(cache, job->block);
+}
+
 /* Gives -EBUSY if it is to wait. */
 static int find_room(struct spw_job *job, bool gives_up)
 {
     struct spw_cache *cache = job->cache;
+    enum spw_tier tier = !gives_up && must_skip_memory(job) ? SPW_TIER_DISK : highest_tier(job);
 
-    for (enum spw_tier tier = highest_tier(job); tier < SPW_TIER_DISK; tier++) {
+    for (; tier < SPW_TIER_DISK; tier++) {
         int status = spw_memory_take(&cache->memory[tier], job->size_bytes, !fits_below(job, tier),
                                      &job->landing);
 

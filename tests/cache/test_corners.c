@@ -142,6 +142,39 @@ static void a_close_cancels_many_requests_in_one_pass(void **state)
     batch_destroy(batch);
 }
 
+struct overwriter {
+    spw_cache *cache;
+    atomic_bool is_stopped;
+    atomic_int status;
+};
+
+static void *overwrite(void *argument)
+{
+    struct overwriter *overwriter = argument;
+
+    for (uint64_t version = 1; !overwriter->is_stopped && !overwriter->status; version++)
+        overwriter->status = cache_put(overwriter->cache, 0, version, 100);
+    return NULL;
+}
+
+static void a_flush_ends_though_a_key_is_replaced_faster_than_it_is_written(void **state)
+{
+    struct cache_rig *rig = open_slow_store();
+    struct overwriter overwriter = {.cache = rig->cache};
+    pthread_t thread;
+    int status = 0;
+
+    assert_int_equal(pthread_create(&thread, NULL, overwrite, &overwriter), 0);
+    cache_await_number(rig->cache, "puts", 1);
+    for (int i = 0; i < 3 && !status; i++)
+        status = spw_cache_flush(rig->cache, PATIENCE_NS);
+    overwriter.is_stopped = true;
+    pthread_join(thread, NULL);
+    assert_ok(status);
+    assert_ok(overwriter.status);
+    cache_rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_block_that_only_the_host_can_hold_gets_room_among_fragments),
         cmocka_unit_test(a_put_that_leases_make_impossible_evicts_nothing),
         cmocka_unit_test(a_close_cancels_many_requests_in_one_pass),
+        cmocka_unit_test(a_flush_ends_though_a_key_is_replaced_faster_than_it_is_written),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
