@@ -155,6 +155,15 @@ static void a_store_starts_warm_for_its_own_block_size(void **state)
     assert_int_equal(number(report, "hits"), 5);
 }
 
+static void a_spent_write_budget_does_not_fail_a_replay_into_a_store(void **state)
+{
+    put_file("log", SMALL_LOG);
+
+    json_t *report =
+        json_report(spillway(REPLAY "--blocks 50 --cache-path store --cache-write-budget 8K"), 0);
+    assert_int_equal(number(report, "written_bytes"), 8 * SPW_KIB);
+}
+
 static void sizes_that_are_too_small_are_kept_with_a_notice(void **state)
 {
     put_chain(100, 2);
@@ -389,6 +398,7 @@ int main(void)
         WORKPLACE_TEST(lru_hits_as_a_model_does_in_any_tiers),
         WORKPLACE_TEST(a_device_tier_takes_the_blocks_that_hit),
         WORKPLACE_TEST(a_store_starts_warm_for_its_own_block_size),
+        WORKPLACE_TEST(a_spent_write_budget_does_not_fail_a_replay_into_a_store),
         WORKPLACE_TEST(sizes_that_are_too_small_are_kept_with_a_notice),
         WORKPLACE_TEST(a_request_may_be_larger_than_the_buffers),
         WORKPLACE_TEST(speed_is_that_of_the_disk_in_a_full_cache),

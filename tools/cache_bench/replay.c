@@ -186,6 +186,12 @@ static int put_rest(struct server *server, size_t first)
     return 0;
 }
 
+/* Blocks that a write budget keeps out of a store are part of what is measured. */
+static int unless_over_budget(int status)
+{
+    return status == -EDQUOT ? 0 : status;
+}
+
 static int serve_all(struct server *server, struct progress *progress)
 {
     const struct request_log *log = server->replay->log;
@@ -206,7 +212,7 @@ static int serve_all(struct server *server, struct progress *progress)
         server->replay->hit_count += hit_count;
     }
     if (!status)
-        status = spw_cache_flush(server->cache, SPW_FOREVER);
+        status = unless_over_budget(spw_cache_flush(server->cache, SPW_FOREVER));
     server->replay->time_ns = spw_now_ns() - start_ns;
     return status;
 }
@@ -235,6 +241,8 @@ int log_replay_run(struct log_replay *replay, struct testbed *testbed)
         status = serve_all(&server, &testbed->progress);
     if (!status)
         status = spw_cache_stats(testbed->cache, &replay->stats);
+    if (!status)
+        status = unless_over_budget(testbed_close_cache(testbed));
     tray_free(&server.tray);
     return testbed_close(testbed, status);
 }
