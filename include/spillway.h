@@ -541,7 +541,10 @@ struct spw_namespace {
 int spw_cache_open(spw_manager *manager, const struct spw_namespace *space,
                    const spw_options *options, spw_cache **cache);
 
-/* Always closes it, and ends its requests and leases. It flushes first, and gives that status. */
+/*
+ * Always closes it, and ends its requests and leases. It flushes first, and gives that status. It
+ * waits for a stalled drive without limit, so flush with a timeout beforehand.
+ */
 int spw_cache_close(spw_cache *cache);
 
 /* Any bytes, from 1 to SPW_MAX_KEY_BYTES of them. */
@@ -550,7 +553,10 @@ struct spw_key {
     uint64_t size_bytes;
 };
 
-/* At any alignment. On the host, those that are multiples of 4096 go to and from disk uncopied. */
+/*
+ * At any alignment. Those of gets must not overlap. Where a block of 64 KiB or more goes straight
+ * between the host and disk, buffers whose addresses and sizes are multiples of 4096 save a copy.
+ */
 struct spw_buffer {
     void *data;
     uint64_t size_bytes;
