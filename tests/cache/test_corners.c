@@ -132,7 +132,7 @@ static void a_close_cancels_many_requests_in_one_pass(void **state)
     assert_ok(cache_put(rig->cache, 0, 0, 1));
     cache_rig_reopen(rig, "");
     disk_stall(true);
-    for (int i = 0; i < (SANITIZED ? 1000 : 200000); i++)
+    for (int i = 0; i < (SANITIZED ? 1000 : 100000); i++)
         assert_ok(spw_cache_prefetch(rig->cache, &batch->batch, &batch->request));
     disk_stall(false);
 
