@@ -7,6 +7,7 @@
 # make test-python     install contrib/python with pip, and test it
 # make test-lmcache    test the connector under LMCache itself
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
+# make test-torch      test the PyTorch adapter; TORCH_MODELS names more published models
 # make soak            mix programs, pools and faults for SOAK_TIME (10m); SOAK_SEED repeats a mix
 # make lint            clang-format, clang-tidy, ruff and mypy
 # make bench           stream weights from disk, beside fio

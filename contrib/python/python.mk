@@ -15,8 +15,8 @@ python: $(BUILD)/libspillway.so.1 $(PYTHON_PACKAGE)/_native.abi3.so
 
 $(PYTHON_PACKAGE)/_native.abi3.so: $(PYTHON_NATIVE)
 	@echo "  LINK  $@"
-	@$(CC) -std=c11 $(WARNINGS) -isystem $(PYTHON_INCLUDE) -fPIC -fvisibility=hidden $(CFLAGS) \
-	    -shared $(filter %.c,$^) -o $@
+	@$(CC) -std=c11 $(WARNINGS) -Iinclude -isystem $(PYTHON_INCLUDE) -fPIC -fvisibility=hidden \
+	    $(CFLAGS) -shared $(filter %.c,$^) -o $@
 
 $(PYTHON_ENV)/ready: | python-tools
 	$(PYTHON) -m venv $(@D)
@@ -29,3 +29,24 @@ test-python: $(PYTHON_ENV)/ready
 	CFLAGS=-O0 $(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check contrib/python/
 	PYTHONPATH= $(PYTHON_ENV)/bin/pytest --quiet --ignore-glob='*/tests/*torch*' \
 	    --ignore-glob='*/tests/*lmcache*' contrib/python/tests
+
+TORCH_ENV := build/torch-env
+TORCH_INSTALL := build/uv/bin/uv pip install --quiet --no-deps --no-cache --python $(TORCH_ENV)
+TORCH_PYTHON := PYTHONPATH=contrib/python $(TORCH_ENV)/bin/python
+# Any of smollm2, sharded, gpt2 and t5.
+TORCH_MODELS ?= t5
+
+.PHONY: test-torch
+
+# PyTorch is several GB of wheels, which uv unpacks side by side as they arrive.
+$(TORCH_ENV)/ready: contrib/python/torch-requirements.txt | python-tools
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.8
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(TORCH_INSTALL) --requirements $<
+	@touch $@
+
+# With one thread, since OpenMP's spin for each other, which is slow on a busy machine.
+test-torch: $(TORCH_ENV)/ready python
+	OMP_NUM_THREADS=1 TORCH_MODELS='$(TORCH_MODELS)' $(TORCH_PYTHON) -m pytest --quiet \
+	    contrib/python/tests/test_torch*.py

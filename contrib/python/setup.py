@@ -78,6 +78,7 @@ with tempfile.TemporaryDirectory() as scratch:
             Extension(
                 "spillway._native",
                 sorted(str(path) for path in Path("native").glob("*.c")),
+                include_dirs=[str(ROOT / "include")],
                 extra_compile_args=["-std=c11", "-fvisibility=hidden"],
                 py_limited_api=STABLE_ABI,
             )

@@ -1,0 +1,161 @@
+"""Gives any module its weights from safetensors."""
+
+import contextlib
+import errno
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
+
+from .._abi import StrPath
+from .._errors import failure
+from .._manager import Manager
+from .._weights import Weight, Weights
+from ._stored import Arguments, Keywords, Operator, StoredTensor, read
+from ._streamer import Streamer
+
+Device = str | torch.device
+Size = int | str | None
+
+# Biases and norms up to this size stay in memory. A step would cost more than they weigh.
+_VECTOR_BYTES = 128 << 10
+_COMPARED_BYTES = 1 << 20
+
+
+class Checkpoint:
+    """The source of stored tensors while a model is put together, which reads almost nothing."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.device = torch.device("cpu")
+        self.refusal: OSError | None = None
+
+    def tensor(self, name: str) -> torch.Tensor:
+        weight = self.weights[name]
+        if weight.size == 0 or (len(weight.shape) <= 1 and weight.size <= _VECTOR_BYTES):
+            return read(self.weights, weight)
+        return StoredTensor(self, weight)
+
+    def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        first = arguments[0]
+        if operator is torch.ops.aten._to_copy.default:
+            return first.retyped(keywords.get("dtype") or first.dtype)
+        if operator is torch.ops.aten.equal.default and all(t.whole for t in arguments):
+            return self._equal(first.weight, arguments[1].weight)
+        self.refusal = failure(
+            errno.ENOTSUP,
+            f"loading this checkpoint rearranges its weights with {operator}, so they cannot be "
+            "read in place; save them as the model has them, with "
+            "save_pretrained(..., save_original_format=False)",
+        )
+        raise self.refusal
+
+    def _equal(self, one: Weight, other: Weight) -> bool:
+        def piece(weight: Weight, offset: int) -> Any:
+            into = bytearray(min(_COMPARED_BYTES, weight.size - offset))
+            return self.weights.read(weight.name, into, offset=offset)
+
+        return (one.dtype, one.shape) == (other.dtype, other.shape) and all(
+            piece(one, offset) == piece(other, offset)
+            for offset in range(0, one.size, _COMPARED_BYTES)
+        )
+
+
+@contextlib.contextmanager
+def meta_parameters() -> Iterator[None]:
+    """Modules that this thread builds meanwhile have real buffers, and parameters with no data."""
+    thread = threading.current_thread()
+
+    def to_meta(module: torch.nn.Module, name: str, parameter: torch.nn.Parameter) -> Any:
+        if threading.current_thread() is thread and not parameter.is_meta:
+            return torch.nn.Parameter(parameter.to("meta"), parameter.requires_grad)
+        return None
+
+    with register_module_parameter_registration_hook(to_meta):
+        yield
+
+
+def stream_weights(
+    module: torch.nn.Module,
+    path: StrPath,
+    *,
+    host_size: Size = None,
+    device: Device = "cpu",
+    device_size: Size = None,
+    manager: Manager | None = None,
+    names: Mapping[str, str] | None = None,
+) -> Streamer:
+    """Replaces the module's parameters and buffers with those at `path`, in the module's dtypes.
+
+    `names` has the file's name for each that differs. What the file lacks must have its own data.
+    """
+    with Weights(path) as weights:
+        checkpoint, found = Checkpoint(weights), {}
+        tensors = module.state_dict(keep_vars=True)
+        for name, tensor in tensors.items():
+            if (key := (names or {}).get(name, name)) in weights and id(tensor) not in found:
+                if weights[key].shape != tensor.shape:
+                    shapes = f"{weights[key].shape}, but the module's is {tuple(tensor.shape)}"
+                    raise failure(errno.EINVAL, f"{path}: the shape of {key!r} is {shapes}")
+                found[id(tensor)] = checkpoint.tensor(key).to(tensor.dtype)
+        for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+            if tensor.is_meta and id(tensor) not in found:
+                remedy = "give its name there in `names`, or build it with data"
+                raise failure(errno.ENOENT, f"{path} has no tensor {name!r}; {remedy}")
+        return attach(module, weights, found, device, manager, host_size, device_size)
+
+
+def attach(
+    module: torch.nn.Module,
+    weights: Weights,
+    found: Mapping[int, torch.Tensor],
+    device: Device,
+    manager: Manager | None,
+    host_size: Size,
+    device_size: Size,
+) -> Streamer:
+    """Streams the parameters that are stored tensors, or that `found` has one for by their id."""
+    if hasattr(module, "spillway"):
+        raise failure(errno.EINVAL, "the module's weights are streamed already; build another")
+    device = _exact(torch.device(device))
+    parameters = {id(old): found.get(id(old), old) for old in module.parameters()}
+    buffers = {id(old): found.get(id(old), old) for old in module.buffers()}
+    names = {t.weight.name: None for t in parameters.values() if isinstance(t, StoredTensor)}
+    sizes = {"host_size": host_size, "device_size": device_size}
+    streamer = Streamer(
+        weights, names, device, manager, **{k: v for k, v in sizes.items() if v is not None}
+    )
+
+    def in_memory(tensor: torch.Tensor) -> torch.Tensor:
+        if isinstance(tensor, StoredTensor):
+            tensor = tensor.part_of(read(weights, tensor.weight)).to(tensor.dtype)
+        return tensor.to(device)
+
+    def parameter(old: int, tensor: torch.Tensor) -> torch.Tensor:
+        if isinstance(tensor, StoredTensor):
+            return torch.nn.Parameter(tensor.retyped(tensor.dtype, streamer), requires_grad=False)
+        return torch.nn.Parameter(in_memory(tensor), old not in found and tensor.requires_grad)
+
+    new = {old: in_memory(tensor) for old, tensor in buffers.items()}
+    new |= {old: parameter(old, tensor) for old, tensor in parameters.items()}
+    places = [
+        (owner, name, new[id(old)])
+        for owner in module.modules()
+        for name, old in (*owner._parameters.items(), *owner._buffers.items())
+        if old is not None
+    ]
+    for owner, name, tensor in places:
+        setattr(owner, name, tensor)
+    # Forward hooks would not do: none is called after Ctrl-C.
+    module.forward, module.spillway = streamer.as_pass(module.forward), streamer
+    return streamer
+
+
+def _exact(device: torch.device) -> torch.device:
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if device.type != "cuda":
+        raise ValueError(f"device must be the CPU or a CUDA device, not {device}")
+    return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
