@@ -147,6 +147,7 @@ static int map_windows(struct spw_cache *cache, unsigned count)
     cache->windows = windows;
     cache->windows_bytes = size_bytes;
     madvise(windows, size_bytes, MADV_DONTFORK); /* as the arena, for direct I/O */
+    madvise(windows, size_bytes, MADV_HUGEPAGE); /* a drive pays for each piece of a request */
     cache->are_windows_pinned = !spw_device_pin(manager->device, windows, size_bytes);
     if (cache->are_windows_pinned)
         return 0;
