@@ -27,7 +27,8 @@ PEERS: dict[str, dict[str, object]] = {
     "fs_native": {"type": "fs_native"},
     "fs_native, O_DIRECT": {"type": "fs_native", "use_odirect": True},
 }
-CONTENDERS = ["Spillway", *PEERS]
+OWN = {"Spillway": {}, "Spillway, zero_copy off": {"zero_copy": False}}
+CONTENDERS = [*OWN, *PEERS]
 MEASURES = ["Store, acknowledged", "Store, on the drive", "Load, cold"]
 
 
@@ -46,7 +47,7 @@ def adapter_of(name: str, folder: Path, workload: Workload) -> str:
         return json.dumps(PEERS[name] | {"base_path": str(folder)})
     plugin = {"module_path": "spillway.lmcache", "class_name": "Connector"}
     params = {"path": str(folder / "store"), "disk_size": int(2 * workload.mib + 16) * MIB}
-    return json.dumps({"type": "native_plugin", **plugin, "adapter_params": params})
+    return json.dumps({"type": "native_plugin", **plugin, "adapter_params": params | OWN[name]})
 
 
 def sync_file_system(folder: Path) -> None:
@@ -72,7 +73,7 @@ def run_command(verb: str, name: str, folder: Path, workload: Workload) -> tuple
         result = run_batches(adapter, **arguments)
         start = time.perf_counter()
         if verb == "store":
-            if name not in PEERS:
+            if name in OWN:
                 adapter._client.cache.flush()
             sync_file_system(folder)
         seconds.extend([sum(result.round_durations), time.perf_counter() - start])
@@ -120,9 +121,9 @@ def compare(parent: Path, workload: Workload, rounds: int) -> None:
             speeds[name].append(measure(name, parent, workload))
 
     def cell(name: str, column: int) -> str:
-        own, theirs = ([row[column] for row in speeds[who]] for who in ("Spillway", name))
-        ratio = f" ({median_ratio(own, theirs):.2f})" if name in PEERS else ""
-        return f"{statistics.median(theirs):.0f}{ratio}"
+        theirs, *own = ([row[column] for row in speeds[who]] for who in (name, *OWN))
+        ratios = ", ".join(f"{median_ratio(ours, theirs):.2f}" for ours in own)
+        return f"{statistics.median(theirs):.0f}" + (f" ({ratios})" if name in PEERS else "")
 
     print_table(
         f"{workload.mib:.0f} MiB in chunks of {workload.chunk_kib} KiB, "
@@ -143,7 +144,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build"), help="on the drive to use")
     parser.add_argument("--chunk-kib", type=positive, nargs="+", default=[256, 8192])
     parser.add_argument("--keys", type=positive, default=32, help="in each batch")
-    parser.add_argument("--mib", type=positive, default=512, help="to store and load in each run")
+    parser.add_argument("--mib", type=positive, default=256, help="to store and load in each run")
     parser.add_argument("--rounds", type=positive, default=3)
     options = parser.parse_args()
     if not options.folder.is_dir():
@@ -155,7 +156,7 @@ def main() -> None:
     specs = [adapter_of(name, options.folder, Workload(4, 1, 1)) for name in CONTENDERS]
     parse_args_to_l2_adapters_config(argparse.Namespace(l2_adapter=specs))
     print(
-        "Median MiB/s, and in brackets Spillway's speed as a multiple of it, round by round.\n"
+        "Median MiB/s. In brackets are Spillway's two speeds as multiples of it, round by round.\n"
         "Without O_DIRECT, an acknowledged store has only reached the page cache.\n"
         '"On the drive" adds one syncfs() at the end, and a commit of Spillway\'s index.'
     )

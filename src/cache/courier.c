@@ -198,7 +198,8 @@ int spw_courier_copy(struct spw_courier *courier, struct spw_trail from, struct 
 }
 
 /* How much of the memory, from its start, direct I/O can use. With padding, more than the size. */
-static uint64_t direct_bytes(struct spw_trail memory, uint64_t size_bytes)
+static uint64_t direct_bytes(const struct spw_courier *courier, struct spw_trail memory,
+                             uint64_t size_bytes)
 {
     uint64_t aligned_bytes = 0;
 
@@ -206,6 +207,8 @@ static uint64_t direct_bytes(struct spw_trail memory, uint64_t size_bytes)
         return 0;
     if (memory.is_padded)
         return spw_align_up(size_bytes, SPW_SECTOR_BYTES);
+    if (courier->copies_aligned)
+        return 0;
     while (aligned_bytes < size_bytes && aligned_bytes % SPW_SECTOR_BYTES == 0) {
         struct spw_extent stretch = stretch_of(&memory);
 
@@ -222,7 +225,7 @@ int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct 
 {
     const struct spw_extent window = {(uintptr_t)courier->window, SPW_WINDOW_BYTES};
     const struct spw_trail start = to;
-    uint64_t done_bytes = direct_bytes(to, size_bytes);
+    uint64_t done_bytes = direct_bytes(courier, to, size_bytes);
 
     int status = carry(courier, &from, &to, done_bytes, is_urgent);
     if (!status)
@@ -244,7 +247,7 @@ int spw_courier_write(struct spw_courier *courier, struct spw_trail from, struct
 {
     const struct spw_extent window = {(uintptr_t)courier->window, SPW_WINDOW_BYTES};
     const struct spw_trail start = from;
-    uint64_t done_bytes = direct_bytes(from, size_bytes);
+    uint64_t done_bytes = direct_bytes(courier, from, size_bytes);
 
     int status = send(courier, &from, &to, done_bytes, false);
     if (!status && hashes)

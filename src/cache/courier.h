@@ -29,6 +29,7 @@ struct spw_courier {
     struct spw_mover *mover;
     struct spw_endpoint disk; /* where offsets on disk count from */
     char *window;
+    bool copies_aligned; /* callers' buffers pass through the window whatever their alignment */
 
     struct spw_key key; /* for messages */
     struct spw_digest *digest;

@@ -70,6 +70,7 @@ static int hire(struct spw_crew *crew)
     hand->called = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     hand->courier.mover = request->mover;
     hand->courier.disk = request->disk;
+    hand->courier.copies_aligned = request->copies_aligned;
     if (request->windows)
         hand->courier.window = request->windows + crew->thread_count * SPW_WINDOW_BYTES;
     int status = spw_courier_open(&hand->courier);

@@ -25,6 +25,7 @@ struct spw_crew_request {
     struct spw_mover *mover;
     struct spw_endpoint disk;
     char *windows; /* one for each thread, or NULL if they do not touch the disk */
+    bool copies_aligned;
 };
 
 /* All zero is a crew that was not started. */

@@ -184,6 +184,7 @@ static int start_crews(struct spw_cache *cache)
             counts[kind],   spw_manager_disk_request(manager).engine.node,
             manager->mover, .disk = disk_start(cache)};
 
+        request.copies_aligned = !cache->settings.cache_zero_copy;
         if (cache->windows && (kind == SPW_READERS || kind == SPW_WRITERS))
             request.windows = cache->windows + (kind == SPW_WRITERS) * cache->windows_bytes / 2;
         status = spw_crew_start(&cache->crews[kind], &request);

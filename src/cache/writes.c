@@ -238,7 +238,7 @@ static int write_pack(const struct spw_queue *jobs, struct spw_courier *courier)
             add_to_runs(&runs, job->stored.extents, room.size_bytes);
     }
     struct spw_extent window = {(uintptr_t)courier->window, runs.size_bytes};
-    return spw_courier_write(courier, (struct spw_trail){SPW_TIER_HOST, .extents = &window},
+    return spw_courier_write(courier, (struct spw_trail){SPW_TIER_HOST, &window, .is_padded = true},
                              (struct spw_trail){SPW_TIER_DISK, .extents = runs.extents},
                              runs.size_bytes, false);
 }

@@ -70,6 +70,7 @@ struct spw_settings { /* NOLINT(clang-analyzer-optin.performance.Padding): in th
     int cache_policy; /* enum spw_eviction */
     uint64_t cache_write_budget;
     uint64_t cache_write_period;
+    bool cache_zero_copy;
 
     bool strict;
 

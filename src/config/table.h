@@ -32,7 +32,7 @@ struct spw_option {
     const char *help;
 };
 
-enum { SPW_OPTION_COUNT = 50 };
+enum { SPW_OPTION_COUNT = 51 };
 
 extern const struct spw_option spw_option_table[];
 

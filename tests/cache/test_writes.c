@@ -74,6 +74,22 @@ static void aligned_buffers_go_to_and_from_disk_uncopied(void **state)
     batch_destroy(batch);
 }
 
+static void without_zero_copy_the_drive_touches_no_buffer(void **state)
+{
+    struct test_batch *batch = batch_create(0, 1, BLOCK_BYTES);
+
+    fixture_reopen("cache.zero_copy=false");
+    watched_start = (uintptr_t)batch->memory;
+    watched_end = watched_start + BLOCK_BYTES;
+    start_counting();
+    assert_ok(batch_run(fixture.cache, batch, spw_cache_put));
+    assert_ok(batch_run(fixture.cache, batch, spw_cache_get));
+    assert_int_equal(written_bytes, BLOCK_BYTES);
+    assert_int_equal(watched_bytes, 0);
+    watched_end = 0;
+    batch_destroy(batch);
+}
+
 static void a_clean_block_is_never_written_twice(void **state)
 {
     uint64_t count = 2 * SETUP_MEMORY_BYTES / BLOCK_BYTES + 8;
@@ -253,6 +269,7 @@ int main(void)
     };
     const struct CMUnitTest without_memory[] = {
         cmocka_unit_test(aligned_buffers_go_to_and_from_disk_uncopied),
+        cmocka_unit_test(without_zero_copy_the_drive_touches_no_buffer),
         cmocka_unit_test(duplicates_spend_no_budget_and_a_refused_put_keeps_the_old_bytes),
         cmocka_unit_test(the_budget_is_renewed_each_period),
     };

@@ -1,6 +1,7 @@
 """LMCache's protocol, without LMCache."""
 
 import logging
+import mmap
 import os
 import random
 import select
@@ -89,6 +90,16 @@ def test_store_look_up_load_and_delete(connect, host_size):
     assert client.call("delete", keys[1:]).results == [True, False]
     assert client.look_up(keys) == [True, False, False]
     assert not client.is_ready()
+
+
+@pytest.mark.parametrize("size", [100, BLOCK_BYTES, (2 << 20) + 4096])
+def test_aligned_chunks_come_back_without_zero_copy(connect, size):
+    client, data = connect(zero_copy=False), random.Random(0).randbytes(size)
+    source, target = mmap.mmap(-1, size), mmap.mmap(-1, size)
+    source[:] = data
+    assert client.call("set", ["a"], [memoryview(source)]).ok
+    assert client.call("get", ["a"], [memoryview(target)]).results == [True]
+    assert target[:] == data
 
 
 def test_empty_batches_complete(connect):
