@@ -18,6 +18,7 @@
 # make bench-eviction  replay a cache's requests under `auto`, beside LRU
 # make bench-schedule  simulate schedules, beside G10 and the bounds
 # make bench-overlap   run with copies behind the steps, beside the serial policy
+# make bench-torch     decode and prefill with half the weights on disk, beside accelerate
 # make gpu-kit         a folder that tests and measures a GPU machine with one command
 #
 # CUDA=0 builds without the toolkit, CUDA_HOME says where it is, WERROR=1 makes warnings errors.

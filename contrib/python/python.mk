@@ -36,7 +36,7 @@ TORCH_PYTHON := PYTHONPATH=contrib/python $(TORCH_ENV)/bin/python
 # Any of smollm2, sharded, gpt2 and t5.
 TORCH_MODELS ?= t5
 
-.PHONY: test-torch
+.PHONY: test-torch bench-torch
 
 # PyTorch is several GB of wheels, which uv unpacks side by side as they arrive.
 $(TORCH_ENV)/ready: contrib/python/torch-requirements.txt | python-tools
@@ -50,3 +50,8 @@ $(TORCH_ENV)/ready: contrib/python/torch-requirements.txt | python-tools
 test-torch: $(TORCH_ENV)/ready python
 	OMP_NUM_THREADS=1 TORCH_MODELS='$(TORCH_MODELS)' $(TORCH_PYTHON) -m pytest --quiet \
 	    contrib/python/tests/test_torch*.py
+
+# Takes arguments for bench/torch_offload.py in BENCH_FLAGS.
+bench-torch: $(TORCH_ENV)/ready python
+	@tools/setup.sh fio
+	$(TORCH_PYTHON) bench/torch_offload.py $(BENCH_FLAGS)

@@ -18,6 +18,7 @@ import spillway
 from spillway.torch import meta_parameters, stream_weights
 
 WIDTH, DEPTH = 256, 12
+IN_ORDER = range(DEPTH)
 X = torch.linspace(-1, 1, 3 * WIDTH).view(3, WIDTH)
 
 
@@ -31,7 +32,7 @@ class Stack(nn.Module):
         self.register_buffer("saved", torch.rand(3, WIDTH))
         self.register_buffer("computed", torch.arange(WIDTH) / WIDTH, persistent=False)
 
-    def forward(self, x, order=range(DEPTH), midway=None):
+    def forward(self, x, order=IN_ORDER, midway=None):
         for count, index in enumerate(order):
             x = x + self.layers[index](x).tanh() * self.saved + self.computed
             if midway and count == DEPTH // 2:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
@@ -16,7 +16,7 @@ from .._weights import Weight, Weights
 from ._stored import Arguments, Keywords, Operator, StoredTensor, read
 from ._streamer import Streamer
 
-Device = str | torch.device
+Device: TypeAlias = str | torch.device
 Size = int | str | None
 
 # Biases and norms up to this size stay in memory. A step would cost more than they weigh.

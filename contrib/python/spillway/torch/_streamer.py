@@ -15,7 +15,6 @@ from .._errors import failure
 from .._frame import Frame
 from .._manager import Manager
 from .._operands import Operand, Operands, Tensor
-from .._options import Option
 from .._program import Program
 from .._stats import Stats
 from .._weights import Weight, Weights
@@ -77,7 +76,7 @@ class Streamer:
         names: Iterable[str],
         device: torch.device,
         manager: Manager | None,
-        **sizes: Option,
+        **sizes: Any,
     ) -> None:
         self.device = device
         self._stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
