@@ -87,7 +87,7 @@ def decode(model: Any, before_pass: Drop, count: int) -> float:
     start = time.perf_counter()
     for _ in range(count):
         start += before_pass()
-        output = model(output.logits.argmax(-1), past_key_values=output.past_key_values)
+        output = model(output.logits.argmax(-1), cache=output.cache)
     return count / (time.perf_counter() - start)
 
 
