@@ -18,6 +18,10 @@ from .._weights import Weight, Weights
 Operator = Callable[..., Any]
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]
+# A weight's name, and the dtype in which an operator wants it.
+Use = tuple[str, torch.dtype]
+# Comparing types is much faster than isinstance(), which matters for every step.
+SEQUENCES = (list, tuple)
 
 _DTYPES = {
     "BOOL": "bool",
@@ -39,7 +43,7 @@ _DTYPES = {
 }
 
 # Most steps are one of these. They write no argument and return no view, so they need no checks.
-_PLAIN = {torch.nn.functional.linear, torch.addmm}
+PLAIN = {torch.nn.functional.linear, torch.addmm}
 _ON_A_COPY = {torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__}
 _NEED_MEMORY = {
     torch.Tensor.data_ptr,
@@ -79,6 +83,7 @@ class StoredTensor(torch.Tensor):
     weight: Weight
     twin: torch.Tensor  # on the meta device, with the same dtype and strides
     whole: bool
+    use: Use
 
     def __new__(
         cls, source: Source, weight: Weight, twin: torch.Tensor | None = None
@@ -95,6 +100,7 @@ class StoredTensor(torch.Tensor):
         )
         self.source, self.weight, self.twin = source, weight, twin
         self.whole = twin.shape == weight.shape and twin.is_contiguous()
+        self.use = weight.name, twin.dtype
         return self
 
     def retyped(self, dtype: torch.dtype, source: Source | None = None) -> "StoredTensor":
@@ -130,7 +136,7 @@ class StoredTensor(torch.Tensor):
         keywords: Keywords | None = None,
     ) -> Any:
         with torch._C.DisableTorchFunctionSubclass():
-            if function in _PLAIN and not keywords and _is_only_computed(arguments):
+            if function in PLAIN and not keywords and _is_only_computed(arguments):
                 return stored_among(arguments, {})[0].source._run(function, arguments, {})
             if function in _ON_A_COPY:
                 arguments = (arguments[0].detach().clone(), *arguments[1:])
@@ -175,9 +181,9 @@ _SET_DATA = torch.Tensor.data.__set__
 def stored_among(arguments: Arguments, keywords: Keywords) -> list[StoredTensor]:
     found = []
     for each in (*arguments, *keywords.values()):
-        if isinstance(each, StoredTensor):
+        if type(each) is StoredTensor:
             found.append(each)
-        elif isinstance(each, list | tuple):
+        elif type(each) in SEQUENCES:
             found += stored_among(each, {})
     return found
 

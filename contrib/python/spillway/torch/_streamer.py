@@ -3,8 +3,9 @@
 import contextlib
 import errno
 import functools
+import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -17,44 +18,75 @@ from .._manager import Manager
 from .._operands import Operand, Operands, Tensor
 from .._program import Program
 from .._stats import Stats
-from .._weights import Weight, Weights
-from ._stored import Arguments, Keywords, Operator, StoredTensor, dtype_of, stored_among
+from .._weights import Weights
+from ._stored import (
+    PLAIN,
+    SEQUENCES,
+    Arguments,
+    Keywords,
+    Operator,
+    StoredTensor,
+    Use,
+    dtype_of,
+    stored_among,
+)
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-# A weight's name, and the dtype in which an operator wants it.
-_Use = tuple[str, torch.dtype]
+_EMBEDDING = torch.ops.aten.embedding.default
 
 
 class _Step:
     """The operands for some weights. One that is converted has a temp, within the budget."""
 
-    def __init__(self, uses: Iterable[tuple[_Use, Weight, Tensor]]) -> None:
+    def __init__(self, stored: Iterable[StoredTensor], declared: Mapping[str, Tensor]) -> None:
         self._slots: list[tuple[Tensor | Operand, torch.dtype, tuple[int, ...]]] = []
-        self._places: dict[_Use, tuple[int, int]] = {}  # the slots that it is read from and used in
-        for (name, dtype), weight, tensor in uses:
-            first = len(self._slots)
-            self._slots.append((tensor, dtype_of(weight), weight.shape))
+        self._used_in: dict[Use, int] = {}
+        self._converted: list[int] = []  # each from the slot before it
+        for use, weight in {tensor.use: tensor.weight for tensor in stored}.items():
+            dtype = use[1]
+            self._slots.append((declared[weight.name], dtype_of(weight), weight.shape))
             if dtype != dtype_of(weight):
-                size = weight.size // dtype_of(weight).itemsize * dtype.itemsize
+                size = math.prod(weight.shape) * dtype.itemsize
                 temp = Operand(f"{weight.index}:{dtype}", size, "w", release=True)
+                self._converted.append(len(self._slots))
                 self._slots.append((temp, dtype, weight.shape))
-            self._places[name, dtype] = first, len(self._slots) - 1
+            self._used_in[use] = len(self._slots) - 1
         self.operands = Operands(operand for operand, _, _ in self._slots)
         self._addresses: list[int] = []
         self._tensors: list[torch.Tensor] = []
 
-    def tensors(self, frame: Frame) -> dict[_Use, torch.Tensor]:
-        """Good until the step ends. A plan brings them to the same addresses every time."""
+    def call(
+        self, frame: Frame, operator: Operator, arguments: Arguments, keywords: Keywords
+    ) -> Any:
+        """While the step is open. A plan brings its tensors to the same addresses every time."""
         if (addresses := self.operands.addresses()) != self._addresses:
             self._addresses = []
             self._tensors = [_tensor_in(frame, *slot) for slot in self._slots]
             self._addresses = addresses
-        tensors = self._tensors
-        return {
-            use: tensors[last] if first == last else tensors[last].copy_(tensors[first])
-            for use, (first, last) in self._places.items()
-        }
+        for slot in self._converted:
+            self._tensors[slot].copy_(self._tensors[slot - 1])
+        if keywords:
+            keywords = dict(zip(keywords, self._real(keywords.values()), strict=True))
+        result = operator(*self._real(arguments), **keywords)
+        return result if operator in PLAIN else tree_map_only(torch.Tensor, self._lasting, result)
+
+    def _real(self, arguments: Iterable[Any]) -> list[Any]:
+        real = []
+        for each in arguments:
+            if type(each) is StoredTensor:
+                each = each.part_of(self._tensors[self._used_in[each.use]])
+            elif type(each) in SEQUENCES:
+                each = self._real(each)
+            real.append(each)
+        return real
+
+    def _lasting(self, result: torch.Tensor) -> torch.Tensor:
+        """Some operators return a view without declaring it, and that must not outlast the step."""
+        is_own = torch._C._has_storage(result) and (
+            result.untyped_storage().data_ptr() not in self._addresses
+        )
+        return result if is_own else result.clone()
 
 
 def _tensor_in(
@@ -93,7 +125,7 @@ class Streamer:
             self._program.record(manager, **sizes)
             self._frame = stack.enter_context(Frame(self._program, self._stream))
             self._owned = stack.pop_all()
-        self._steps: dict[tuple[_Use, ...], _Step] = {}
+        self._steps: dict[tuple[Use, ...], _Step] = {}
         self._turn = threading.RLock()  # held for a pass, so that passes keep their order
         self._lock = threading.RLock()  # held for a step, which any thread may take
         self._in_pass = False
@@ -151,37 +183,43 @@ class Streamer:
 
     def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         stored = stored_among(arguments, keywords)
-        if any(tensor.source is not self for tensor in stored):
-            arguments, keywords = tree_map_only(
-                StoredTensor, lambda t: t if t.source is self else t.clone(), (arguments, keywords)
-            )
-            stored = stored_among(arguments, keywords)
-        if operator is torch.ops.aten.embedding.default and stored[0] is arguments[0]:
-            table = stored[0]
+        for tensor in stored:
+            if tensor.source is not self:
+                return self._run(
+                    operator, *tree_map_only(StoredTensor, self._own, (arguments, keywords))
+                )
+        if operator is _EMBEDDING and (table := stored[0]) is arguments[0]:
+            # The rows are converted, and not the whole table.
             if (as_stored := dtype_of(table.weight)) != table.dtype:
                 return operator(table.retyped(as_stored), *arguments[1:]).to(table.dtype)
+        if torch.is_grad_enabled():
+            with torch.no_grad():
+                return self._run(operator, arguments, keywords)
+
+        uses, frame = tuple([tensor.use for tensor in stored]), self._frame
         with self._lock:
-            step = self._step_for(stored)
+            if (step := self._steps.get(uses)) is None:
+                step = self._steps[uses] = _Step(stored, self._tensors)
             # Outside a pass, nothing tells where the work starts over but a step that comes again.
             if self._interrupted or (not self._in_pass and (operator, step) in self._seen):
                 self._end_iteration()
             self._interrupted = True
             if not self._seen:
-                self._frame.begin()
+                frame.begin()
             self._seen.add((operator, step))
-            self._frame.begin_step(step.operands)
-            with self._in_stream_order(), torch.no_grad():
-                result = _call(operator, arguments, keywords, step.tensors(self._frame))
-            self._frame.end_step()
+            frame.begin_step(step.operands)
+            if self._stream is None:
+                result = step.call(frame, operator, arguments, keywords)
+            else:
+                with _in_order_of(self._stream):
+                    result = step.call(frame, operator, arguments, keywords)
+            frame.end_step()
             self._interrupted = False
             return result
 
-    def _step_for(self, stored: list[StoredTensor]) -> _Step:
-        uses = {(tensor.weight.name, tensor.twin.dtype): tensor.weight for tensor in stored}
-        if (step := self._steps.get(key := tuple(uses))) is None:
-            step = _Step((use, weight, self._tensors[weight.name]) for use, weight in uses.items())
-            self._steps[key] = step
-        return step
+    def _own(self, tensor: StoredTensor) -> torch.Tensor:
+        """Another model's weight is copied, since waiting for two steps could deadlock."""
+        return tensor if tensor.source is self else tensor.clone()
 
     def _end_iteration(self) -> None:
         with self._lock:
@@ -193,14 +231,13 @@ class Streamer:
             self._seen.clear()
             self._interrupted = False
 
-    def _in_stream_order(self) -> contextlib.AbstractContextManager[None]:
-        if self._stream is None or torch.cuda.current_stream(self.device) == self._stream:
-            return contextlib.nullcontext()
-        return _as_if_on(self._stream, torch.cuda.current_stream(self.device))
-
 
 @contextlib.contextmanager
-def _as_if_on(stream: torch.cuda.Stream, current: torch.cuda.Stream) -> Iterator[None]:
+def _in_order_of(stream: torch.cuda.Stream) -> Iterator[None]:
+    """Work on the current stream counts as if it were on `stream`."""
+    if (current := torch.cuda.current_stream(stream.device)) == stream:
+        yield
+        return
     current.wait_stream(stream)
     try:
         yield
@@ -212,30 +249,3 @@ def _options_for(device: torch.device) -> dict[str, Any]:
     if device.type == "cuda":
         return {"device_kind": "cuda", "device_index": device.index}
     return {"device_kind": "none"}
-
-
-def _real(argument: Any, tensors: dict[_Use, torch.Tensor]) -> Any:
-    if isinstance(argument, StoredTensor):
-        return argument.part_of(tensors[argument.weight.name, argument.twin.dtype])
-    if isinstance(argument, list | tuple):
-        return [_real(item, tensors) for item in argument]
-    return argument
-
-
-def _call(
-    operator: Operator, arguments: Arguments, keywords: Keywords, tensors: dict[_Use, torch.Tensor]
-) -> Any:
-    keywords = {name: _real(argument, tensors) for name, argument in keywords.items()}
-    result = operator(*_real(arguments, tensors), **keywords)
-    if not isinstance(operator, torch._ops.OpOverload):
-        return result
-    # Some operators return a view without declaring it, and that must not outlast the step.
-    borrowed = {tensor.data_ptr() for tensor in tensors.values()}
-
-    def lasting(tensor: torch.Tensor) -> torch.Tensor:
-        has_storage = torch._C._has_storage(tensor)
-        if not has_storage or tensor.untyped_storage().data_ptr() in borrowed:
-            return tensor.clone()
-        return tensor
-
-    return tree_map_only(torch.Tensor, lasting, result)
