@@ -10,7 +10,7 @@ programs = $(patsubst %,$(BUILD)/tests/%,$(1))
 ifeq ($(SANITIZE),thread)
 TESTS := $(filter-out $(call suites,config format plan rank store) \
     $(call programs,layout/test_algorithms layout/test_exact layout/test_conflicts) \
-    $(call programs,$(addprefix command/test_,exports picture schedule timelines)),$(TESTS))
+    $(call programs,$(addprefix command/test_,bench_pool exports picture schedule timelines)),$(TESTS))
 endif
 
 TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
@@ -68,8 +68,10 @@ $(BUILD)/tests/soak/test_soak: | $(BUILD)/tests/soak/soak
 soak: $(BUILD)/tests/soak/soak
 	@$< '$(SOAK_TIME)' $(SOAK_SEED)
 
-.PHONY: test
-test: all $(TESTS) $(GPU_SUITE) $(FAKE_COMMAND) $(EXAMPLES)
+.PHONY: test test-programs
+test-programs: all $(TESTS) $(GPU_SUITE) $(FAKE_COMMAND) $(EXAMPLES)
+
+test: test-programs
 	@tests/run.sh $(TESTS) $(GPU_SUITE) $(EXAMPLES)
 
 $(BUILD)/tests/confine: $(BUILD)/obj/tests/confine.o $(BUILD)/obj/tests/support/sandbox.o

@@ -1,8 +1,10 @@
-.PHONY: test-lmcache bench-lmcache
+.PHONY: adapter-tools test-lmcache bench-lmcache
 
 $(TORCH_ENV)/lmcache-ready: contrib/python/lmcache-requirements.txt $(TORCH_ENV)/ready
 	$(TORCH_INSTALL) --requirements $<
 	@touch $@
+
+adapter-tools: $(TORCH_ENV)/lmcache-ready
 
 test-lmcache: $(TORCH_ENV)/lmcache-ready python
 	$(TORCH_PYTHON) -m pytest --quiet contrib/python/tests/test_lmcache.py

@@ -107,22 +107,26 @@ static uint64_t first_word(uint64_t key, uint64_t version)
 
 #define WORD_STEP UINT64_C(0x9e3779b97f4a7c15)
 
-void payload_fill(void *data, uint64_t size_bytes, uint64_t key, uint64_t version)
+/* Checking each word of a payload would be most of a sanitized run, and finds nothing. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
+
+UNCHECKED void payload_fill(void *data, uint64_t size_bytes, uint64_t key, uint64_t version)
 {
     uint64_t word = first_word(key, version), at = 0;
 
     for (; at + sizeof word <= size_bytes; at += sizeof word, word += WORD_STEP)
-        memcpy((char *)data + at, &word, sizeof word);
+        __builtin_memcpy((char *)data + at, &word, sizeof word);
     if (at < size_bytes)
         memcpy((char *)data + at, &word, size_bytes - at);
 }
 
-bool payload_matches(const void *data, uint64_t size_bytes, uint64_t key, uint64_t version)
+UNCHECKED bool payload_matches(const void *data, uint64_t size_bytes, uint64_t key,
+                               uint64_t version)
 {
     uint64_t word = first_word(key, version), at = 0;
 
     for (uint64_t found; at + sizeof word <= size_bytes; at += sizeof word, word += WORD_STEP) {
-        memcpy(&found, (const char *)data + at, sizeof found);
+        __builtin_memcpy(&found, (const char *)data + at, sizeof found);
         if (found != word)
             return false;
     }

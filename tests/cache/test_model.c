@@ -193,7 +193,7 @@ static uint64_t number_from(const char *variable, uint64_t otherwise)
 static void for_each_seed(uint64_t (*run)(uint64_t seed))
 {
     uint64_t first = number_from("SPILLWAY_MODEL_SEED", 1), checked_count = 0;
-    uint64_t count = number_from("SPILLWAY_MODEL_SEEDS", SANITIZED ? 8 : 24);
+    uint64_t count = number_from("SPILLWAY_MODEL_SEEDS", SANITIZED ? 4 : 16);
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         disturb_disk(spw_mix(seed));

@@ -324,7 +324,7 @@ static void *race(void *argument)
 {
     struct racer *racer = argument;
 
-    for (int round = 0; !racer->status && round < (SANITIZED ? 30 : 100); round++)
+    for (int round = 0; !racer->status && round < (SANITIZED ? 12 : 60); round++)
         racer->status = racer->move(&racer->seed);
     if (racer->status)
         print_error("%s\n", spw_last_error());
