@@ -14,6 +14,7 @@ import argparse
 import logging
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -81,8 +82,16 @@ def keep() -> float:
     return 0.0
 
 
+def when_cached(files: list[Path], run: Callable[[], float]) -> float:
+    for path in files:
+        with path.open("rb", buffering=0) as file:
+            while file.read(MIB):
+                pass
+    return run()
+
+
 def decode(model: Any, before_pass: Drop, count: int) -> float:
-    """The prompt's pass is not timed. It warms the page cache, and uses up what was read ahead."""
+    """The prompt's pass is not timed. It uses up what was read ahead."""
     output = model(torch.arange(PROMPT_TOKENS)[None], logits_to_keep=1)
     start = time.perf_counter()
     for _ in range(count):
@@ -92,8 +101,6 @@ def decode(model: Any, before_pass: Drop, count: int) -> float:
 
 
 def prefill(model: Any, before_pass: Drop, count: int) -> float:
-    if before_pass is keep:
-        model(torch.arange(1)[None])
     start = time.perf_counter() + before_pass()
     model(torch.arange(count)[None], logits_to_keep=1)
     return count / (time.perf_counter() - start)
@@ -111,6 +118,7 @@ def run_rounds(contenders: dict[str, Callable[[], float]], rounds: int) -> Speed
     for round_number in range(rounds):
         for name in rotated(contenders, round_number):
             speeds[name].append(contenders[name]())
+            print(f"{name}: {speeds[name][-1]:.2f} tokens/s", file=sys.stderr)
     return speeds
 
 
@@ -127,23 +135,25 @@ def measure(name: str, args: argparse.Namespace, scratch: str) -> Result:
     result = Result(name, size_bytes(plain), budget_bytes, used_bytes)
 
     def contenders(work: Callable[..., float], count: int) -> dict[str, Callable[[], float]]:
-        for model in (plain, peer, ours, ours, ours):
-            work(model, keep, count)
+        for _ in range(2):
+            work(ours, keep, count)
         ours.spillway.await_plan()
         work(ours, keep, count)
+        for model in (plain, peer):
+            work(model, keep, 1)
         return {
             "memory": partial(work, plain, keep, count),
             "spillway cold": partial(work, ours, partial(drop, files, False), count),
             "accelerate cold": partial(work, peer, partial(drop, files, True), count),
-            "spillway warm": partial(work, ours, keep, count),
-            "accelerate warm": partial(work, peer, keep, count),
+            "spillway warm": partial(when_cached, files, partial(work, ours, keep, count)),
+            "accelerate warm": partial(when_cached, files, partial(work, peer, keep, count)),
         }
 
     with ours.spillway, torch.no_grad():
         bound = {"disk": partial(disk_bound, files[0], result.weight_bytes - budget_bytes)}
         result.decode = run_rounds(contenders(decode, args.tokens) | bound, args.rounds)
         result.read_bytes = int(ours.spillway.stats()["disk_read.iteration_bytes"])
-        result.prefill = run_rounds(contenders(prefill, args.prefill), args.rounds)
+        result.prefill = run_rounds(contenders(prefill, args.prefill), args.prefill_rounds)
     return result
 
 
@@ -186,8 +196,9 @@ def main() -> None:
     )
     parser.add_argument("models", nargs="*", default=MODELS, help="names or folders")
     parser.add_argument("--share", type=float, default=0.5, help="the budget, over the weights")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--tokens", type=int, default=8, help="decoded in each round")
+    parser.add_argument("--rounds", type=int, default=5, help="of decoding")
+    parser.add_argument("--prefill-rounds", type=int, default=3)
+    parser.add_argument("--tokens", type=int, default=6, help="decoded in each round")
     parser.add_argument("--prefill", type=int, default=512, help="tokens in the long prompt")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="PyTorch's")
     args = parser.parse_args()
