@@ -19,6 +19,7 @@
 # make bench-schedule  simulate schedules, beside G10 and the bounds
 # make bench-overlap   run with copies behind the steps, beside the serial policy
 # make bench-torch     decode and prefill with half the weights on disk, beside accelerate
+# make bench-lmcache   store and load under LMCache, beside its own file backends
 # make gpu-kit         a folder that tests and measures a GPU machine with one command
 #
 # CUDA=0 builds without the toolkit, CUDA_HOME says where it is, WERROR=1 makes warnings errors.

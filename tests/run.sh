@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs the test programs given, TEST_JOBS (2) at a time, and fails at the end if any did. Each one's
-# output is printed in one piece when it has ended.
+# output is printed in one piece when it has ended. None is begun after TEST_UNTIL, if that gives
+# seconds since 1970, and those are named as not run.
 set -u
 
 run_one() {
@@ -22,7 +23,11 @@ run_one() {
 
 if [ "${1:-}" = --one ]; then
     logs=$2
-    run_one "$3"
+    if [ -n "${TEST_UNTIL:-}" ] && [ "$(date +%s)" -gt "$TEST_UNTIL" ]; then
+        printf ' %s' "$3" >>"$logs/late"
+    else
+        run_one "$3"
+    fi
     exit
 fi
 
@@ -30,5 +35,6 @@ logs=$(mktemp -d) || exit
 trap 'rm -rf "$logs"' EXIT
 trap 'exit 1' HUP INT TERM
 printf '%s\0' "$@" | xargs -0 -n 1 -P "${TEST_JOBS:-2}" "$0" --one "$logs" || exit
+[ ! -s "$logs/late" ] || echo "NOT RUN, for lack of time:$(cat "$logs/late")"
 [ ! -s "$logs/failed" ] || { echo "FAILED:$(cat "$logs/failed")"; exit 1; }
-echo "All $# test programs passed."
+[ -s "$logs/late" ] || echo "All $# test programs passed."

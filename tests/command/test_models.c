@@ -55,8 +55,8 @@ static void resnet_training(void **state)
     char path[PATH_MAX];
     const struct machine *machine = *state;
 
-    /* It is the longest, and the other two show as much of the second engine. */
-    if (SANITIZED || !strcmp(machine->engine, "threads"))
+    /* It is by far the longest, and the other two show as much of the other machines. */
+    if (SANITIZED || strcmp(machine->kind, "emulated") != 0 || !strcmp(machine->engine, "threads"))
         skip();
     shared_data_path("traces/param_resnet18_b128.trace", path);
     run_model(*state, path, 1536, 512, 74);

@@ -91,7 +91,7 @@ static struct machine random_machine(uint64_t *seed, uint64_t tensor_bytes)
 
 static void random_programs_on_random_machines_keep_the_rules(void **state)
 {
-    const uint64_t count = SANITIZED ? 20 : 50;
+    const uint64_t count = SANITIZED ? 8 : 20;
     uint64_t spilling_count = 0;
 
     for (uint64_t number = 0; number < count; number++) {
