@@ -42,7 +42,7 @@ static bool add_page(struct spw_index *index)
         return false;
     }
     if ((!index->buckets.count && SPW_ARRAY_PUSH(&index->buckets, 0)) ||
-        !SPW_ARRAY_RESERVE(&index->pages, 1))
+        !SPW_ARRAY_RESERVE(&index->pages, 1)) /* NOLINT(bugprone-sizeof-expression) */
         return false;
 
     struct spw_block *page = spw_allocate(SPW_PAGE_SLOTS, sizeof *page);

@@ -15,7 +15,7 @@
 #define SPW_DEFAULT_DISK_PATH "/var/tmp"
 
 /* Plain data, so it can be copied. Choices are the enums of the part that they configure. */
-struct spw_settings { /* NOLINT(clang-analyzer-optin.performance.Padding): in the table's order */
+struct spw_settings {
     int device_kind; /* enum spw_device_kind */
     uint64_t device_index;
     uint64_t device_size;

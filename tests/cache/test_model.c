@@ -177,7 +177,9 @@ static uint64_t run_together(uint64_t seed)
     reopen(&scene, &history);
     checked_count += run_users(&scene, &history, 30, -seed);
 
-    disk_faults.read_error = disk_faults.write_error = disk_faults.garbles = 0;
+    disk_faults.read_error = 0;
+    disk_faults.write_error = 0;
+    disk_faults.garbles = false;
     history_end(&history);
     scene_end(&scene);
     return checked_count;

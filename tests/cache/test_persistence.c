@@ -203,7 +203,7 @@ static void a_flipped_bit_or_two_swapped_blocks_are_an_error_once_and_then_a_mis
     for (uint64_t key = 2; key < 4; key++) {
         uint64_t last = offset_of(store, key) + BLOCK_BYTES - 1;
 
-        overwrite(last, &(char){store[last] ^ 1}, 1);
+        overwrite(last, &(char){(char)(store[last] ^ 1)}, 1);
     }
     free(store);
 
