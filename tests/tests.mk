@@ -6,11 +6,11 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 suites = $(foreach suite,$(1),$(filter $(BUILD)/tests/$(suite)/%,$(TESTS)))
 programs = $(patsubst %,$(BUILD)/tests/%,$(1))
 
-# These have one thread, so ThreadSanitizer would have nothing to find.
+# ThreadSanitizer would find nothing in these: they have one thread, or repeat others at full size.
 ifeq ($(SANITIZE),thread)
 TESTS := $(filter-out $(call suites,config format plan rank store) \
     $(call programs,layout/test_algorithms layout/test_exact layout/test_conflicts) \
-    $(call programs,$(addprefix command/test_,bench_pool exports picture schedule timelines)),$(TESTS))
+    $(call programs,$(addprefix command/test_,bench_pool exports models picture schedule timelines)),$(TESTS))
 endif
 
 TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
