@@ -1,5 +1,6 @@
 /* A short soak is clean, and one with a planted defect is not. */
 #include "command/process.h"
+#include "support/rig.h"
 
 #define soak_with(...) run_command((struct launch){.program = "tests/soak/soak"}, __VA_ARGS__)
 
@@ -19,12 +20,16 @@ static void planted_defects_are_caught(void **state)
     static const char *const plants[][2] = {
         {"1ms 2 heap-leak", "heap bytes grew"},
         {"1ms 3 descriptor-leak", "descriptors grew"},
-        {"1m 4 wrong-bytes", "wrong"},
-        {"1m 5 unexplained-error", "Operation not permitted"},
-        {"1m 6 hang", "it hangs"},
+        {"5m 4 wrong-bytes", "wrong"},
+        {"5m 5 unexplained-error", "Operation not permitted"},
+        {"5m 6 hang", "it hangs"},
     };
     static struct process processes[SPW_COUNT(plants)];
 
+    /* This proves the soak's own checks, and five sanitized soaks would take minutes to get there.
+     */
+    if (SANITIZED)
+        skip();
     for (size_t i = 0; i < SPW_COUNT(plants); i++)
         process_start(&processes[i], (struct launch){.program = "tests/soak/soak"}, plants[i][0]);
     for (size_t i = 0; i < SPW_COUNT(plants); i++)
