@@ -16,7 +16,7 @@ static const char introduction[] =
     "| Flag | `--host-size 8G` |\n"
     "| `spw_options_set()` | `\"host.size\", \"8G\"` |\n\n"
     "[Formats](formats.md) has the syntax of sizes and of the file. The command changes a few\n"
-    "defaults: see [Running](running.md).\n\n"
+    "defaults: see [Operating](operating.md#trying-a-model).\n\n"
     "| Key | Values | Default | Meaning |\n"
     "|---|---|---|---|";
 
