@@ -9,6 +9,7 @@
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
 # make test-torch      test the PyTorch adapter; TORCH_MODELS names more published models
 # make soak            mix programs, pools and faults for SOAK_TIME (10m); SOAK_SEED repeats a mix
+# make fuzz            run each reader under libFuzzer for FUZZ_TIME (600) seconds; fuzz-trace runs one
 # make lint            clang-format, clang-tidy, ruff and mypy
 # make bench           stream weights from disk, beside fio
 # make bench-swap      move blocks between the tiers, beside fio
@@ -100,6 +101,7 @@ $(BUILD)/spillway: $(TOOL_OBJECTS) $(BUILD)/libspillway.a
 	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) $(TOOL_LIBS) -o $@
 
 include tests/tests.mk
+include tests/fuzz/fuzz.mk
 include bench/bench.mk
 include contrib/python/python.mk
 include contrib/python/lmcache.mk
