@@ -1,9 +1,15 @@
 # make                 the library and the command, in build/
 # make setup           install the packages that are missing (Debian and Ubuntu)
 # make demo            run the built-in model across all three tiers
+# make install         install under PREFIX (/usr/local), or stage that in DESTDIR; see LIBDIR too
+# make uninstall       remove what that installed
+# make dist            an archive of the sources, in build/
+# make deb             Debian packages, in build/
 # make test            run the tests; SANITIZE=address,undefined or thread under a sanitizer
 # make test-confined   run them unprivileged with 64 KiB of memlock, then without io_uring and mbind
 # make test-vm         test hugepages, NUMA and NVMe in QEMU; VM_KERNEL names another Debian kernel
+# make test-install    install and pack this build, and use the results; CHECKS names only some
+# make test-release    build from a git URL by gcc, clang and pip, and for aarch64; it is slow
 # make test-python     install contrib/python with pip, and test it
 # make test-lmcache    test the connector under LMCache itself
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
@@ -30,7 +36,13 @@ BUILD ?= build$(if $(SANITIZE),/$(firstword $(subst $(comma), ,$(SANITIZE))))
 CUDA_HOME ?= $(firstword $(wildcard /usr/local/cuda /opt/cuda) /usr)
 CUDART := $(firstword $(wildcard $(addsuffix /libcudart_static.a,\
     $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib $(CUDA_HOME)/lib/*-linux-gnu)))
-CUDA ?= $(if $(CUDART),1,0)
+TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+CROSS := $(filter-out $(shell uname -m)-%,$(TARGET))
+CUDA ?= $(if $(CROSS),0,$(if $(CUDART),1,0))
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+
+VERSION := $(shell sed -n 's/^.define SPW_VERSION "\(.*\)"$$/\1/p' include/spillway.h)
+SONAME := libspillway.so.1
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
@@ -55,7 +67,7 @@ LIB_OBJECTS := $(call objects,src/*/*.c)
 TOOL_OBJECTS := $(call objects,tools/*.c tools/*/*.c)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CODE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CODE_FLAGS) $(CFLAGS) $(LDFLAGS)
-ARCHIVE = rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
+ARCHIVE = rm -f $@ && $(AR) rcsD $@ $(filter %.o,$^)
 
 .PHONY: all setup demo clean FORCE
 .SECONDARY:
@@ -85,23 +97,38 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 
 $(BUILD)/obj/tools/%.o: LOCAL_FLAGS := -Itools
 
-$(BUILD)/libspillway.a: $(LIB_OBJECTS)
+# For the command and the tests, which call more than the header declares.
+INTERNALS := $(BUILD)/libinternals.a
+$(INTERNALS): $(LIB_OBJECTS)
 	@$(ARCHIVE)
 
-$(BUILD)/libspillway.so.1: $(LIB_OBJECTS) src/libspillway.map
+# One object, in which only the header's functions stay global. Like the shared library, it has
+# a private CUDA runtime.
+$(BUILD)/obj/spillway.o: $(LIB_OBJECTS)
+	@echo "  LINK  $@"
+	@$(CC) $(CFLAGS) -r -nostdlib -Wl,--force-group-allocation $^ \
+	    $(filter %.a,$(CUDA_LIBS)) -o $@
+	@$(OBJCOPY) --localize-hidden --wildcard --keep-global-symbol='spw_*' $@
+
+$(BUILD)/libspillway.a: $(BUILD)/obj/spillway.o
+	@$(ARCHIVE)
+
+$(BUILD)/$(SONAME): $(LIB_OBJECTS) src/libspillway.map
 	@echo "  LINK  $@"
 	@$(LINK) -shared -Wl,-soname,$(@F),--version-script,src/libspillway.map \
 	    $(LIB_OBJECTS) $(CUDA_LIBS) $(LIBS) -o $@
 
-$(BUILD)/libspillway.so: $(BUILD)/libspillway.so.1
+$(BUILD)/libspillway.so: $(BUILD)/$(SONAME)
 	@ln -sf $(<F) $@
 
-$(BUILD)/spillway: $(TOOL_OBJECTS) $(BUILD)/libspillway.a
+$(BUILD)/spillway: $(TOOL_OBJECTS) $(INTERNALS)
 	@echo "  LINK  $@"
 	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) $(TOOL_LIBS) -o $@
 
+include packaging/packaging.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
+include tests/install/install.mk
 include bench/bench.mk
 include contrib/python/python.mk
 include contrib/python/lmcache.mk

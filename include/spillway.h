@@ -51,7 +51,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-#define SPW_VERSION "0.1.0"
+#define SPW_VERSION "1.0.0"
 
 /* A timeout that never passes. A timeout of 0 never waits. */
 #define SPW_FOREVER UINT64_MAX

@@ -15,7 +15,7 @@ endif
 
 TEST_FLAGS := -Itests -Itools -Wno-unused-parameter -Wno-missing-prototypes -Wno-conversion \
     -DBUILD_DIR='"$(BUILD)"'
-TEST_ARCHIVES := $(BUILD)/tests/libsupport.a $(BUILD)/tests/libtool.a $(BUILD)/libspillway.a
+TEST_ARCHIVES := $(BUILD)/tests/libsupport.a $(BUILD)/tests/libtool.a $(INTERNALS)
 
 $(BUILD)/obj/tests/%.o: LOCAL_FLAGS := $(TEST_FLAGS)
 
@@ -42,13 +42,13 @@ ifeq ($(CUDA),1)
 GPU_SUITE := $(patsubst %,$(BUILD)/tests/%-on-gpu,conformance lanes cuda_serving cuda_stopwatch \
     cuda_caching)
 $(GPU_SUITE): $(BUILD)/tests/%-on-gpu: $(BUILD)/obj/tests/device/test_%.o \
-    $(call objects,tests/device/device_rig.c tests/device/each_kind.c) $(BUILD)/libspillway.a
+    $(call objects,tests/device/device_rig.c tests/device/each_kind.c) $(INTERNALS)
 	@mkdir -p $(@D)
 	@echo "  LINK  $@"
 	@$(LINK) $^ $(CUDA_LIBS) $(LIBS) -lcmocka -o $@
 
 FAKE_COMMAND := $(BUILD)/tests/spillway-on-fake-cuda
-$(FAKE_COMMAND): $(TOOL_OBJECTS) $(BUILD)/libspillway.a $(BUILD)/tests/libsupport.a
+$(FAKE_COMMAND): $(TOOL_OBJECTS) $(INTERNALS) $(BUILD)/tests/libsupport.a
 	@echo "  LINK  $@"
 	@$(LINK) $(TOOL_OBJECTS) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 	    $(LIBS) $(TOOL_LIBS) -o $@

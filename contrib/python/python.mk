@@ -10,10 +10,10 @@ python-tools:
 	@tools/setup.sh python3-dev python3-venv
 
 # Lets the checkout's package run on this build, with PYTHONPATH=contrib/python.
-python: $(BUILD)/libspillway.so.1 $(PYTHON_PACKAGE)/_native.abi3.so
+python: $(BUILD)/$(SONAME) $(PYTHON_PACKAGE)/_native.abi3.so
 	@ln -sfr $< $(PYTHON_PACKAGE)/
 
-$(PYTHON_PACKAGE)/_native.abi3.so: $(PYTHON_NATIVE)
+$(PYTHON_PACKAGE)/_native.abi3.so: $(PYTHON_NATIVE) include/spillway.h
 	@echo "  LINK  $@"
 	@$(CC) -std=c11 $(WARNINGS) -Iinclude -isystem $(PYTHON_INCLUDE) -fPIC -fvisibility=hidden \
 	    $(CFLAGS) -shared $(filter %.c,$^) -o $@
@@ -26,7 +26,7 @@ $(PYTHON_ENV)/ready: | python-tools
 
 # Unoptimised, the library builds much sooner.
 test-python: $(PYTHON_ENV)/ready
-	CFLAGS=-O0 $(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check contrib/python/
+	CFLAGS=-O0 $(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check .
 	PYTHONPATH= $(PYTHON_ENV)/bin/pytest --quiet --ignore-glob='*/tests/*torch*' \
 	    --ignore-glob='*/tests/*lmcache*' contrib/python/tests
 

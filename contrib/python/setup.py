@@ -25,6 +25,7 @@ PACKAGES = {
     "numa.h": "libnuma-dev",
     "xxhash.h": "libxxhash-dev",
     "ini.h": "libinih-dev",
+    "jansson.h": "libjansson-dev",
 }
 
 

@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "spillway.h"
+
 /* The library logs under its locks and on I/O threads, where no Python code may run. */
 struct message {
     struct message *earlier;
@@ -75,6 +77,7 @@ PyMODINIT_FUNC PyInit__native(void)
 
     if (module && (add(module, "Keeper", PyType_FromSpec(&keeper_spec)) ||
                    add(module, "Memory", PyType_FromSpec(&memory_spec)) ||
+                   add(module, "VERSION", PyUnicode_FromString(SPW_VERSION)) ||
                    add(module, "QUEUE_MESSAGE", PyLong_FromVoidPtr((void *)queue_message))))
         Py_CLEAR(module);
     return module;

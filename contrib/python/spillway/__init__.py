@@ -4,7 +4,6 @@ import importlib
 import types
 
 from . import layout
-from ._abi import VERSION as __version__
 from ._cache import Cache, Lease
 from ._errors import (
     BusyError,
@@ -24,6 +23,7 @@ from ._errors import (
 from ._frame import Frame, Output
 from ._manager import Manager
 from ._memory import View
+from ._native import VERSION as __version__
 from ._operands import Operand, Operands, Tensor
 from ._options import Option
 from ._pool import Block, Pool

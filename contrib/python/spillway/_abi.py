@@ -12,7 +12,6 @@ from ctypes import c_void_p as ptr
 from pathlib import Path
 from typing import Any
 
-VERSION = "0.1.0"
 FOREVER = NO_OFFSET = ABSENT = 2**64 - 1
 BLOCK_BYTES = 65536
 READ, WRITE, RELEASE, UNMANAGED = 1, 2, 4, 8

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from typing_extensions import Self
 
 QUEUE_MESSAGE: int
+VERSION: str
 
 def take_messages() -> list[str]: ...
 def disown_keepers() -> None: ...

@@ -13,5 +13,5 @@ def test_missing_packages_are_named_and_nothing_is_left_behind(tmp_path, monkeyp
     command = [sys.executable, "setup.py", "bdist_wheel", "--dist-dir", tmp_path]
     result = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True)
     assert result.returncode != 0
-    assert "sudo apt-get install liburing-dev libinih-dev\n" in result.stderr
+    assert "sudo apt-get install liburing-dev libinih-dev libjansson-dev\n" in result.stderr
     assert set(FOLDER.iterdir()) == before
