@@ -13,14 +13,15 @@
 
 /* What a thread had selected before it entered the device. */
 struct spw_visit {
-    bool changed_device, changed_capture_mode;
-    int previous_device, previous_capture_mode;
+    bool changed_context, changed_capture_mode;
+    int previous_capture_mode;
+    void *previous_context;
 };
 
 /* The part that only a device with asynchronous streams has. */
 struct spw_driver {
     /* Every other call, but a backend's `describe`, comes between these. Leave even on failure. */
-    int (*enter)(int index, struct spw_visit *visit);
+    int (*enter)(int index, void *driver_context, struct spw_visit *visit);
     void (*leave)(const struct spw_visit *visit);
 
     int (*check_pinning)(int index);
@@ -54,6 +55,7 @@ struct spw_backend {
     int (*describe)(int index, struct spw_device_info *info);
 
     uint64_t alignment_bytes; /* of what `allocate` gives; at most SPW_SECTOR_BYTES */
+    uint64_t granule_bytes;   /* what it rounds large sizes up to */
     int (*allocate)(uint64_t size_bytes, void **memory);
     void (*release)(void *memory, uint64_t size_bytes);
 

@@ -8,7 +8,9 @@
 int spw_context_enter(const struct spw_device_context *context, struct spw_visit *visit)
 {
     *visit = (struct spw_visit){0};
-    return context->driver ? context->driver->enter(context->index, visit) : 0;
+    if (!context->driver)
+        return 0;
+    return context->driver->enter(context->index, context->driver_context, visit);
 }
 
 void spw_context_leave(const struct spw_device_context *context, const struct spw_visit *visit)

@@ -12,6 +12,7 @@ struct spw_device_context {
     const struct spw_backend *backend;
     const struct spw_driver *driver; /* the backend's, so possibly NULL */
     int index;
+    void *driver_context;
     int node; /* where its own threads run, or SPW_NO_NODE */
 
     pthread_mutex_t failure_lock;

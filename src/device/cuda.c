@@ -3,29 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cuda_runtime_api.h>
-
-#include "base/error.h"
+#include "base/numbers.h"
 #include "base/units.h"
-#include "device/backend.h"
+#include "device/cuda_calls.h"
+#include "device/cuda_context.h"
 #include "device/pci.h"
 #include "spillway.h"
-
-/* An error left in the thread's slot would be blamed on the caller's next launch. */
-static bool succeeded(cudaError_t error)
-{
-    if (error != cudaSuccess)
-        cudaGetLastError();
-    return error == cudaSuccess;
-}
-
-static int check(const char *function, cudaError_t error)
-{
-    if (succeeded(error))
-        return 0;
-    spw_set_error("%s: %s (CUDA error %d)", function, cudaGetErrorString(error), (int)error);
-    return error == cudaErrorMemoryAllocation ? -ENOMEM : -ENODEV;
-}
 
 static bool is_callers_mistake(cudaError_t error)
 {
@@ -41,38 +24,7 @@ static int check_on_stream(const char *function, cudaError_t error)
     return is_callers_mistake(error) ? -EINVAL : status;
 }
 
-#define CALL(function, ...) check(#function, function(__VA_ARGS__))
 #define CALL_ON_STREAM(function, ...) check_on_stream(#function, function(__VA_ARGS__))
-
-/* The device comes first, so that no other call can start a context on the wrong one. */
-static int enter(int index, struct spw_visit *visit)
-{
-    int status = CALL(cudaGetDevice, &visit->previous_device);
-
-    if (!status && visit->previous_device != index) {
-        status = CALL(cudaSetDevice, index);
-        visit->changed_device = !status;
-    }
-    if (status)
-        return status;
-
-    /* In any other mode, a graph capture may forbid this thread to wait or to allocate. */
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    status = CALL(cudaThreadExchangeStreamCaptureMode, &mode);
-    visit->changed_capture_mode = !status;
-    visit->previous_capture_mode = (int)mode;
-    return status;
-}
-
-static void leave(const struct spw_visit *visit)
-{
-    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)visit->previous_capture_mode;
-
-    if (visit->changed_capture_mode)
-        succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
-    if (visit->changed_device)
-        succeeded(cudaSetDevice(visit->previous_device));
-}
 
 bool spw_cuda_pci_id(int index, char id[static SPW_PCI_ID_BYTES])
 {
@@ -144,10 +96,12 @@ static int describe(int index, struct spw_device_info *info)
     if (index < 0 || index >= count)
         return spw_fail(-ENODEV, "there is no GPU %d: CUDA sees %d, numbered from 0", index, count);
 
-    int status = enter(index, &visit);
+    int status = spw_cuda_start_context(index, &info->driver_context);
+    if (!status)
+        status = spw_cuda_enter(index, info->driver_context, &visit);
     if (!status)
         status = read_properties(index, info);
-    leave(&visit);
+    spw_cuda_leave(&visit);
     return status ? spw_fail(-ENODEV, "GPU %d is unusable: %s", index, spw_last_error()) : 0;
 }
 
@@ -172,13 +126,39 @@ static void release(void *memory, uint64_t size_bytes)
     succeeded(cudaFree(memory));
 }
 
+/* Up to the roundest address within a range of at least two bytes. */
+static uint64_t bytes_to_roundest(uintptr_t start, uint64_t size_bytes)
+{
+    uint64_t last = start + size_bytes - 1;
+
+    return spw_round_down(last, UINT64_C(1) << (63 - __builtin_clzll(start ^ last))) - start;
+}
+
+/*
+ * The driver refuses a copy that crosses the edge of a pinned range, and the caller may have pinned
+ * its own memory in any pieces. A refusal queues nothing, so smaller parts can find those edges.
+ */
 static int copy(enum spw_direction direction, void *to, const void *from, uint64_t size_bytes,
                 void *stream)
 {
     enum cudaMemcpyKind kind =
         direction == SPW_TO_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+    uintptr_t host = (uintptr_t)(direction == SPW_TO_DEVICE ? from : to);
 
-    return CALL_ON_STREAM(cudaMemcpyAsync, to, from, size_bytes, kind, stream);
+    for (uint64_t offset = 0, part_bytes = size_bytes; offset < size_bytes;) {
+        cudaError_t error = cudaMemcpyAsync((char *)to + offset, (const char *)from + offset,
+                                            part_bytes, kind, stream);
+
+        if (succeeded(error)) {
+            offset += part_bytes;
+            part_bytes = size_bytes - offset;
+        } else if (error == cudaErrorInvalidValue && part_bytes > 1) {
+            part_bytes = bytes_to_roundest(host + offset, part_bytes);
+        } else {
+            return check_on_stream("cudaMemcpyAsync", error);
+        }
+    }
+    return 0;
 }
 
 static int copy_within(void *to, const void *from, uint64_t size_bytes, void *stream)
@@ -315,8 +295,8 @@ static int time_between(void *earlier, void *later, uint64_t *time_ns)
 }
 
 static const struct spw_driver driver = {
-    .enter = enter,
-    .leave = leave,
+    .enter = spw_cuda_enter,
+    .leave = spw_cuda_leave,
     .check_pinning = check_pinning,
     .pin = pin,
     .unpin = unpin,
@@ -340,6 +320,7 @@ static const struct spw_driver driver = {
 const struct spw_backend spw_cuda_backend = {
     .describe = describe,
     .alignment_bytes = 256,
+    .granule_bytes = 2 * SPW_MIB,
     .allocate = allocate,
     .release = release,
     .copy = copy,

@@ -71,6 +71,7 @@ int spw_device_open(enum spw_device_kind kind, int index, struct spw_device **de
     opened->context.backend = backend;
     opened->context.driver = backend->driver;
     opened->context.index = index;
+    opened->context.driver_context = info.driver_context;
     opened->context.node = info.numa_node;
     pthread_mutex_init(&opened->context.failure_lock, NULL);
     pthread_mutex_init(&opened->allocations_lock, NULL);
@@ -124,20 +125,35 @@ int spw_device_status(struct spw_device *device)
     return spw_context_status(&device->context);
 }
 
+/* Padding a whole number of granules would take one more, and those come aligned in practice. */
+static int allocate_aligned(const struct spw_backend *backend, struct allocation *allocation)
+{
+    uint64_t padding_bytes = SPW_SECTOR_BYTES - backend->alignment_bytes;
+
+    if (allocation->size_bytes % backend->granule_bytes == 0) {
+        int status = backend->allocate(allocation->size_bytes, &allocation->memory);
+
+        if (status || allocation->memory == aligned_start(allocation))
+            return status;
+        backend->release(allocation->memory, allocation->size_bytes);
+    }
+    allocation->size_bytes += spw_min(padding_bytes, UINT64_MAX - allocation->size_bytes);
+    return backend->allocate(allocation->size_bytes, &allocation->memory);
+}
+
 static int allocate_on_device(struct spw_device *device, struct allocation *allocation)
 {
     struct spw_visit visit;
     int status = spw_context_enter(&device->context, &visit);
 
     if (!status)
-        status = device->context.backend->allocate(allocation->size_bytes, &allocation->memory);
+        status = allocate_aligned(device->context.backend, allocation);
     spw_context_leave(&device->context, &visit);
     return status;
 }
 
 int spw_device_allocate(struct spw_device *device, uint64_t size_bytes, void **memory)
 {
-    uint64_t padding_bytes = SPW_SECTOR_BYTES - device->context.backend->alignment_bytes;
     int status = spw_device_status(device);
 
     *memory = NULL;
@@ -147,7 +163,7 @@ int spw_device_allocate(struct spw_device *device, uint64_t size_bytes, void **m
     struct allocation *allocation = spw_allocate(1, sizeof *allocation);
     if (!allocation)
         return -ENOMEM;
-    allocation->size_bytes = size_bytes + spw_min(padding_bytes, UINT64_MAX - size_bytes);
+    allocation->size_bytes = size_bytes;
     status = allocate_on_device(device, allocation);
     if (status) {
         free(allocation);

@@ -21,8 +21,9 @@ struct spw_device;
 struct spw_device_info {
     enum spw_device_kind kind;
     char name[256];
-    int numa_node;       /* the nearest host node, or -1 */
-    uint64_t free_bytes; /* at open; 0 unless the kind is cuda */
+    int numa_node;        /* the nearest host node, or -1 */
+    uint64_t free_bytes;  /* at open; 0 unless the kind is cuda */
+    void *driver_context; /* the CUcontext, for that kind */
 };
 
 /* `kind` is not auto. Fails with -ENODEV, and the reason, where CUDA is unusable. */

@@ -109,6 +109,7 @@ static int describe(int index, struct spw_device_info *info)
 const struct spw_backend spw_emulated_backend = {
     .describe = describe,
     .alignment_bytes = SPW_SECTOR_BYTES,
+    .granule_bytes = SPW_SECTOR_BYTES,
     .allocate = allocate,
     .release = release,
     .copy = copy,
@@ -117,6 +118,7 @@ const struct spw_backend spw_emulated_backend = {
 const struct spw_backend spw_none_backend = {
     .describe = describe,
     .alignment_bytes = SPW_SECTOR_BYTES,
+    .granule_bytes = SPW_SECTOR_BYTES,
     .allocate = refuse_to_allocate,
     .copy = copy,
 };

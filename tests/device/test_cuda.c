@@ -81,6 +81,26 @@ static void a_missing_gpu_is_explained(void **state)
                  "no GPU 2: CUDA sees 2");
 }
 
+static void a_forked_process_is_told_what_to_do(void **state)
+{
+    fake_cuda_reset(NULL);
+    fake_cuda_fail("cuDevicePrimaryCtxRetain", 1, cudaErrorInitializationError, false);
+    assert_fails(spw_device_open(SPW_DEVICE_CUDA, 0, &rig.device), -ENODEV, "spawn it instead");
+}
+
+static void a_thread_without_a_context_starts_none_on_another_gpu(void **state)
+{
+    int current_device;
+
+    assert_ok(open_on((struct fake_cuda_machine){.device_count = 2}, 1));
+    assert_round_trip(rig.arena, SPW_KIB);
+    close_without_leaks(state);
+    assert_true(fake_cuda_has_context(1));
+    assert_false(fake_cuda_has_context(0));
+    assert_ok(cudaGetDevice(&current_device));
+    assert_int_equal(current_device, 0);
+}
+
 static void the_node_comes_from_the_driver_or_else_from_sysfs(void **state)
 {
 #if CUDART_VERSION >= 12020
@@ -104,6 +124,24 @@ static void a_full_gpu_gives_the_numbers_and_clears_the_error(void **state)
     assert_contains(spw_last_error(), "2.98 GiB of 3 GiB free");
     assert_ok(cudaGetLastError());
     assert_ok(spw_device_allocate(rig.device, 2 * SPW_GIB, &memory)); /* closing frees it */
+}
+
+static void whole_granules_fill_the_gpu_exactly(void **state)
+{
+    void *memory;
+
+    assert_ok(open_on((struct fake_cuda_machine){.memory_bytes = 2 * DEVICE_RIG_BYTES}, 0));
+    for (uint64_t i = 0; i < DEVICE_RIG_BYTES / (2 * SPW_MIB); i++)
+        assert_ok(spw_device_allocate(rig.device, 2 * SPW_MIB, &memory));
+    assert_int_equal(fake_cuda_calls("cudaFree"), 0);
+}
+
+static void memory_is_aligned_even_if_the_driver_does_its_least(void **state)
+{
+    assert_ok(open_on((struct fake_cuda_machine){.aligns_least = true}, 0));
+    assert_int_equal((uintptr_t)rig.memory % SPW_SECTOR_BYTES, 0);
+    assert_non_null(fake_cuda_view(rig.memory + DEVICE_RIG_BYTES - 1));
+    assert_int_equal(fake_cuda_counts().allocations, 1);
 }
 
 static void the_arena_is_one_piece_where_it_can_be(void **state)
@@ -138,6 +176,20 @@ static void a_copy_may_reach_past_both_ends_of_the_arena(void **state)
         spw_device_register(rig.device, host + SPW_MIB, SPW_MIB, &rig.fallbacks, &rig.piece_count));
     assert_round_trip(host, sizeof host);
     assert_int_equal(fake_cuda_counts().pageable_copies, 2 * 2);
+}
+
+static void a_copy_may_cross_the_edges_of_what_the_caller_has_pinned(void **state)
+{
+    static _Alignas(SPW_SECTOR_BYTES) char host[SPW_MIB];
+    const uint64_t edges[] = {77, 3 * SPW_SECTOR_BYTES, 100 * SPW_SECTOR_BYTES + 1};
+
+    assert_ok(open_on((struct fake_cuda_machine){0}, 0));
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(cudaHostRegister(host + edges[i], edges[i + 1] - edges[i], 0));
+    assert_round_trip(host + 1, sizeof host - 2);
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(cudaHostUnregister(host + edges[i]));
+    assert_in_range(fake_cuda_calls("cudaMemcpyAsync"), 2 * 4, 500);
 }
 
 static void a_refused_piece_rolls_the_others_back(void **state)
@@ -360,11 +412,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_missing_driver_is_explained),
         TEST(a_missing_gpu_is_explained),
+        TEST(a_forked_process_is_told_what_to_do),
+        TEST(a_thread_without_a_context_starts_none_on_another_gpu),
         TEST(the_node_comes_from_the_driver_or_else_from_sysfs),
         TEST(a_full_gpu_gives_the_numbers_and_clears_the_error),
+        TEST(whole_granules_fill_the_gpu_exactly),
+        TEST(memory_is_aligned_even_if_the_driver_does_its_least),
         TEST(the_arena_is_one_piece_where_it_can_be),
         TEST(a_capped_driver_gets_pieces_that_no_copy_crosses),
         TEST(a_copy_may_reach_past_both_ends_of_the_arena),
+        TEST(a_copy_may_cross_the_edges_of_what_the_caller_has_pinned),
         TEST(a_refused_piece_rolls_the_others_back),
         TEST(strict_mode_refuses_pageable_copies),
         TEST(a_finished_ticket_costs_no_call),

@@ -59,7 +59,7 @@ static void count_call(const char *function)
     tally->call_count++;
 }
 
-cudaError_t fake_begin(const char *function)
+cudaError_t fake_begin_without_context(const char *function)
 {
     pthread_mutex_lock(&fake.lock);
     if (!fake.machine.device_count)
@@ -74,6 +74,14 @@ cudaError_t fake_begin(const char *function)
         fake.fatal_error = injection.error;
     }
     return fake.fatal_error;
+}
+
+cudaError_t fake_begin(const char *function)
+{
+    cudaError_t error = fake_begin_without_context(function);
+
+    fake_need_context();
+    return error;
 }
 
 cudaError_t fake_end(cudaError_t error)
@@ -133,7 +141,7 @@ void fake_cuda_reset(const struct fake_cuda_machine *machine)
     memset(tallies, 0, sizeof tallies);
     injection = (struct injection){0};
     fake.fatal_error = last_error = cudaSuccess;
-    fake_current_device = 0;
+    fake_forget_contexts();
     fake_thread_mode = cudaStreamCaptureModeGlobal;
     fake.counts.injected_failures = fake.counts.pageable_copies = 0;
     fake.counts.spinning_waits = fake.counts.unrecorded_waits = 0;

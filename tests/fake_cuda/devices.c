@@ -1,13 +1,11 @@
-/* Finding, selecting and describing devices. */
+/* Finding and describing devices. */
 #include <stdio.h>
 
 #include "fake_cuda/internal.h"
 
-_Thread_local int fake_current_device;
-
-static cudaError_t begin_on(const char *function, int device)
+cudaError_t fake_begin_on_device(const char *function, int device)
 {
-    cudaError_t error = fake_begin(function);
+    cudaError_t error = fake_begin_without_context(function);
 
     if (!error && (device < 0 || device >= fake.machine.device_count))
         return cudaErrorInvalidDevice;
@@ -16,34 +14,16 @@ static cudaError_t begin_on(const char *function, int device)
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    cudaError_t error = fake_begin(__func__);
+    cudaError_t error = fake_begin_without_context(__func__);
 
     if (!error)
         *count = fake.machine.device_count;
     return fake_end(error);
 }
 
-cudaError_t cudaGetDevice(int *device)
-{
-    cudaError_t error = fake_begin(__func__);
-
-    if (!error)
-        *device = fake_current_device;
-    return fake_end(error);
-}
-
-cudaError_t cudaSetDevice(int device)
-{
-    cudaError_t error = begin_on(__func__, device);
-
-    if (!error)
-        fake_current_device = device;
-    return fake_end(error);
-}
-
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
-    cudaError_t error = begin_on(__func__, device);
+    cudaError_t error = fake_begin_on_device(__func__, device);
 
     if (!error)
         *prop = (struct cudaDeviceProp){.name = "Fake GPU",
@@ -69,14 +49,14 @@ static cudaError_t read_attribute(enum cudaDeviceAttr attribute, int device, int
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
 {
-    cudaError_t error = begin_on(__func__, device);
+    cudaError_t error = fake_begin_on_device(__func__, device);
 
     return fake_end(error ? error : read_attribute(attr, device, value));
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
-    cudaError_t error = begin_on(__func__, device);
+    cudaError_t error = fake_begin_on_device(__func__, device);
 
     if (!error && snprintf(pciBusId, len, "%s", fake.machine.pci_bus_id) >= len)
         error = cudaErrorInvalidValue;

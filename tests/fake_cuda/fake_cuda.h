@@ -20,6 +20,7 @@ struct fake_cuda_machine {
     bool no_driver;
     int device_count;
     uint64_t memory_bytes; /* of each device */
+    bool aligns_least;     /* even whole granules of 2 MiB get only what cudaMalloc() promises */
 
     int numa_node;          /* -1 if the driver does not know it */
     bool has_node_for_each; /* counting up from that */
@@ -34,8 +35,8 @@ struct fake_cuda_machine {
 };
 
 /*
- * Becomes this machine, or the default for NULL, and puts the calling thread back on device 0.
- * Forgets calls and failures, but not leaks.
+ * Becomes this machine, or the default for NULL, and leaves the calling thread without a context.
+ * Forgets contexts, calls and failures, but not leaks.
  */
 void fake_cuda_reset(const struct fake_cuda_machine *machine);
 
@@ -65,6 +66,9 @@ struct fake_cuda_counts {
 };
 
 struct fake_cuda_counts fake_cuda_counts(void);
+
+/* Whether any call has started a context on the device, which takes memory there. */
+bool fake_cuda_has_context(int device);
 
 /* How many things of any kind exist now. */
 uint64_t fake_cuda_leaks(void);

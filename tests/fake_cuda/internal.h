@@ -22,7 +22,16 @@ extern _Thread_local int fake_current_device;
 extern _Thread_local enum cudaStreamCaptureMode fake_thread_mode;
 
 /* Locks, counts the call, and gives the error that it has to fail with, if any. */
+cudaError_t fake_begin_without_context(const char *function);
+
+/* The same, and it gives the thread a context if that has none, as most calls do. */
 cudaError_t fake_begin(const char *function);
+
+/* As the first, and it checks the device's number. */
+cudaError_t fake_begin_on_device(const char *function, int device);
+
+void fake_need_context(void);
+void fake_forget_contexts(void);
 
 /* Unlocks, and leaves a failure in the thread's last error. */
 cudaError_t fake_end(cudaError_t error);

@@ -4,8 +4,8 @@
 #include "base/numbers.h"
 #include "fake_cuda/internal.h"
 
-/* cudaMalloc() promises this alignment, so it gives no better. */
-enum { DEVICE_ALIGNMENT_BYTES = 256, MAX_REGIONS = 4096 };
+/* cudaMalloc() promises this alignment, so it gives no better, except to whole granules. */
+enum { DEVICE_ALIGNMENT_BYTES = 256, GRANULE_BYTES = 2 << 20, MAX_REGIONS = 4096 };
 
 enum origin { DEVICE_ALLOCATION, HOST_ALLOCATION, REGISTRATION };
 
@@ -15,6 +15,7 @@ static struct region {
     char *start; /* for device memory, in a mapping that allows no access */
     char *view;
     size_t size_bytes;
+    size_t lead_bytes; /* of each mapping, before the region */
 } regions[MAX_REGIONS];
 
 static size_t region_count;
@@ -69,26 +70,27 @@ static uint64_t free_device_bytes(void)
     return spw_excess(fake.machine.memory_bytes, used_bytes(DEVICE_ALLOCATION));
 }
 
-/* Gives an address DEVICE_ALIGNMENT_BYTES past the start of a page, or NULL. */
-static char *map(size_t size_bytes, int protection)
+/* NULL on failure. */
+static char *map(const struct region *region, int protection)
 {
-    char *mapping = mmap(NULL, DEVICE_ALIGNMENT_BYTES + size_bytes, protection,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    size_t mapped_bytes = region->lead_bytes + region->size_bytes;
+    char *mapping =
+        mmap(NULL, mapped_bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (mapping == MAP_FAILED)
         return NULL;
-    madvise(mapping, DEVICE_ALIGNMENT_BYTES + size_bytes, MADV_HUGEPAGE);
-    return mapping + DEVICE_ALIGNMENT_BYTES;
+    madvise(mapping, mapped_bytes, MADV_HUGEPAGE);
+    return mapping + region->lead_bytes;
 }
 
 static void unmap(const struct region *region)
 {
-    size_t mapped_bytes = DEVICE_ALIGNMENT_BYTES + region->size_bytes;
+    size_t mapped_bytes = region->lead_bytes + region->size_bytes;
 
     if (region->view)
-        munmap(region->view - DEVICE_ALIGNMENT_BYTES, mapped_bytes);
+        munmap(region->view - region->lead_bytes, mapped_bytes);
     if (region->start && region->start != region->view)
-        munmap(region->start - DEVICE_ALIGNMENT_BYTES, mapped_bytes);
+        munmap(region->start - region->lead_bytes, mapped_bytes);
 }
 
 static cudaError_t allocate(enum origin origin, size_t size_bytes, void **memory)
@@ -103,8 +105,10 @@ static cudaError_t allocate(enum origin origin, size_t size_bytes, void **memory
         return cudaErrorMemoryAllocation;
 
     struct region region = {origin, fake_current_device, .size_bytes = size_bytes};
-    region.view = map(size_bytes, PROT_READ | PROT_WRITE);
-    region.start = on_device ? map(size_bytes, PROT_NONE) : region.view;
+    if (size_bytes % GRANULE_BYTES || fake.machine.aligns_least)
+        region.lead_bytes = DEVICE_ALIGNMENT_BYTES;
+    region.view = map(&region, PROT_READ | PROT_WRITE);
+    region.start = on_device ? map(&region, PROT_NONE) : region.view;
     if (!region.view || !region.start) {
         unmap(&region);
         return cudaErrorMemoryAllocation;

@@ -69,12 +69,12 @@ static void nor_is_a_recorded_one_once_it_has_its_plan(void **state)
     for (int i = 0; i < 3; i++) {
         player_begin(&player);
         before =
-            fake_cuda_calls("cudaGetDevice"); /* which every call of the library's starts with */
+            fake_cuda_calls("cuCtxGetCurrent"); /* which every call of the library's starts with */
         assert_ok(player_step(&player, step));
         player_end(&player);
         assert_ok(spw_program_await_plan(player.program, PATIENCE_NS));
     }
-    assert_int_equal(fake_cuda_calls("cudaGetDevice"), before);
+    assert_int_equal(fake_cuda_calls("cuCtxGetCurrent"), before);
     player_close(&player);
 }
 
