@@ -44,13 +44,13 @@ static void *open_frame(const void *subject, unsigned thread)
     for (size_t i = 0; i < OPERANDS; i++)
         operands[i] = (struct spw_operand){.struct_size = sizeof *operands,
                                            .size_bytes = model->size_bytes,
-                                           .kind = SPW_TEMP,
-                                           .access = SPW_WRITE | SPW_RELEASE};
+                                           .kind = SPW_TENSOR_TEMP,
+                                           .access = SPW_ACCESS_WRITE | SPW_ACCESS_RELEASE};
     if (model->shape == CHAIN) {
-        operands[0].kind = SPW_CONST;
-        operands[0].access = SPW_READ;
+        operands[0].kind = SPW_TENSOR_CONST;
+        operands[0].access = SPW_ACCESS_READ;
         operands[0].contents = model->weight_contents;
-        operands[2].access = SPW_WRITE;
+        operands[2].access = SPW_ACCESS_WRITE;
     }
     return worker;
 }
@@ -85,7 +85,8 @@ static inline void run_step(struct worker *worker, size_t step, enum way way)
             operands[i].tensor = model->handles[step][i];
     }
     /* A chain's first step has no temp to read, so it writes that one too. */
-    operands[1].access = SPW_RELEASE | (model->shape == CHAIN && step ? SPW_READ : SPW_WRITE);
+    operands[1].access =
+        SPW_ACCESS_RELEASE | (model->shape == CHAIN && step ? SPW_ACCESS_READ : SPW_ACCESS_WRITE);
     require(spw_step_use(worker->frame, operands, OPERANDS, SPW_FOREVER));
     require(spw_step_end(worker->frame));
 }
@@ -183,7 +184,8 @@ static void declare_step(struct model *model, size_t step)
 
     for (size_t i = 0; i < OPERANDS; i++) {
         struct spw_tensor_info tensor = {sizeof tensor, model->keys[step][i], model->size_bytes,
-                                         .kind = i < read_count ? SPW_CONST : SPW_TEMP};
+                                         .kind =
+                                             i < read_count ? SPW_TENSOR_CONST : SPW_TENSOR_TEMP};
 
         if (i == 1 && read_count == 2)
             handles[i] = model->declared_handles[step - 1][2];

@@ -78,7 +78,7 @@ def g10_rows(bench: Bench, data: Path, checker: Path) -> Rows:
             str(target),
             f"{score:.4f}" + (" (missed)" if score < target else ""),
             f"{report['efficiency']:.4f}",
-            f"{report['upper_bound']:.4f}",
+            f"{report['bound_efficiency']:.4f}",
             f"{report['planning_s']:.1f}",
         ]
     if scores.keys() >= set(HEADLINE):
@@ -153,7 +153,7 @@ def scaling_rows(bench: Bench, kind: str) -> Rows:
             f"{planning_s:.3f}",
             f"{planning_s / earlier_s:.1f}" if earlier_s else "",
             f"{reports[0]['efficiency']:.3f}",
-            f"{reports[0]['upper_bound']:.3f}",
+            f"{reports[0]['bound_efficiency']:.3f}",
         ]
         earlier_s = planning_s
 

@@ -12,7 +12,7 @@
  *     spw_frame_end(frame, timeout_ns);
  *
  * Where sizes are not known ahead, let a program learn them: see spw_program_learn(), or
- * spw_program_record() if it must swap. Buffers that follow no plan come from a pool, and blocks
+ * spw_program_record() if it must swap. Memory that follows no plan comes from a pool, and bytes
  * that may be wanted again go into a cache.
  *
  * Errors. A call that returns int gives 0 or a negative errno, and spw_last_error() explains it.
@@ -37,7 +37,12 @@
  * destroying wait for I/O that has started, however long. spw_manager_drain() tells when they will
  * not. Opening and planning take no timeout either, and wait for a drive that they use.
  *
- * Structs start with their own size and only grow at the end. Zero means the default.
+ * Structs. Set `struct_size` to the sizeof of each struct that has it, also of one that a call
+ * fills in. Those only grow at the end, and the others never change. Zero means the default. A
+ * flag or value that the library does not know gives -EINVAL, and so does such a field unless it
+ * is zero. Where a call fills one in, it gives zero.
+ *
+ * Lists. An `index` counts from 0. Describing or naming one past the last gives -ENOENT.
  */
 #ifndef SPILLWAY_H
 #define SPILLWAY_H
@@ -51,13 +56,14 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+/* This header's release; spw_version() gives the library's. */
 #define SPW_VERSION "1.0.0"
 
 /* A timeout that never passes. A timeout of 0 never waits. */
 #define SPW_FOREVER UINT64_MAX
 
 /* Tensors are loaded, written and read in multiples of this, except at their end. */
-#define SPW_BLOCK_BYTES 65536
+#define SPW_IO_UNIT_BYTES 65536
 
 typedef struct spw_options spw_options;
 typedef struct spw_manager spw_manager;
@@ -72,6 +78,8 @@ typedef struct spw_stats spw_stats;
 
 /* Names a tensor of one program. Never 0. Any other program refuses it. */
 typedef uint64_t spw_tensor;
+
+const char *spw_version(void);
 
 /* Why this thread's latest failed call failed. Valid until its next call. */
 const char *spw_last_error(void);
@@ -93,9 +101,16 @@ int spw_options_read_environment(spw_options *options);
 /* The key's value as it was set, or else its default. Valid until the set changes. */
 int spw_options_get(const spw_options *options, const char *key, const char **value);
 
-/* Describes option number `index` with static strings. Gives -ENOENT past the last one. */
-int spw_options_describe(size_t index, const char **key, const char **values,
-                         const char **default_value, const char **help);
+/* The strings are static. */
+struct spw_option_info {
+    uint64_t struct_size;
+    const char *key;
+    const char *values;        /* as for a usage line, such as "SIZE" or "auto|lru" */
+    const char *default_value; /* empty if there is none */
+    const char *help;
+};
+
+int spw_options_describe(size_t index, struct spw_option_info *info);
 
 /*
  * Has a manager opened with these options report each fallback, with its cause and remedy, and
@@ -126,7 +141,7 @@ void spw_manager_close(spw_manager *manager);
  */
 int spw_manager_drain(spw_manager *manager, uint64_t timeout_ns);
 
-/* ---- Pools serve buffers of unknown lifetime. They are thread-safe, except for closing. ---- */
+/* ---- Pools serve blocks of unknown lifetime. They are thread-safe, except for closing. ---- */
 
 /* Opens one on the device or the host. The "pool." keys come from `options`, or the manager's. */
 int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *options,
@@ -135,7 +150,7 @@ int spw_pool_open(spw_manager *manager, enum spw_tier tier, const spw_options *o
 /* Always closes it. Gives -EBUSY, with a leak report as the message, if blocks were not freed. */
 int spw_pool_close(spw_pool *pool);
 
-struct spw_block_request {
+struct spw_allocation {
     uint64_t struct_size;
     uint64_t alignment_bytes; /* any power of two; never less than 256 is given */
     uint64_t timeout_ns;      /* how long to wait for a free, first come first served */
@@ -148,18 +163,18 @@ struct spw_block_request {
 };
 
 /*
- * `request` may be NULL. A size of 0 gives NULL, and so does a failure: -E2BIG at once if the
+ * `allocation` may be NULL. A size of 0 gives NULL, and so does a failure: -E2BIG at once if the
  * pool could never hold the block, -ETIMEDOUT if it stayed full, and -ENOMEM if the GPU did.
  */
-int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_block_request *request,
+int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_allocation *allocation,
                       void **block);
 
 /* Any thread may free a block. NULL does nothing; a double or foreign free gives -EINVAL. */
 int spw_pool_free(spw_pool *pool, void *block);
 
 /*
- * Frees a block that work queued on `stream` may still use. Until that is done, only requests for
- * the same stream can get it. After a failure the block is still the caller's.
+ * Frees a block that work queued on `stream` may still use. Until that is done, only allocations
+ * on the same stream can get it. After a failure the block is still the caller's.
  */
 int spw_pool_free_after(spw_pool *pool, void *block, void *stream);
 
@@ -189,11 +204,11 @@ int spw_pool_trim(spw_pool *pool);
 /* ---- Programs. One thread declares and plans; after that a program is thread-safe. ---- */
 
 enum spw_tensor_kind {
-    SPW_TEMP = 0,   /* born at its first write, dead after its last use */
-    SPW_INPUT = 1,  /* comes from the caller's memory, anew for each iteration */
-    SPW_OUTPUT = 2, /* like a temp, but can be read once the iteration has ended */
-    SPW_CONST = 3,  /* weights: loaded once, never written, shared by all frames */
-    SPW_STATE = 4   /* written, and kept from one iteration to the next; each frame has its own */
+    SPW_TENSOR_TEMP = 0,   /* born at its first write, dead after its last use */
+    SPW_TENSOR_INPUT = 1,  /* comes from the caller's memory, anew for each iteration */
+    SPW_TENSOR_OUTPUT = 2, /* like a temp, but can be read once the iteration has ended */
+    SPW_TENSOR_CONST = 3,  /* weights: loaded once, never written, shared by all frames */
+    SPW_TENSOR_STATE = 4   /* written, and kept between iterations; each frame has its own */
 };
 
 struct spw_tensor_info {
@@ -238,21 +253,20 @@ int spw_program_add_tensor(spw_program *program, const struct spw_tensor_info *i
 int spw_program_add_step(spw_program *program, const struct spw_step_info *info);
 
 /*
- * Describe tensor or step number `index`, or give -ENOENT past the last one. Set `struct_size`
- * first. The pointers in `info` are valid until the program is added to or destroyed. These and
- * the next are not for a program that learns or records: save that as a trace, and read it back.
+ * The pointers in `info` are valid until the program is added to or destroyed. These two and the
+ * next are not for a program that learns or records: save that as a trace, and read it back.
  */
-int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
-                           spw_tensor *tensor);
-int spw_program_get_step(const spw_program *program, size_t index, struct spw_step_info *info);
+int spw_program_describe_tensor(const spw_program *program, size_t index,
+                                struct spw_tensor_info *info, spw_tensor *tensor);
+int spw_program_describe_step(const spw_program *program, size_t index, struct spw_step_info *info);
 
-/* The number that spw_program_get_tensor() knows `tensor` by. */
+/* The index that spw_program_describe_tensor() knows `tensor` by. */
 int spw_program_tensor_index(const spw_program *program, spw_tensor tensor, size_t *index);
 
 enum spw_residence {
-    SPW_RESIDE_AUTO = 0,      /* as the planner sees fit */
-    SPW_RESIDE_ALWAYS = 1,    /* where steps compute, at one address, for as long as it lives */
-    SPW_RESIDE_WHILE_USED = 2 /* it leaves whenever the next step does not use it */
+    SPW_RESIDENCE_AUTO = 0,      /* as the planner sees fit */
+    SPW_RESIDENCE_ALWAYS = 1,    /* where steps compute, at one address, for as long as it lives */
+    SPW_RESIDENCE_WHILE_USED = 2 /* it leaves whenever the next step does not use it */
 };
 
 /*
@@ -342,11 +356,10 @@ struct spw_weight_info {
     uint64_t file_offset_bytes;
 };
 
-/*
- * Describes number `index`, in the order of the files and their bytes, or gives -ENOENT past the
- * last one. Set `struct_size` first.
- */
-int spw_weights_get(const spw_weights *weights, size_t index, struct spw_weight_info *info);
+/* They are listed in the order of the files and their bytes. */
+int spw_weights_describe(const spw_weights *weights, size_t index, struct spw_weight_info *info);
+
+/* Gives -ENOENT for an unknown name. */
 int spw_weights_find(const spw_weights *weights, const char *name, size_t *index);
 
 /* Copies part of one to host memory, past the page cache. It blocks. */
@@ -416,10 +429,10 @@ int spw_frame_begin(spw_frame *frame);
 int spw_step_begin(spw_frame *frame, uint64_t timeout_ns);
 
 enum spw_access {
-    SPW_READ = 1,
-    SPW_WRITE = 2,    /* without SPW_READ, it replaces the tensor whole */
-    SPW_RELEASE = 4,  /* as spw_tensor_release(), once the step has ended */
-    SPW_UNMANAGED = 8 /* at a temp's or input's birth: never plan it, and take it from the pool */
+    SPW_ACCESS_READ = 1,
+    SPW_ACCESS_WRITE = 2,    /* without SPW_ACCESS_READ, it replaces the tensor whole */
+    SPW_ACCESS_RELEASE = 4,  /* as spw_tensor_release(), once the step has ended */
+    SPW_ACCESS_UNMANAGED = 8 /* at a temp's or input's birth: take it from the pool, unplanned */
 };
 
 /*
@@ -500,7 +513,7 @@ struct spw_output_info {
  */
 int spw_output_hold(spw_frame *frame, spw_tensor tensor, uint64_t timeout_ns, spw_output **output);
 
-/* Set `info->struct_size` first. It holds until the output is released. */
+/* What `info` says holds until the output is released. */
 int spw_output_describe(const spw_output *output, struct spw_output_info *info);
 
 /* Like spw_frame_read(). It waits for the work that wrote the output. */
@@ -510,8 +523,7 @@ int spw_output_read(spw_output *output, uint64_t offset_bytes, void *data, uint6
 /* On a CUDA device, work that is queued on `stream` may still use it. Elsewhere give NULL. */
 void spw_output_release(spw_output *output, void *stream);
 
-/* ---- Caches keep blocks under keys, in all tiers. They are thread-safe, except for closing. ----
- */
+/* ---- Caches keep blocks under keys. They are thread-safe, except for closing. ---- */
 
 #define SPW_MAX_KEY_BYTES 512
 #define SPW_MAX_BATCH_KEYS 1048576
@@ -563,8 +575,8 @@ struct spw_buffer {
 };
 
 enum spw_batch_flag {
-    SPW_CHAIN = 1,    /* each block is useless without the one before it */
-    SPW_ON_DEVICE = 2 /* the buffers are device memory; or a prefetch goes that far */
+    SPW_BATCH_CHAIN = 1,    /* each block is useless without the one before it */
+    SPW_BATCH_ON_DEVICE = 2 /* the buffers are device memory; or a prefetch goes that far */
 };
 
 enum spw_hint {
@@ -584,8 +596,8 @@ struct spw_batch {
     uint32_t hint;                    /* enum spw_hint */
     struct spw_key after;             /* the block that a chain goes on from, if any */
     /*
-     * A cudaStream_t, whose work until now ends before any buffer is touched. With SPW_ON_DEVICE,
-     * NULL is the default stream.
+     * A cudaStream_t, whose work until now ends before any buffer is touched. With
+     * SPW_BATCH_ON_DEVICE, NULL is the default stream.
      */
     void *stream;
 };
@@ -623,21 +635,19 @@ int spw_cache_cancel(spw_cache *cache, spw_request request);
 /* Names, once, a request that has ended and is not forgotten. Gives -ETIMEDOUT. */
 int spw_cache_next(spw_cache *cache, uint64_t timeout_ns, spw_request *request);
 
-/* The cache's own descriptor, only to poll: it is readable while spw_cache_next() would not wait.
- */
+/* The cache's descriptor, only to poll: it is readable while spw_cache_next() would not wait. */
 int spw_cache_descriptor(spw_cache *cache, int *fd);
 
 /*
  * The next four never wait for I/O. The first gives each block's size, or SPW_ABSENT, and the
  * second how many keys are present before the first that is not. Neither counts as a use.
  */
-int spw_cache_exists(spw_cache *cache, const struct spw_key *keys, size_t count,
-                     uint64_t *sizes_bytes);
+int spw_cache_sizes(spw_cache *cache, const struct spw_key *keys, size_t count,
+                    uint64_t *sizes_bytes);
 int spw_cache_match(spw_cache *cache, const struct spw_key *keys, size_t count,
                     size_t *leading_count);
 
-/* Absent keys are passed over. Gets that were started, and leases, keep the bytes that they have.
- */
+/* Absent keys are passed over. Started gets, and leases, keep the bytes that they have. */
 int spw_cache_delete(spw_cache *cache, const struct spw_key *keys, size_t count);
 
 /* Deletes every block, those of a store's other namespaces too. */
@@ -652,7 +662,7 @@ struct spw_lease_info {
 
 /*
  * Holds a block where it is, safe from eviction, without waiting. Gives -ENOENT for a miss. `info`
- * may be NULL; otherwise set `info->struct_size` first. It holds until the lease is released.
+ * may be NULL; what it says holds until the lease is released.
  */
 int spw_cache_lease(spw_cache *cache, const struct spw_key *key, struct spw_lease_info *info,
                     spw_lease *lease);
@@ -723,7 +733,7 @@ int spw_program_simulate(const spw_program *program, const spw_options *options,
 #define SPW_NO_OFFSET UINT64_MAX
 
 /* During [lower, upper) a buffer holds only its bytes [held_from, held_to), if any. */
-struct spw_gap {
+struct spw_layout_gap {
     int64_t lower, upper;
     uint64_t held_from_bytes, held_to_bytes;
 };
@@ -735,14 +745,14 @@ enum spw_offset_kind {
 };
 
 /* A buffer that never holds a byte takes no room, and does not count towards the height. */
-struct spw_buffer_info {
+struct spw_layout_buffer {
     uint64_t struct_size;
     int64_t lower, upper; /* it lives during [lower, upper), in any unit of time */
     uint64_t size_bytes;
     uint64_t alignment_bytes; /* its offset is a multiple of this, which may be any number */
     uint64_t offset_kind;     /* enum spw_offset_kind */
     uint64_t offset_bytes;
-    const struct spw_gap *gaps; /* inside its lifetime, apart from each other, in any order */
+    const struct spw_layout_gap *gaps; /* inside its lifetime, not overlapping, in any order */
     uint64_t gap_count;
 };
 
@@ -772,13 +782,13 @@ struct spw_layout_goal {
     const uint32_t *cancel;
 };
 
-/* The layout is proved optimal if `height_bytes` equals `proved_bytes`. */
+/* The layout is proved optimal if `height_bytes` equals `proved_bound_bytes`. */
 struct spw_layout_result {
     uint64_t struct_size;
-    uint64_t height_bytes;      /* the highest end of a buffer */
-    uint64_t lower_bound_bytes; /* the peak of live bytes */
-    uint64_t proved_bytes;      /* no layout is lower; at least the lower bound */
-    uint64_t work;              /* what the search used, in the units of `work_limit` */
+    uint64_t height_bytes;       /* the highest end of a buffer */
+    uint64_t lower_bound_bytes;  /* the peak of live bytes */
+    uint64_t proved_bound_bytes; /* no layout is lower; at least the lower bound */
+    uint64_t work;               /* what the search used, in the units of `work_limit` */
 };
 
 /* One thread adds the buffers; after that any number may solve and verify. */
@@ -786,12 +796,12 @@ int spw_layout_create(spw_layout **layout);
 void spw_layout_destroy(spw_layout *layout);
 
 /* Buffers are numbered from 0 as they are added. A failure leaves the layout as it was. */
-int spw_layout_add_buffer(spw_layout *layout, const struct spw_buffer_info *info);
+int spw_layout_add_buffer(spw_layout *layout, const struct spw_layout_buffer *buffer);
 
 /*
  * Writes an offset for each buffer, after verifying them. `goal` may be NULL for the defaults.
- * Set `result->struct_size` first. If the height exceeds the capacity, the best layout that was
- * found is still written, with its result, and the call gives:
+ * If the height exceeds the capacity, the best layout that was found is still written, with its
+ * result, and the call gives:
  *
  *     -E2BIG      it is proved that none fits
  *     -ETIMEDOUT  `auto` reached a limit first
@@ -816,8 +826,8 @@ int spw_program_stats(spw_program *program, spw_stats **stats);
 int spw_cache_stats(spw_cache *cache, spw_stats **stats);
 void spw_stats_destroy(spw_stats *stats);
 
-/* The name of entry number `index`, or NULL past the last. Strings live as long as `stats`. */
-const char *spw_stats_name(const spw_stats *stats, size_t index);
+/* Strings live as long as `stats`. */
+int spw_stats_name(const spw_stats *stats, size_t index, const char **name);
 
 /* Give -ENOENT for an unknown name. Every entry has a text; not every one is a number. */
 int spw_stats_number(const spw_stats *stats, const char *name, uint64_t *number);

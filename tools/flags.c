@@ -248,21 +248,18 @@ void flags_print_help(const struct command_line *line)
 
 void flags_print_options_help(void)
 {
-    struct flag option = {0};
-    const char *key;
+    struct spw_option_info option = {.struct_size = sizeof option};
 
     print_flag(&config_flag);
     puts("\nOptions. --host-size is also SPILLWAY_HOST_SIZE, and size under [host] in the file.\n"
          "Sizes are like 512M or 1.5GiB, which are binary, or 2GB, which is decimal.");
-    for (size_t i = 0; !spw_options_describe(i, &key, &option.values, &option.value, &option.help);
-         i++) {
-        struct flag_name name = flag_name_of(key);
+    for (size_t i = 0; !spw_options_describe(i, &option); i++) {
+        struct flag_name name = flag_name_of(option.key);
+        struct flag flag = {name.text, option.values, option.help, option.default_value, NULL};
 
-        option.name = name.text;
-        option.alias = NULL;
         for (size_t form = 0; form < SPW_COUNT(short_forms); form++)
-            option.alias =
-                strcmp(key, short_forms[form].key) ? option.alias : short_forms[form].name;
-        print_flag(&option);
+            if (!strcmp(option.key, short_forms[form].key))
+                flag.alias = short_forms[form].name;
+        print_flag(&flag);
     }
 }

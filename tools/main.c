@@ -34,7 +34,7 @@ static const struct command_menu menu = {
 static int dispatch(int argc, char **argv)
 {
     if (argc > 1 && !strcmp(argv[1], "--version")) {
-        puts("spillway " SPW_VERSION);
+        printf("spillway %s\n", spw_version());
         return EXIT_OK;
     }
     return command_choose(&menu, argc - 1, argv + 1);

@@ -22,18 +22,19 @@ static const char introduction[] =
 
 int command_options(int argc, char **argv)
 {
-    const char *key, *values, *default_value, *help;
+    struct spw_option_info option = {.struct_size = sizeof option};
 
     if (argc && strcmp(argv[0], "--help") != 0) {
         spw_set_error("'spillway options' takes no arguments");
         return command_fail(EXIT_BAD_INPUT);
     }
     puts(introduction);
-    for (size_t i = 0; !spw_options_describe(i, &key, &values, &default_value, &help); i++) {
-        printf("| `%s` | ", key);
-        for (const char *c = values; *c; c++)
+    for (size_t i = 0; !spw_options_describe(i, &option); i++) {
+        printf("| `%s` | ", option.key);
+        for (const char *c = option.values; *c; c++)
             printf(*c == '|' ? ", " : "%c", *c);
-        printf(" | %s | %s |\n", default_value[0] ? default_value : "unset", help);
+        printf(" | %s | %s |\n", option.default_value[0] ? option.default_value : "unset",
+               option.help);
     }
     return EXIT_OK;
 }

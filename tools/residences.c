@@ -25,7 +25,7 @@ static int place_matches(spw_program *program, const struct flag *flag, const ch
     bool has_matched = false;
     int status = 0;
 
-    for (size_t i = 0; !status && !spw_program_get_tensor(program, i, &info, &tensor); i++) {
+    for (size_t i = 0; !status && !spw_program_describe_tensor(program, i, &info, &tensor); i++) {
         if (strcmp(pattern, info.name) == 0 || fnmatch(pattern, info.name, 0) == 0) {
             status = spw_program_place(program, tensor, &placement);
             has_matched = true;
@@ -53,7 +53,7 @@ static int place_list(spw_program *program, const struct flag *flag, const char 
 
 int residences_apply(struct residences residences, spw_program *program)
 {
-    int status = place_list(program, &evict_flag, residences.evicted, SPW_RESIDE_WHILE_USED);
+    int status = place_list(program, &evict_flag, residences.evicted, SPW_RESIDENCE_WHILE_USED);
 
-    return status ? status : place_list(program, &keep_flag, residences.kept, SPW_RESIDE_ALWAYS);
+    return status ? status : place_list(program, &keep_flag, residences.kept, SPW_RESIDENCE_ALWAYS);
 }

@@ -58,7 +58,7 @@ static size_t prefill(spw_cache *cache, const char *prompt)
     }
     check(spw_cache_match(cache, keys, count, &hits));
 
-    struct spw_batch batch = {.struct_size = sizeof batch, .flags = SPW_CHAIN};
+    struct spw_batch batch = {.struct_size = sizeof batch, .flags = SPW_BATCH_CHAIN};
     if (hits) {
         batch.keys = keys;
         batch.buffers = buffers;

@@ -64,12 +64,12 @@ int main(void)
     spw_frame *frame;
 
     check(spw_program_create(&program));
-    spw_tensor sum = declare(program, "sum", SPW_STATE);
+    spw_tensor sum = declare(program, "sum", SPW_TENSOR_STATE);
     for (int layer = 0; layer < LAYERS; layer++) {
         char name[32];
 
         snprintf(name, sizeof name, "layer%d", layer);
-        weights[layer] = declare(program, name, SPW_CONST);
+        weights[layer] = declare(program, name, SPW_TENSOR_CONST);
         spw_tensor reads[] = {weights[layer], sum};
         struct spw_step_info step = {.struct_size = sizeof step,
                                      .name = name,

@@ -26,7 +26,7 @@ int main(void)
     int status = spw_layout_create(&layout);
 
     for (size_t i = 0; !status && i < COUNT; i++) {
-        struct spw_buffer_info buffer = {
+        struct spw_layout_buffer buffer = {
             .struct_size = sizeof buffer,
             .lower = tensors[i].first_step,
             .upper = tensors[i].last_step + 1,

@@ -47,12 +47,12 @@ static spw_tensor run_layer(spw_frame *frame, int layer)
 
     snprintf(name, sizeof name, "layer%d", layer);
     struct spw_operand step[] = {
-        {sizeof *step, name, BYTES, SPW_CONST, SPW_READ, .contents = ones},
+        {sizeof *step, name, BYTES, SPW_TENSOR_CONST, SPW_ACCESS_READ, .contents = ones},
         {sizeof *step, is_first ? "prompt" : hidden[layer % 2], BYTES,
-         is_first ? SPW_INPUT : SPW_TEMP, SPW_READ | SPW_RELEASE,
+         is_first ? SPW_TENSOR_INPUT : SPW_TENSOR_TEMP, SPW_ACCESS_READ | SPW_ACCESS_RELEASE,
          .contents = is_first ? ones : NULL},
         {sizeof *step, is_last ? "result" : hidden[(layer + 1) % 2], BYTES,
-         is_last ? SPW_OUTPUT : SPW_TEMP, .access = SPW_WRITE},
+         is_last ? SPW_TENSOR_OUTPUT : SPW_TENSOR_TEMP, .access = SPW_ACCESS_WRITE},
     };
     check(spw_step_use(frame, step, 3, SPW_FOREVER));
     const int *weight = step[0].data, *in = step[1].data;

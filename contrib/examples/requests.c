@@ -32,7 +32,8 @@ static struct spw_operand operand(const char *key, uint32_t kind, uint32_t acces
 /* Each layer adds the bias to the result of the one before, which it then releases. */
 static spw_output *infer(spw_frame *frame, const uint32_t *tokens, uint64_t count)
 {
-    struct spw_operand from = operand("tokens", SPW_INPUT, SPW_READ | SPW_RELEASE, count, tokens);
+    struct spw_operand from =
+        operand("tokens", SPW_TENSOR_INPUT, SPW_ACCESS_READ | SPW_ACCESS_RELEASE, count, tokens);
     spw_tensor result = 0;
     spw_output *output;
 
@@ -41,8 +42,9 @@ static spw_output *infer(spw_frame *frame, const uint32_t *tokens, uint64_t coun
         const char *key = layer == LAYERS ? "result" : layer % 2 ? "odd" : "even";
         struct spw_operand step[] = {
             from,
-            operand("bias", SPW_CONST, SPW_READ, 1, &bias),
-            operand(key, layer == LAYERS ? SPW_OUTPUT : SPW_TEMP, SPW_WRITE, count, NULL),
+            operand("bias", SPW_TENSOR_CONST, SPW_ACCESS_READ, 1, &bias),
+            operand(key, layer == LAYERS ? SPW_TENSOR_OUTPUT : SPW_TENSOR_TEMP, SPW_ACCESS_WRITE,
+                    count, NULL),
         };
 
         check(spw_step_use(frame, step, 3, SPW_FOREVER));
@@ -50,7 +52,7 @@ static spw_output *infer(spw_frame *frame, const uint32_t *tokens, uint64_t coun
             ((uint32_t *)step[2].data)[i] =
                 ((uint32_t *)step[0].data)[i] + *(uint32_t *)step[1].data;
         check(spw_step_end(frame));
-        from = operand(key, SPW_TEMP, SPW_READ | SPW_RELEASE, count, NULL);
+        from = operand(key, SPW_TENSOR_TEMP, SPW_ACCESS_READ | SPW_ACCESS_RELEASE, count, NULL);
         result = step[2].tensor;
     }
     check(spw_frame_end(frame, SPW_FOREVER));
@@ -89,7 +91,7 @@ int main(void)
     spw_program *program;
     spw_stats *stats;
     pthread_t threads[THREADS];
-    const char *value;
+    const char *name, *value;
 
     check(spw_options_create(&options));
     check(spw_options_set(options, "device.kind", "none"));
@@ -106,9 +108,9 @@ int main(void)
         pthread_join(threads[i], NULL);
 
     check(spw_program_stats(program, &stats));
-    for (size_t i = 0; spw_stats_name(stats, i); i++) {
-        check(spw_stats_text(stats, spw_stats_name(stats, i), &value));
-        printf("%-28s %s\n", spw_stats_name(stats, i), value);
+    for (size_t i = 0; spw_stats_name(stats, i, &name) == 0; i++) {
+        check(spw_stats_text(stats, name, &value));
+        printf("%-28s %s\n", name, value);
     }
     spw_stats_destroy(stats);
     spw_program_destroy(program);

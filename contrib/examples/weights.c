@@ -51,11 +51,11 @@ static uint64_t add_layer(spw_program *program, const spw_weights *weights, size
     struct spw_step_info step = {.struct_size = sizeof step, .name = name, .reads = reads};
     uint64_t size_bytes = 0;
 
-    check(spw_weights_get(weights, *index, &first));
+    check(spw_weights_describe(weights, *index, &first));
     size_t prefix = strcspn(first.name, "0123456789");
     prefix += strspn(first.name + prefix, "0123456789") + 1;
     snprintf(name, sizeof name, "from%zu", *index);
-    while (step.read_count < 256 && !spw_weights_get(weights, *index, &info) &&
+    while (step.read_count < 256 && !spw_weights_describe(weights, *index, &info) &&
            !strncmp(info.name, first.name, prefix)) {
         check(spw_program_add_weight(program, weights, (*index)++, &reads[step.read_count++]));
         size_bytes += info.size_bytes + 4096; /* with room to align it */
@@ -70,7 +70,7 @@ static void compare(const spw_weights *weights, size_t index, const char *data)
     static char piece[1 << 20];
     struct spw_weight_info info = {.struct_size = sizeof info};
 
-    check(spw_weights_get(weights, index, &info));
+    check(spw_weights_describe(weights, index, &info));
     for (uint64_t at = 0, size; at < info.size_bytes; at += size) {
         size = info.size_bytes - at < sizeof piece ? info.size_bytes - at : sizeof piece;
         check(spw_weights_read(weights, index, at, piece, size));
@@ -86,7 +86,7 @@ static void iterate(spw_program *program, spw_frame *frame, const spw_weights *w
     struct spw_step_info step = {.struct_size = sizeof step};
 
     check(spw_frame_begin(frame));
-    for (size_t layer = 0, index = 0; !spw_program_get_step(program, layer, &step); layer++) {
+    for (size_t layer = 0, index = 0; !spw_program_describe_step(program, layer, &step); layer++) {
         check(spw_step_begin(frame, SPW_FOREVER)); /* the next layer is read meanwhile */
         for (size_t i = 0; i < step.read_count; i++)
             compare(weights, index++, spw_tensor_data(frame, step.reads[i]));
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
         write_model(own_model);
     check(spw_weights_open(argc < 2 ? own_model : argv[1], &weights));
     check(spw_program_create(&program));
-    while (!spw_weights_get(weights, count, &info)) {
+    while (!spw_weights_describe(weights, count, &info)) {
         uint64_t size_bytes = add_layer(program, weights, &count);
 
         largest_bytes = size_bytes > largest_bytes ? size_bytes : largest_bytes;

@@ -126,9 +126,14 @@ void spw_stats_destroy(spw_stats *stats)
     free(stats);
 }
 
-const char *spw_stats_name(const spw_stats *stats, size_t index)
+int spw_stats_name(const spw_stats *stats, size_t index, const char **name)
 {
-    return stats && index < stats->entries.count ? stats->entries.items[index].name : NULL;
+    if (!stats || !name)
+        return spw_fail_null();
+    if (index >= stats->entries.count)
+        return spw_fail(-ENOENT, "there are only %zu statistics", stats->entries.count);
+    *name = stats->entries.items[index].name;
+    return 0;
 }
 
 static int find(const spw_stats *stats, const char *name, const struct spw_stat **entry)

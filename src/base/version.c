@@ -3,6 +3,12 @@
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "spillway.h"
+
+const char *spw_version(void)
+{
+    return SPW_VERSION;
+}
 
 int spw_check_format_version(const char *text, unsigned newest, const char *what,
                              const char *example)

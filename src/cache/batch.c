@@ -57,11 +57,12 @@ static int check_batch(const struct spw_batch *batch, enum spw_request_kind kind
     if (batch->key_count > SPW_MAX_BATCH_KEYS)
         return spw_fail(-EINVAL, "a batch has %" PRIu64 " keys, and may have %d; split it",
                         batch->key_count, SPW_MAX_BATCH_KEYS);
-    if (batch->flags & ~(uint32_t)(SPW_CHAIN | SPW_ON_DEVICE) || batch->hint > SPW_HINT_DROP)
+    if (batch->flags & ~(uint32_t)(SPW_BATCH_CHAIN | SPW_BATCH_ON_DEVICE) ||
+        batch->hint > SPW_HINT_DROP)
         return spw_fail(-EINVAL, "a batch has unknown flags (%#x) or an unknown hint (%u)",
                         batch->flags, batch->hint);
-    if (batch->after.size_bytes && !(is_key(batch->after) && batch->flags & SPW_CHAIN))
-        return spw_fail(-EINVAL, "`after` needs SPW_CHAIN, and a key of 1 to %d bytes",
+    if (batch->after.size_bytes && !(is_key(batch->after) && batch->flags & SPW_BATCH_CHAIN))
+        return spw_fail(-EINVAL, "`after` needs SPW_BATCH_CHAIN, and a key of 1 to %d bytes",
                         SPW_MAX_KEY_BYTES);
 
     int status = spw_check_keys(batch->keys, batch->key_count);
@@ -93,7 +94,7 @@ static struct spw_key copy_key(struct spw_key key, char **room)
 static void copy_jobs(const struct spw_batch *batch, struct totals totals,
                       struct spw_cache_request *request)
 {
-    enum spw_tier tier = batch->flags & SPW_ON_DEVICE ? SPW_TIER_DEVICE : SPW_TIER_HOST;
+    enum spw_tier tier = batch->flags & SPW_BATCH_ON_DEVICE ? SPW_TIER_DEVICE : SPW_TIER_HOST;
     struct spw_extent *extents = (struct spw_extent *)&request->jobs[batch->key_count];
     char *key_room = (char *)&extents[totals.buffer_count];
     uint64_t next = 0;

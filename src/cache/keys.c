@@ -8,8 +8,8 @@ static int enter_with(spw_cache *cache, const struct spw_key *keys, size_t count
     return status ? status : spw_cache_enter(cache);
 }
 
-int spw_cache_exists(spw_cache *cache, const struct spw_key *keys, size_t count,
-                     uint64_t *sizes_bytes)
+int spw_cache_sizes(spw_cache *cache, const struct spw_key *keys, size_t count,
+                    uint64_t *sizes_bytes)
 {
     int status = sizes_bytes || !count ? enter_with(cache, keys, count) : spw_fail_null();
     if (status)

@@ -11,7 +11,7 @@ struct spw_occasion spw_job_occasion(const struct spw_job *job)
 {
     const struct spw_cache_request *request = job->request;
     struct spw_key before = job == request->jobs ? request->after : job[-1].key;
-    bool is_chain = request->flags & SPW_CHAIN;
+    bool is_chain = request->flags & SPW_BATCH_CHAIN;
     const struct spw_block *parent =
         is_chain && before.size_bytes ? spw_cache_find(job->cache, before) : NULL;
 
@@ -72,11 +72,11 @@ static void watch_stream(struct spw_task *task, struct spw_courier *courier)
 static int mark_stream(struct spw_cache *cache, struct spw_cache_request *request, bool *is_passed)
 {
     struct spw_device *device = cache->manager->device;
-    bool is_on_device = request->flags & SPW_ON_DEVICE;
+    bool is_on_device = request->flags & SPW_BATCH_ON_DEVICE;
 
     *is_passed = true;
     if (is_on_device && spw_device_info(device)->kind == SPW_DEVICE_NONE)
-        return spw_fail(-EINVAL, "a batch has SPW_ON_DEVICE, but the manager has no device");
+        return spw_fail(-EINVAL, "a batch has SPW_BATCH_ON_DEVICE, but the manager has no device");
     if (request->kind == SPW_PREFETCH || (!is_on_device && !request->stream))
         return 0;
 

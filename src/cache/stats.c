@@ -44,7 +44,7 @@ static void add_counts(spw_stats *stats, const struct spw_cache *cache)
          counts->hits[SPW_TIER_DEVICE] + counts->hits[SPW_TIER_HOST] + counts->hits[SPW_TIER_DISK]},
         {"misses", counts->misses},
         {"puts", counts->puts},
-        {"duplicates", counts->duplicates},
+        {"duplicate_puts", counts->duplicates},
         {"evictions", counts->evictions},
         {"corrupt_blocks", counts->corrupt_blocks},
         {"shared_reads", counts->shared_reads},

@@ -5,6 +5,10 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/sized.h"
+
+/* The struct's first published size. It only grows. */
+enum { FIRST_OPTION_INFO_BYTES = 40 };
 
 int spw_options_create(spw_options **options)
 {
@@ -85,20 +89,21 @@ int spw_options_get(const spw_options *options, const char *key, const char **va
     return 0;
 }
 
-int spw_options_describe(size_t index, const char **key, const char **values,
-                         const char **default_value, const char **help)
+int spw_options_describe(size_t index, struct spw_option_info *info)
 {
-    if (!key || !values || !default_value || !help)
+    if (!info)
         return spw_fail_null();
     if (index >= SPW_OPTION_COUNT)
         return spw_fail(-ENOENT, "there are only %d options", SPW_OPTION_COUNT);
 
     const struct spw_option *option = &spw_option_table[index];
-    *key = option->key;
-    *values = option->values;
-    *default_value = option->default_value;
-    *help = option->help;
-    return 0;
+    struct spw_option_info own = {
+        .key = option->key,
+        .values = option->values,
+        .default_value = option->default_value,
+        .help = option->help,
+    };
+    return spw_sized_write(info, FIRST_OPTION_INFO_BYTES, &own, sizeof own);
 }
 
 void spw_options_set_log(spw_options *options, void (*log)(void *context, const char *message),

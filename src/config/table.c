@@ -81,8 +81,8 @@ const struct spw_option spw_option_table[] = {
              "and takes a core for each busy ring."},
     {"disk.checksums", FIELD(disk_checksums), BOOLEAN, .default_value = "true",
      .help = "Checksum what goes to disk, and check it when it comes back."},
-    {"disk.chunk_size", FIELD(disk_chunk_size), SIZE_IN(SPW_BLOCK_BYTES, 64 * SPW_MIB),
-     .multiple_of = SPW_BLOCK_BYTES, .default_value = "1M",
+    {"disk.chunk_size", FIELD(disk_chunk_size), SIZE_IN(SPW_IO_UNIT_BYTES, 64 * SPW_MIB),
+     .multiple_of = SPW_IO_UNIT_BYTES, .default_value = "1M",
      .help = "The most that one disk request moves: a multiple of 64K, up to 64M."},
     {"disk.queue_depth", FIELD(disk_queue_depth), NUMBER(1, 1024), .default_value = "32",
      .help = "How many chunks may be in flight for each drive and direction, from 1 to 1024. "

@@ -10,7 +10,7 @@ extern XXH64_hash_t XXH3_64bits_dispatch(const void *data, size_t size) __attrib
 
 static uint64_t checksum_block(const char *data, uint64_t size_bytes, uint64_t offset)
 {
-    size_t block_bytes = spw_min(SPW_BLOCK_BYTES, size_bytes - offset);
+    size_t block_bytes = spw_min(SPW_IO_UNIT_BYTES, size_bytes - offset);
 
     return XXH3_64bits_dispatch ? XXH3_64bits_dispatch(data + offset, block_bytes)
                                 : XXH3_64bits(data + offset, block_bytes);
@@ -18,13 +18,13 @@ static uint64_t checksum_block(const char *data, uint64_t size_bytes, uint64_t o
 
 void spw_checksums_record(const char *data, uint64_t size_bytes, uint64_t *checksums)
 {
-    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_BLOCK_BYTES)
+    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_IO_UNIT_BYTES)
         *checksums++ = checksum_block(data, size_bytes, offset);
 }
 
 uint64_t spw_checksums_compare(const char *data, uint64_t size_bytes, const uint64_t *checksums)
 {
-    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_BLOCK_BYTES)
+    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_IO_UNIT_BYTES)
         if (*checksums++ != checksum_block(data, size_bytes, offset))
             return offset;
     return size_bytes;
@@ -32,7 +32,7 @@ uint64_t spw_checksums_compare(const char *data, uint64_t size_bytes, const uint
 
 uint64_t spw_checksums_learn(const char *data, uint64_t size_bytes, uint64_t *checksums)
 {
-    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_BLOCK_BYTES) {
+    for (uint64_t offset = 0; offset < size_bytes; offset += SPW_IO_UNIT_BYTES) {
         uint64_t known = 0, found = checksum_block(data, size_bytes, offset);
 
         if (!__atomic_compare_exchange_n(checksums++, &known, found, false, __ATOMIC_RELAXED,

@@ -1,4 +1,4 @@
-/* One XXH3-64 for each SPW_BLOCK_BYTES of what is on disk. They are kept in memory. */
+/* One XXH3-64 for each SPW_IO_UNIT_BYTES of what is on disk. They are kept in memory. */
 #ifndef SPW_DISK_CHECKSUM_H
 #define SPW_DISK_CHECKSUM_H
 

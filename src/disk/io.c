@@ -32,7 +32,7 @@ static int blame_block(struct spw_disk_io *io, uint64_t within)
 
     io->fault =
         (struct spw_disk_fault){-EBADMSG, -EBADMSG, .lent = io->lent.file, .offset = offset};
-    for (uint64_t end = spw_min(offset + SPW_BLOCK_BYTES, io->end);
+    for (uint64_t end = spw_min(offset + SPW_IO_UNIT_BYTES, io->end);
          !io->lent.file && offset < end;) {
         struct spw_strip strip = spw_stripes_to_read(&io->disk->stripes, offset, end - offset);
 
@@ -64,13 +64,13 @@ static int settle_landing(struct spw_disk_io *io)
 {
     struct spw_landing landing = landing_of(io);
 
-    for (uint64_t at = 0; at < io->size_bytes; at += SPW_BLOCK_BYTES) {
-        uint64_t block_bytes = spw_min(SPW_BLOCK_BYTES, io->size_bytes - at);
+    for (uint64_t at = 0; at < io->size_bytes; at += SPW_IO_UNIT_BYTES) {
+        uint64_t block_bytes = spw_min(SPW_IO_UNIT_BYTES, io->size_bytes - at);
 
         spw_landing_settle(&landing, at, block_bytes);
         if (io->checksums &&
             spw_checksums_learn(io->memory + at, block_bytes,
-                                io->checksums + at / SPW_BLOCK_BYTES) < block_bytes)
+                                io->checksums + at / SPW_IO_UNIT_BYTES) < block_bytes)
             return blame_block(io, at);
     }
     return 0;

@@ -57,8 +57,8 @@ bool spw_reuse_note(struct spw_reuse *reuse, const void *memory, uint64_t size_b
 {
     uint64_t now = atomic_fetch_add_explicit(&reuse->clock_bytes, size_bytes, memory_order_relaxed);
     /* A block counts for the read that covers its first byte, so neighbours do not share one. */
-    uint64_t first = spw_divide_up((uintptr_t)memory, SPW_BLOCK_BYTES);
-    uint64_t end = spw_divide_up((uintptr_t)memory + size_bytes, SPW_BLOCK_BYTES);
+    uint64_t first = spw_divide_up((uintptr_t)memory, SPW_IO_UNIT_BYTES);
+    uint64_t end = spw_divide_up((uintptr_t)memory + size_bytes, SPW_IO_UNIT_BYTES);
     bool is_recent = false;
 
     for (uint64_t block = first; block < end; block++) {

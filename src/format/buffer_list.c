@@ -33,9 +33,9 @@ static int combine_alignments(uint64_t own, uint64_t least, uint64_t *combined)
 }
 
 /* A gap that lasts no time says nothing, and may even lie inside another. */
-static void keep_gaps(struct spw_buffer_list *list, const struct spw_buffer_info *info)
+static void keep_gaps(struct spw_buffer_list *list, const struct spw_layout_buffer *info)
 {
-    struct spw_gap *kept = list->gaps.items + list->gaps.count;
+    struct spw_layout_gap *kept = list->gaps.items + list->gaps.count;
     size_t count = 0;
 
     for (size_t i = 0; i < info->gap_count; i++)
@@ -46,9 +46,9 @@ static void keep_gaps(struct spw_buffer_list *list, const struct spw_buffer_info
 }
 
 int spw_buffer_list_add(struct spw_buffer_list *list, const char *id,
-                        const struct spw_buffer_info *info)
+                        const struct spw_layout_buffer *info)
 {
-    struct spw_buffer_info aligned = *info;
+    struct spw_layout_buffer aligned = *info;
     uint64_t own_alignment = spw_max(info->alignment_bytes, 1);
     size_t id_bytes = strlen(id) + 1;
 
@@ -79,8 +79,8 @@ int spw_buffer_list_add(struct spw_buffer_list *list, const char *id,
     return 0;
 }
 
-const struct spw_gap *spw_buffer_list_gaps(const struct spw_buffer_list *list, size_t index,
-                                           size_t *count)
+const struct spw_layout_gap *spw_buffer_list_gaps(const struct spw_buffer_list *list, size_t index,
+                                                  size_t *count)
 {
     size_t start = index ? list->buffers.items[index - 1].gaps_end : 0;
 

@@ -19,7 +19,7 @@ struct spw_buffer_list {
     bool is_from_trace;
     size_t fixed_count; /* of the buffers with a fixed offset */
     SPW_ARRAY(struct spw_listed_buffer) buffers;
-    SPW_ARRAY(struct spw_gap) gaps;
+    SPW_ARRAY(struct spw_layout_gap) gaps;
     SPW_ARRAY(char) ids;
 };
 
@@ -29,7 +29,7 @@ void spw_buffer_list_free(struct spw_buffer_list *list);
 
 /* Fails as spw_layout_add_buffer() does, leaving the list as it was. */
 int spw_buffer_list_add(struct spw_buffer_list *list, const char *id,
-                        const struct spw_buffer_info *info);
+                        const struct spw_layout_buffer *info);
 
 static inline const char *spw_buffer_list_id(const struct spw_buffer_list *list, size_t index)
 {
@@ -37,7 +37,7 @@ static inline const char *spw_buffer_list_id(const struct spw_buffer_list *list,
 }
 
 /* A buffer's gaps, in order of time. None is empty. */
-const struct spw_gap *spw_buffer_list_gaps(const struct spw_buffer_list *list, size_t index,
-                                           size_t *count);
+const struct spw_layout_gap *spw_buffer_list_gaps(const struct spw_buffer_list *list, size_t index,
+                                                  size_t *count);
 
 #endif

@@ -23,15 +23,17 @@ static int tell_kind(struct spw_lines *lines, bool *is_trace)
 }
 
 /* Time is the number of the step. */
-static struct spw_buffer_info buffer_for(const struct spw_graph_tensor *tensor, int64_t step_count)
+static struct spw_layout_buffer buffer_for(const struct spw_graph_tensor *tensor,
+                                           int64_t step_count)
 {
-    struct spw_buffer_info info = {.struct_size = sizeof info, .size_bytes = tensor->size_bytes};
+    struct spw_layout_buffer info = {.struct_size = sizeof info, .size_bytes = tensor->size_bytes};
 
     if (spw_kind_is_lasting(tensor->kind)) {
         info.upper = step_count;
     } else if (tensor->first_step != SPW_NONE) {
         info.lower = tensor->first_step;
-        info.upper = tensor->kind == SPW_OUTPUT ? step_count : (int64_t)tensor->last_step + 1;
+        info.upper =
+            tensor->kind == SPW_TENSOR_OUTPUT ? step_count : (int64_t)tensor->last_step + 1;
     }
     return info;
 }
@@ -44,7 +46,7 @@ static int read_trace(const char *path, struct spw_lines *lines, struct spw_buff
     int status = spw_trace_read_lines(lines, &graph);
     for (size_t i = 0; !status && i < graph.tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph.tensors.items[i];
-        struct spw_buffer_info info = buffer_for(tensor, (int64_t)graph.steps.count);
+        struct spw_layout_buffer info = buffer_for(tensor, (int64_t)graph.steps.count);
 
         status = spw_buffer_list_add(list, tensor->name, &info);
         if (status)

@@ -19,7 +19,7 @@ struct reader {
     struct spw_csv csv;
     struct spw_layout_header header;
     struct spw_name_index by_id;
-    SPW_ARRAY(struct spw_gap) gaps; /* of the current row */
+    SPW_ARRAY(struct spw_layout_gap) gaps; /* of the current row */
 
     /* For each buffer. */
     SPW_ARRAY(uint32_t) line_numbers;
@@ -96,7 +96,7 @@ static char *split_at(char *text, char mark)
     return found;
 }
 
-static int parse_gap(const struct reader *reader, char *text, struct spw_gap *gap)
+static int parse_gap(const struct reader *reader, char *text, struct spw_layout_gap *gap)
 {
     char *from = split_at(text, '@'), *to = from ? split_at(from, ':') : NULL;
     char *upper = *text ? split_at(text + 1, '-') : NULL; /* the first may be a sign */
@@ -111,12 +111,12 @@ static int parse_gap(const struct reader *reader, char *text, struct spw_gap *ga
     return close_interval(reader, gap->lower, &gap->upper);
 }
 
-static int read_gaps(struct reader *reader, struct spw_buffer_info *info)
+static int read_gaps(struct reader *reader, struct spw_layout_buffer *info)
 {
     reader->gaps.count = 0;
     for (char *next = spw_skip_blanks(cell_of(reader, SPW_COLUMN_GAPS)); *next;) {
         char *text = next, *end = text;
-        struct spw_gap gap = {0};
+        struct spw_layout_gap gap = {0};
 
         while (*end && !spw_blank_bytes(end))
             end++;
@@ -134,7 +134,7 @@ static int read_gaps(struct reader *reader, struct spw_buffer_info *info)
     return 0;
 }
 
-static int read_offset(const struct reader *reader, struct spw_buffer_info *info)
+static int read_offset(const struct reader *reader, struct spw_layout_buffer *info)
 {
     int64_t hint = NO_HINT;
     int status =
@@ -151,7 +151,7 @@ static int read_offset(const struct reader *reader, struct spw_buffer_info *info
     return status;
 }
 
-static int read_buffer(struct reader *reader, struct spw_buffer_info *info)
+static int read_buffer(struct reader *reader, struct spw_layout_buffer *info)
 {
     if (read_integer(reader, SPW_COLUMN_LOWER, &info->lower) ||
         read_integer(reader, SPW_COLUMN_UPPER, &info->upper) ||
@@ -204,7 +204,7 @@ static void doubt_totals(struct reader *reader, const char *id, uint64_t size_by
 
 static int read_row(struct reader *reader)
 {
-    struct spw_buffer_info info = {.struct_size = sizeof info};
+    struct spw_layout_buffer info = {.struct_size = sizeof info};
     uint32_t index = (uint32_t)reader->list->buffers.count, earlier;
 
     int status = check_cell_count(reader);

@@ -26,7 +26,7 @@ static void write_time(FILE *stream, int64_t time)
 static void write_gaps(FILE *stream, const struct spw_buffer_list *list, size_t index)
 {
     size_t count;
-    const struct spw_gap *gaps = spw_buffer_list_gaps(list, index, &count);
+    const struct spw_layout_gap *gaps = spw_buffer_list_gaps(list, index, &count);
 
     putc_unlocked(',', stream);
     for (size_t i = 0; i < count; i++) {

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/sort.h"
 
-static bool needs_offset(const struct spw_layout_buffer *buffer)
+static bool needs_offset(const struct spw_declared_buffer *buffer)
 {
     return buffer->holding_count && buffer->offset_kind != SPW_OFFSET_FIXED;
 }
@@ -15,7 +15,7 @@ static uint64_t top_of_fixed(const struct spw_buffers *buffers)
     uint64_t top = 0;
 
     for (size_t i = 0; i < buffers->list.count; i++) {
-        const struct spw_layout_buffer *buffer = &buffers->list.items[i];
+        const struct spw_declared_buffer *buffer = &buffers->list.items[i];
 
         if (buffer->holding_count && buffer->offset_kind == SPW_OFFSET_FIXED)
             top = spw_max(top, buffer->offset_bytes + buffer->size_bytes);
@@ -24,7 +24,7 @@ static uint64_t top_of_fixed(const struct spw_buffers *buffers)
 }
 
 /* Returns where the buffer ends. */
-static uint64_t lay_from(const struct spw_layout_buffer *buffer, uint64_t start, uint64_t *offset)
+static uint64_t lay_from(const struct spw_declared_buffer *buffer, uint64_t start, uint64_t *offset)
 {
     *offset = spw_round_up(start, buffer->alignment_bytes);
     return *offset + buffer->size_bytes;
@@ -43,7 +43,7 @@ void spw_lay_end_to_end(const struct spw_buffers *buffers, uint64_t *offsets)
 static size_t sort_events(const struct spw_buffers *buffers, struct spw_keyed *births,
                           struct spw_keyed *deaths)
 {
-    const struct spw_layout_buffer *list = buffers->list.items;
+    const struct spw_declared_buffer *list = buffers->list.items;
     size_t count = 0;
 
     for (uint32_t i = 0; i < buffers->list.count; i++) {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-static int check_limits(const struct spw_buffers *buffers, const struct spw_layout_buffer *buffer,
+static int check_limits(const struct spw_buffers *buffers, const struct spw_declared_buffer *buffer,
                         uint64_t gap_count)
 {
     uint64_t fixed_bytes = buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes : 0;
@@ -26,7 +26,7 @@ static int check_limits(const struct spw_buffers *buffers, const struct spw_layo
     return 0;
 }
 
-static int check_buffer(const struct spw_buffer_info *info)
+static int check_buffer(const struct spw_layout_buffer *info)
 {
     if (info->lower > info->upper)
         return spw_fail(-EINVAL,
@@ -50,7 +50,7 @@ static int check_buffer(const struct spw_buffer_info *info)
 }
 
 /* Gaps come in order of time, and `since` is where the one before ended. */
-static int check_gap(const struct spw_gap *gap, const struct spw_layout_buffer *buffer,
+static int check_gap(const struct spw_layout_gap *gap, const struct spw_declared_buffer *buffer,
                      int64_t since)
 {
     const char *fault = NULL;
@@ -73,13 +73,13 @@ static int check_gap(const struct spw_gap *gap, const struct spw_layout_buffer *
 
 int spw_gaps_by_time(const void *left, const void *right)
 {
-    const struct spw_gap *a = left, *b = right;
+    const struct spw_layout_gap *a = left, *b = right;
 
     return (a->lower > b->lower) - (a->lower < b->lower);
 }
 
 /* Writes behind the last holding, where room is reserved; the caller counts them in. */
-static void hold(struct spw_buffers *buffers, struct spw_layout_buffer *buffer, int64_t lower,
+static void hold(struct spw_buffers *buffers, struct spw_declared_buffer *buffer, int64_t lower,
                  int64_t upper, uint64_t from_bytes, uint64_t to_bytes)
 {
     if (lower < upper && from_bytes < to_bytes)
@@ -87,10 +87,10 @@ static void hold(struct spw_buffers *buffers, struct spw_layout_buffer *buffer, 
             (struct spw_holding){lower, upper, from_bytes, to_bytes, (uint32_t)buffers->list.count};
 }
 
-static int hold_around_gaps(struct spw_buffers *buffers, struct spw_layout_buffer *buffer,
-                            const struct spw_gap *given, size_t count)
+static int hold_around_gaps(struct spw_buffers *buffers, struct spw_declared_buffer *buffer,
+                            const struct spw_layout_gap *given, size_t count)
 {
-    struct spw_gap *gaps = NULL;
+    struct spw_layout_gap *gaps = NULL;
     int64_t since = buffer->lower;
     int status = 0;
 
@@ -102,7 +102,7 @@ static int hold_around_gaps(struct spw_buffers *buffers, struct spw_layout_buffe
         qsort(gaps, count, sizeof *gaps, spw_gaps_by_time);
     }
     for (size_t i = 0; !status && i < count; i++) {
-        const struct spw_gap *gap = &gaps[i];
+        const struct spw_layout_gap *gap = &gaps[i];
 
         status = check_gap(gap, buffer, since);
         if (status || gap->lower == gap->upper)
@@ -116,9 +116,9 @@ static int hold_around_gaps(struct spw_buffers *buffers, struct spw_layout_buffe
     return status;
 }
 
-int spw_buffers_add(struct spw_buffers *buffers, const struct spw_buffer_info *info)
+int spw_buffers_add(struct spw_buffers *buffers, const struct spw_layout_buffer *info)
 {
-    struct spw_layout_buffer buffer = {
+    struct spw_declared_buffer buffer = {
         .lower = info->lower,
         .upper = info->upper,
         .size_bytes = info->size_bytes,

@@ -10,7 +10,7 @@
 #include "layout/verify.h"
 
 /* The structs' first published sizes. */
-enum { FIRST_BUFFER_INFO_BYTES = 72, FIRST_GOAL_BYTES = 56, FIRST_RESULT_BYTES = 40 };
+enum { FIRST_BUFFER_BYTES = 72, FIRST_GOAL_BYTES = 56, FIRST_RESULT_BYTES = 40 };
 
 struct spw_layout {
     struct spw_buffers buffers;
@@ -31,11 +31,11 @@ void spw_layout_destroy(spw_layout *layout)
     free(layout);
 }
 
-int spw_layout_add_buffer(spw_layout *layout, const struct spw_buffer_info *info)
+int spw_layout_add_buffer(spw_layout *layout, const struct spw_layout_buffer *buffer)
 {
-    struct spw_buffer_info own;
-    int status = layout && info ? spw_sized_read(&own, sizeof own, info, FIRST_BUFFER_INFO_BYTES)
-                                : spw_fail_null();
+    struct spw_layout_buffer own;
+    int status = layout && buffer ? spw_sized_read(&own, sizeof own, buffer, FIRST_BUFFER_BYTES)
+                                  : spw_fail_null();
 
     return status ? status : spw_buffers_add(&layout->buffers, &own);
 }
@@ -65,11 +65,11 @@ static int judge(const struct spw_layout_goal *goal, const struct spw_layout_res
 {
     if (!goal->capacity_bytes || result->height_bytes <= goal->capacity_bytes)
         return 0;
-    if (result->proved_bytes > goal->capacity_bytes)
+    if (result->proved_bound_bytes > goal->capacity_bytes)
         return spw_fail(-E2BIG,
                         "no layout fits %" PRIu64 " bytes: it is proved that one needs at least "
                         "%" PRIu64,
-                        goal->capacity_bytes, result->proved_bytes);
+                        goal->capacity_bytes, result->proved_bound_bytes);
 
     bool searches = goal->algorithm == SPW_LAYOUT_AUTO, cancelled = spw_is_cancelled(goal->cancel);
     return spw_fail(!searches   ? -ENOSPC

@@ -19,7 +19,7 @@ static int hold(struct spw_buffers *buffers, struct spw_piece piece)
 static int add_free(struct spw_buffers *buffers, const struct spw_problem *whole,
                     const struct spw_item *item)
 {
-    struct spw_layout_buffer buffer = {
+    struct spw_declared_buffer buffer = {
         .size_bytes = item->size_bytes,
         .alignment_bytes = item->alignment_bytes,
         .holding_count = item->piece_count,
@@ -45,7 +45,7 @@ static int add_fixed(struct spw_buffers *buffers, const struct spw_problem *whol
     if (from >= to || !SPW_MEET(&piece, frame))
         return 0;
 
-    struct spw_layout_buffer buffer = {
+    struct spw_declared_buffer buffer = {
         .size_bytes = to - from,
         .alignment_bytes = whole->grain_bytes,
         .offset_bytes = from,

@@ -73,7 +73,7 @@ static void list_items(struct spw_problem *problem, const struct spw_buffers *bu
     spw_sort(order, problem->item_count);
     for (uint32_t i = 0; i < problem->item_count; i++) {
         uint32_t number = buffers->holdings.items[order[i].index].buffer;
-        const struct spw_layout_buffer *buffer = &buffers->list.items[number];
+        const struct spw_declared_buffer *buffer = &buffers->list.items[number];
 
         problem->items[i] = (struct spw_item){
             .first = (uint32_t)(order[i].key >> 32),

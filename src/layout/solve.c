@@ -58,7 +58,7 @@ static int fix_offsets(const struct spw_buffers *buffers, uint64_t *offsets)
     size_t culprits[2], fixed_count = 0;
 
     for (size_t i = 0; i < buffers->list.count; i++) {
-        const struct spw_layout_buffer *buffer = &buffers->list.items[i];
+        const struct spw_declared_buffer *buffer = &buffers->list.items[i];
 
         fixed_count += buffer->offset_kind == SPW_OFFSET_FIXED;
         offsets[i] = buffer->offset_kind == SPW_OFFSET_FIXED ? buffer->offset_bytes
@@ -131,7 +131,7 @@ int spw_solve(const struct spw_buffers *buffers, const struct spw_layout_goal *g
     *result = (struct spw_layout_result){
         .height_bytes = spw_buffers_height(buffers, offsets),
         .lower_bound_bytes = peak_bytes,
-        .proved_bytes = effort.proved_bytes,
+        .proved_bound_bytes = effort.proved_bytes,
         .work = spw_divide_up(effort.steps, SPW_STEPS_PER_WORK),
     };
     return status;

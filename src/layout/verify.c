@@ -21,7 +21,7 @@ struct sweep {
     struct spw_bitset live;
 };
 
-static int check_offset(const struct spw_layout_buffer *buffer, size_t number, uint64_t offset)
+static int check_offset(const struct spw_declared_buffer *buffer, size_t number, uint64_t offset)
 {
     const char *fault = NULL;
 

@@ -68,17 +68,17 @@ int spw_blueprint_draft(const struct spw_lore *lore, uint64_t guard_bytes,
     return 0;
 }
 
-static struct spw_buffer_info describe_slot(const void *context, size_t index)
+static struct spw_layout_buffer describe_slot(const void *context, size_t index)
 {
     const struct spw_blueprint *blueprint = context;
     const struct spw_slot *slot = &blueprint->slots[index];
 
     if (!slot->buffer_bytes)
-        return (struct spw_buffer_info){0};
-    return (struct spw_buffer_info){.lower = slot->first,
-                                    .upper = slot->end,
-                                    .size_bytes = slot->buffer_bytes + blueprint->guard_bytes,
-                                    .alignment_bytes = slot->alignment_bytes};
+        return (struct spw_layout_buffer){0};
+    return (struct spw_layout_buffer){.lower = slot->first,
+                                      .upper = slot->end,
+                                      .size_bytes = slot->buffer_bytes + blueprint->guard_bytes,
+                                      .alignment_bytes = slot->alignment_bytes};
 }
 
 int spw_blueprint_lay_out(struct spw_blueprint *blueprint, const struct spw_layout_goal *goal)

@@ -78,7 +78,7 @@ int spw_lasting_bind_const(struct spw_runner *runner, uint32_t tensor,
     binding->size_bytes = found.size_bytes;
     binding->share = found.share;
     binding->origin = SPW_LASTING | tensor;
-    binding->permits = SPW_READ;
+    binding->permits = SPW_ACCESS_READ;
     runner->departed = true; /* so that the recording has it */
     return 0;
 }
@@ -161,6 +161,6 @@ int spw_lasting_grow_state(struct spw_runner *runner, uint32_t tensor,
     runner->departed |= !state->permits;
     state->size_bytes = size_bytes;
     state->origin = SPW_LASTING | tensor;
-    state->permits = SPW_READ | SPW_WRITE;
+    state->permits = SPW_ACCESS_READ | SPW_ACCESS_WRITE;
     return 0;
 }

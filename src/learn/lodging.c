@@ -116,7 +116,7 @@ int spw_lodging_find(struct spw_runner *runner, struct spw_birth *birth, enum sp
     bool is_aligned = UINT64_C(1) << birth->alignment_bits <= slot->alignment_bytes;
     bool fits_slot = is_aligned && birth->size_bytes <= slot->buffer_bytes;
     bool fits_kept = is_aligned && birth->size_bytes <= slot->kept_bytes;
-    enum spw_purpose purpose = kind != SPW_OUTPUT         ? SPW_FOR_UNPLANNED
+    enum spw_purpose purpose = kind != SPW_TENSOR_OUTPUT  ? SPW_FOR_UNPLANNED
                                : learner->manages_outputs ? SPW_FOR_OUTPUT
                                                           : SPW_FOR_CALLER;
 

@@ -11,7 +11,7 @@ static int fill(struct spw_runner *runner, const struct spw_birth *birth,
 {
     int status = runner->learner->checks ? spw_poison_check_slot(runner, birth) : 0;
 
-    if (!status && operand->kind == SPW_INPUT && operand->contents)
+    if (!status && operand->kind == SPW_TENSOR_INPUT && operand->contents)
         return spw_fence_upload(&runner->uploads, runner->lane, birth->memory, operand->contents,
                                 birth->size_bytes);
     if (!status && runner->learner->zeroes)
@@ -23,12 +23,12 @@ static int bear(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
                 struct spw_patience *patience)
 {
     struct spw_binding *binding = &runner->bindings.items[tensor];
-    bool is_unmanaged = operand->access & SPW_UNMANAGED;
+    bool is_unmanaged = operand->access & SPW_ACCESS_UNMANAGED;
     struct spw_birth birth = {.size_bytes = operand->size_bytes,
                               .tensor = tensor,
                               .alignment_bits = spw_alignment_bits(operand->alignment_bytes),
                               .is_unmanaged = is_unmanaged,
-                              .outlasts = operand->kind == SPW_OUTPUT,
+                              .outlasts = operand->kind == SPW_TENSOR_OUTPUT,
                               .names = 1,
                               .slot = is_unmanaged ? &spw_no_slot : spw_next_slot(runner, binding)};
 
@@ -61,7 +61,7 @@ static int check_output_view(const struct spw_runner *runner, const struct spw_b
     if (birth && birth->is_unmanaged)
         return spw_fail(-EINVAL, "an output cannot be a view of what is unmanaged, which goes when "
                                  "the iteration ends");
-    if (kind != SPW_OUTPUT && !runner->learner->manages_outputs)
+    if (kind != SPW_TENSOR_OUTPUT && !runner->learner->manages_outputs)
         return spw_fail(-EINVAL, "with program.manage_outputs off, an output can only be a view "
                                  "of another output");
     return 0;
@@ -91,7 +91,7 @@ static int make_view(struct spw_runner *runner, uint32_t tensor, const struct sp
     if (!status && operand->alignment_bytes && (uintptr_t)data % operand->alignment_bytes)
         status = spw_fail(-EINVAL, "its place in '%s' is not aligned to %" PRIu64, source->name,
                           operand->alignment_bytes);
-    if (!status && operand->kind == SPW_OUTPUT)
+    if (!status && operand->kind == SPW_TENSOR_OUTPUT)
         status = check_output_view(runner, source);
     if (!status)
         status = SPW_ARRAY_PUSH(&runner->views, tensor);
@@ -101,7 +101,7 @@ static int make_view(struct spw_runner *runner, uint32_t tensor, const struct sp
     view->data = data;
     view->size_bytes = operand->size_bytes;
     view->origin = source->origin;
-    view->permits = source->permits | SPW_RELEASE | SPW_UNMANAGED;
+    view->permits = source->permits | SPW_ACCESS_RELEASE | SPW_ACCESS_UNMANAGED;
     view->is_view = true;
     if (view->origin & SPW_LASTING)
         return 0;
@@ -135,9 +135,10 @@ static int bind(struct spw_runner *runner, uint32_t tensor, const struct spw_ope
         return status;
     if (!is_live && operand->view_of)
         status = make_view(runner, tensor, operand);
-    else if (operand->kind == SPW_STATE && (!is_live || operand->size_bytes > binding->size_bytes))
+    else if (operand->kind == SPW_TENSOR_STATE &&
+             (!is_live || operand->size_bytes > binding->size_bytes))
         status = spw_lasting_grow_state(runner, tensor, operand, patience);
-    else if (!is_live && operand->kind == SPW_CONST)
+    else if (!is_live && operand->kind == SPW_TENSOR_CONST)
         status = spw_lasting_bind_const(runner, tensor, operand, patience);
     else if (!is_live)
         status = bear(runner, tensor, operand, patience);

@@ -19,7 +19,7 @@ static int check_fields(const struct spw_operand *operand)
                         operand->alignment_bytes);
     if (operand->size_bytes > SPW_MAX_TOTAL_BYTES)
         return spw_fail(-E2BIG, "its size is past the limit of %s", SPW_SIZE(SPW_MAX_TOTAL_BYTES));
-    if (operand->kind > SPW_STATE)
+    if (operand->kind > SPW_TENSOR_STATE)
         return spw_fail(-EINVAL, "its kind %u is unknown", operand->kind);
     return 0;
 }
@@ -43,29 +43,30 @@ int spw_operand_check_kind(const struct spw_operand *operand, enum spw_tensor_ki
 
 int spw_operand_check_birth(const struct spw_operand *operand)
 {
-    bool is_supplied = operand->kind == SPW_INPUT && operand->contents;
+    bool is_supplied = operand->kind == SPW_TENSOR_INPUT && operand->contents;
 
-    if (operand->access & SPW_UNMANAGED && operand->kind == SPW_OUTPUT)
+    if (operand->access & SPW_ACCESS_UNMANAGED && operand->kind == SPW_TENSOR_OUTPUT)
         return spw_fail(-EINVAL, "an output cannot be unmanaged; see program.manage_outputs");
     if (operand->contents && !is_supplied)
         return spw_fail(-EINVAL, "a %s takes no contents", spw_tensor_kind_names[operand->kind]);
-    if (is_supplied || (operand->access & (SPW_READ | SPW_WRITE)) == SPW_WRITE ||
-        (!operand->size_bytes && operand->kind == SPW_INPUT))
+    if (is_supplied ||
+        (operand->access & (SPW_ACCESS_READ | SPW_ACCESS_WRITE)) == SPW_ACCESS_WRITE ||
+        (!operand->size_bytes && operand->kind == SPW_TENSOR_INPUT))
         return 0;
     return spw_fail(-ENODATA, "it is not live, so it must be written without being read%s",
-                    operand->kind == SPW_INPUT ? ", or be given contents" : "");
+                    operand->kind == SPW_TENSOR_INPUT ? ", or be given contents" : "");
 }
 
 int spw_operand_check_contents(const struct spw_operand *operand)
 {
-    if (operand->kind != SPW_CONST || operand->contents || !operand->size_bytes)
+    if (operand->kind != SPW_TENSOR_CONST || operand->contents || !operand->size_bytes)
         return 0;
     return spw_fail(-ENODATA, "it has no contents yet; give them when it is first named");
 }
 
 int spw_operand_check_view(const struct spw_operand *operand)
 {
-    if (operand->kind == SPW_TEMP || operand->kind == SPW_OUTPUT)
+    if (operand->kind == SPW_TENSOR_TEMP || operand->kind == SPW_TENSOR_OUTPUT)
         return 0;
     return spw_fail(-EINVAL, "a view is a temp or an output, whatever its source is");
 }
@@ -84,7 +85,7 @@ int spw_operand_check_source(const struct spw_operand *view, bool is_live, uint6
 
 int spw_operand_check_output_source(enum spw_tensor_kind kind)
 {
-    if (kind != SPW_STATE)
+    if (kind != SPW_TENSOR_STATE)
         return 0;
     return spw_fail(-EINVAL, "an output cannot be a view of state, which the next iteration "
                              "would overwrite");
@@ -93,15 +94,15 @@ int spw_operand_check_output_source(enum spw_tensor_kind kind)
 int spw_operand_check_use(const struct spw_operand *operand, unsigned permits, uint64_t size_bytes,
                           bool is_elsewhere)
 {
-    if (operand->access & ~permits & SPW_WRITE)
+    if (operand->access & ~permits & SPW_ACCESS_WRITE)
         return spw_fail(-EINVAL, "it is written, but its bytes are const");
     if (operand->access & ~permits)
         return spw_fail(-EINVAL, "a %s tensor is never released or unmanaged",
                         spw_tensor_kind_names[operand->kind]);
     if (operand->size_bytes > size_bytes)
-        return spw_fail(-EINVAL, "it has %" PRIu64 " bytes, not %" PRIu64 "%s", size_bytes,
-                        operand->size_bytes,
-                        operand->kind == SPW_CONST ? "" : "; release it before it changes size");
+        return spw_fail(
+            -EINVAL, "it has %" PRIu64 " bytes, not %" PRIu64 "%s", size_bytes, operand->size_bytes,
+            operand->kind == SPW_TENSOR_CONST ? "" : "; release it before it changes size");
     if (is_elsewhere)
         return spw_fail(-EINVAL, "it is live elsewhere; release it before making it this view");
     return 0;

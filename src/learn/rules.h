@@ -4,7 +4,8 @@
 
 #include "plan/graph.h"
 
-#define SPW_ANY_ACCESS (SPW_READ | SPW_WRITE | SPW_RELEASE | SPW_UNMANAGED)
+#define SPW_ANY_ACCESS \
+    (SPW_ACCESS_READ | SPW_ACCESS_WRITE | SPW_ACCESS_RELEASE | SPW_ACCESS_UNMANAGED)
 
 /* Copies the caller's struct, of whatever size, and checks each field by itself. */
 int spw_operand_read(struct spw_operand *own, const struct spw_operand *operand);

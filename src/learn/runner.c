@@ -31,7 +31,7 @@ static void release_if_live(struct spw_runner *runner, uint32_t tensor, bool spa
 {
     struct spw_binding *binding = &runner->bindings.items[tensor];
 
-    if (binding->permits && !(spares_outputs && binding->kind == SPW_OUTPUT))
+    if (binding->permits && !(spares_outputs && binding->kind == SPW_TENSOR_OUTPUT))
         spw_lodging_unbind(runner, binding);
 }
 
@@ -207,7 +207,7 @@ void spw_runner_close(struct spw_runner *runner)
     spw_buffer_return(runner);
     drop_plan(runner);
     for (size_t i = 0; i < runner->bindings.count; i++)
-        if (runner->bindings.items[i].kind == SPW_STATE)
+        if (runner->bindings.items[i].kind == SPW_TENSOR_STATE)
             spw_pool_retire(runner->pool, runner->bindings.items[i].data, runner->lane);
 
     spw_fence_free(&runner->uploads);

@@ -29,7 +29,8 @@ static inline bool is_plain_birth(const struct spw_operand *operand, const struc
     if (SPW_UNLIKELY(alignment | (uintptr_t)operand->contents) &&
         (operand->contents || alignment > slot->alignment_bytes || alignment & (alignment - 1)))
         return false;
-    return operand->kind == SPW_TEMP && (operand->access & ~(uint32_t)SPW_RELEASE) == SPW_WRITE &&
+    return operand->kind == SPW_TENSOR_TEMP &&
+           (operand->access & ~(uint32_t)SPW_ACCESS_RELEASE) == SPW_ACCESS_WRITE &&
            operand->size_bytes - 1 < slot->buffer_bytes;
 }
 
@@ -197,7 +198,7 @@ static __attribute__((noinline)) int release_rest(struct spw_runner *runner,
     int status = runner->learner->checks ? spw_poison_check_step(runner) : 0;
 
     for (; !status && mention->tensor != SPW_NONE; mention++)
-        if (mention->access & SPW_RELEASE && runner->bindings.items[mention->tensor].permits)
+        if (mention->access & SPW_ACCESS_RELEASE && runner->bindings.items[mention->tensor].permits)
             spw_lodging_unbind(runner, &runner->bindings.items[mention->tensor]);
     return status;
 }
@@ -210,7 +211,7 @@ int spw_runner_end_step(struct spw_runner *runner)
     if (SPW_UNLIKELY(!runner->plain_buffer))
         return release_rest(runner, mention);
     for (; mention->tensor != SPW_NONE; mention++) {
-        if (!(mention->access & SPW_RELEASE))
+        if (!(mention->access & SPW_ACCESS_RELEASE))
             continue;
         struct spw_binding *binding = &runner->bindings.items[mention->tensor];
         if (SPW_UNLIKELY(binding->sole_end == SPW_NONE))

@@ -72,13 +72,14 @@ static struct spw_tensor_extent extent_of_origin(const struct spw_runner *runner
         return extent_of_birth(runner, &runner->episode.births.items[origin]);
 
     const struct spw_binding *lasting = &runner->bindings.items[origin & ~SPW_LASTING];
-    return (struct spw_tensor_extent){
-        .name = lasting->name,
-        .tensor = origin & ~SPW_LASTING,
-        .start = (uintptr_t)lasting->data,
-        .size_bytes = lasting->size_bytes,
-        .room_start = (uintptr_t)lasting->data,
-        .room_bytes = lasting->kind == SPW_STATE ? lasting->capacity_bytes : lasting->size_bytes};
+    return (struct spw_tensor_extent){.name = lasting->name,
+                                      .tensor = origin & ~SPW_LASTING,
+                                      .start = (uintptr_t)lasting->data,
+                                      .size_bytes = lasting->size_bytes,
+                                      .room_start = (uintptr_t)lasting->data,
+                                      .room_bytes = lasting->kind == SPW_TENSOR_STATE
+                                                        ? lasting->capacity_bytes
+                                                        : lasting->size_bytes};
 }
 
 int spw_runner_list_extents(const struct spw_runner *runner, struct spw_extents *extents)

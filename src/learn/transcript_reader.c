@@ -33,7 +33,7 @@ static int read_use(struct reader *reader, uint32_t step, const struct spw_use *
     struct spw_episode *episode = &reader->episode;
     uint32_t key =
         spw_kind_is_lasting(tensor->kind) ? use->tensor : key_of(reader->graph, use->tensor);
-    uint32_t access = (use->reads ? SPW_READ : 0) | (use->writes ? SPW_WRITE : 0);
+    uint32_t access = (use->reads ? SPW_ACCESS_READ : 0) | (use->writes ? SPW_ACCESS_WRITE : 0);
 
     if (spw_kind_is_lasting(tensor->kind)) {
         reader->origins[use->tensor] = SPW_LASTING | key;
@@ -43,7 +43,7 @@ static int read_use(struct reader *reader, uint32_t step, const struct spw_use *
                                   .steps_at_death =
                                       (tensor->size_bytes ? tensor->last_step : step) + 1,
                                   .alignment_bits = spw_alignment_bits(tensor->alignment_bytes),
-                                  .outlasts = tensor->kind == SPW_OUTPUT};
+                                  .outlasts = tensor->kind == SPW_TENSOR_OUTPUT};
 
         reader->origins[use->tensor] = (uint32_t)episode->births.count;
         if (SPW_ARRAY_PUSH(&episode->births, birth))

@@ -31,7 +31,7 @@ static int add_tensor(struct writer *writer, struct storage *storage, const char
     enum spw_tensor_kind kind = writer->keys->tensors.items[storage->tensor].kind;
     struct spw_tensor_info info = {sizeof info, name, size_bytes, .kind = kind};
 
-    storage->needs_write_first = kind == SPW_TEMP || kind == SPW_OUTPUT;
+    storage->needs_write_first = kind == SPW_TENSOR_TEMP || kind == SPW_TENSOR_OUTPUT;
     return spw_graph_add_tensor(writer->graph, &info, &storage->handle);
 }
 
@@ -57,7 +57,7 @@ static int add_birth(struct writer *writer, size_t index)
     } while (other && writer->by_key[(uint32_t)other].tensor != SPW_NONE);
 
     storage->tensor = birth->tensor;
-    if (writer->keys->tensors.items[birth->tensor].kind != SPW_OUTPUT) {
+    if (writer->keys->tensors.items[birth->tensor].kind != SPW_TENSOR_OUTPUT) {
         storage->next_to_die = writer->dying[birth->steps_at_death];
         writer->dying[birth->steps_at_death] = storage;
     }
@@ -105,7 +105,7 @@ static int list_mention(struct writer *writer, const struct spw_mention *mention
     struct storage *storage = mention->origin & SPW_LASTING
                                   ? &writer->by_key[mention->origin & ~SPW_LASTING]
                                   : &writer->births[mention->origin];
-    bool writes = mention->access & SPW_WRITE, is_view = mention->tensor != storage->tensor;
+    bool writes = mention->access & SPW_ACCESS_WRITE, is_view = mention->tensor != storage->tensor;
 
     if (writes && !writer->step_name)
         writer->step_name = writer->keys->tensors.items[mention->tensor].name;
@@ -113,7 +113,7 @@ static int list_mention(struct writer *writer, const struct spw_mention *mention
         return 0;
     if (!storage->first_step)
         storage->first_step = writer->step;
-    if ((mention->access & SPW_READ || !writes || is_view) && list_read(writer, storage))
+    if ((mention->access & SPW_ACCESS_READ || !writes || is_view) && list_read(writer, storage))
         return -ENOMEM;
     if (!writes || storage->written_in == writer->step)
         return 0;

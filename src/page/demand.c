@@ -28,7 +28,7 @@ static uint64_t seat_bytes(const struct spw_demand *demand)
 /* The disk reads straight into host memory that starts at a sector. */
 static uint64_t best_alignment(const struct seating *seating, const struct spw_demand *demand)
 {
-    return seating->tier == SPW_TIER_HOST && paged_bytes(demand) >= SPW_BLOCK_BYTES
+    return seating->tier == SPW_TIER_HOST && paged_bytes(demand) >= SPW_IO_UNIT_BYTES
                ? SPW_SECTOR_BYTES
                : demand->alignment_bytes;
 }

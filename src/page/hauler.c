@@ -36,7 +36,7 @@ static uint64_t direct_bytes(struct spw_haul haul)
         return haul.size_bytes; /* the mover has buffers of its own for those */
     if (memory.tier == SPW_TIER_CALLER || (uintptr_t)memory.memory % SPW_SECTOR_BYTES)
         return 0;
-    return haul.size_bytes % SPW_SECTOR_BYTES ? spw_round_down(haul.size_bytes, SPW_BLOCK_BYTES)
+    return haul.size_bytes % SPW_SECTOR_BYTES ? spw_round_down(haul.size_bytes, SPW_IO_UNIT_BYTES)
                                               : haul.size_bytes;
 }
 

@@ -106,7 +106,7 @@ struct spw_site spw_stock_site(const struct spw_stock *stock, struct spw_site si
 {
     if (site.start.tier == SPW_TIER_DISK && !site.is_lent)
         site.start.checksums =
-            stock->checksums ? &stock->checksums[site.offset_bytes / SPW_BLOCK_BYTES] : NULL;
+            stock->checksums ? &stock->checksums[site.offset_bytes / SPW_IO_UNIT_BYTES] : NULL;
     return site;
 }
 
@@ -121,7 +121,7 @@ int spw_stock_note(struct spw_inventory *inventory, struct spw_stock *stock, str
     *lot = (struct spw_lot){stock, .site = spw_stock_site(stock, site)};
     if (site.start.checksums && lot->site.start.checksums && !site.is_lent)
         memcpy(lot->site.start.checksums, site.start.checksums,
-               spw_divide_up(site.size_bytes, SPW_BLOCK_BYTES) * sizeof(uint64_t));
+               spw_divide_up(site.size_bytes, SPW_IO_UNIT_BYTES) * sizeof(uint64_t));
     spw_lot_enter(inventory, lot);
     return 0;
 }
@@ -144,7 +144,7 @@ static int allocate_checksums(const struct spw_inventory *inventory, uint64_t si
     *checksums = NULL;
     if (!manager->settings.disk_checksums || !manager->tiers[SPW_TIER_DISK].size_bytes)
         return 0;
-    *checksums = spw_allocate(spw_divide_up(size_bytes, SPW_BLOCK_BYTES), sizeof(uint64_t));
+    *checksums = spw_allocate(spw_divide_up(size_bytes, SPW_IO_UNIT_BYTES), sizeof(uint64_t));
     return *checksums ? 0 : -ENOMEM;
 }
 

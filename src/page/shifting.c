@@ -126,16 +126,16 @@ static bool find_room(const struct clearance *clearance, enum spw_tier tier,
 {
     struct spw_stretch avoided = clearance->avoided;
     uint64_t size_bytes = spw_align_up(refuge->size_bytes, spw_room_grain(tier));
-    uint64_t alignment = size_bytes < SPW_BLOCK_BYTES ? spw_room_grain(tier) : SPW_SECTOR_BYTES;
+    uint64_t alignment = size_bytes < SPW_IO_UNIT_BYTES ? spw_room_grain(tier) : SPW_SECTOR_BYTES;
 
     if (tier != clearance->site.start.tier)
         avoided = (struct spw_stretch){0};
     struct spw_stretch room =
         spw_floor_find(&clearance->inventory->floors[tier], size_bytes, alignment, avoided);
-    if (room.size_bytes < spw_min(size_bytes, SPW_BLOCK_BYTES))
+    if (room.size_bytes < spw_min(size_bytes, SPW_IO_UNIT_BYTES))
         return false;
     if (room.size_bytes < size_bytes)
-        refuge->size_bytes = spw_round_down(room.size_bytes, SPW_BLOCK_BYTES);
+        refuge->size_bytes = spw_round_down(room.size_bytes, SPW_IO_UNIT_BYTES);
     refuge->start = spw_endpoint_of(tier, room.address);
     return true;
 }
@@ -230,8 +230,8 @@ static int vacate(const struct clearance *clearance, struct spw_lot *lot)
 static int trim_to(struct spw_inventory *inventory, struct spw_lot *lot, struct spw_stretch stretch)
 {
     uint64_t address = spw_address_of(lot->site.start);
-    uint64_t start = spw_round_down(spw_excess(stretch.address, address), SPW_BLOCK_BYTES);
-    uint64_t end = spw_round_up(spw_stretch_end(stretch) - address, SPW_BLOCK_BYTES);
+    uint64_t start = spw_round_down(spw_excess(stretch.address, address), SPW_IO_UNIT_BYTES);
+    uint64_t end = spw_round_up(spw_stretch_end(stretch) - address, SPW_IO_UNIT_BYTES);
 
     return spw_lot_trim(inventory, lot, lot->site.offset_bytes + start,
                         lot->site.offset_bytes + end);

@@ -67,7 +67,7 @@ static bool is_carried_over(const struct spw_graph_tensor *tensor)
 static double gated_bytes(const struct lap *lap, const struct gate *gate, uint32_t index)
 {
     const struct spw_graph_tensor *tensor = &lap->graph->tensors.items[index];
-    bool is_callers = tensor->kind == SPW_INPUT || tensor->lender == SPW_LENDER_MEMORY;
+    bool is_callers = tensor->kind == SPW_TENSOR_INPUT || tensor->lender == SPW_LENDER_MEMORY;
 
     return is_callers && gate->link >= SPW_LINK_DISK_READ ? 0 : (double)tensor->size_bytes;
 }
@@ -116,7 +116,7 @@ static double begin_step(struct lap *lap, uint32_t index, uint32_t place)
     for (uint32_t i = 0; i < step->use_count; i++) {
         const struct spw_use *use = &lap->graph->uses.items[step->first_use + i];
         const struct spw_graph_tensor *tensor = &lap->graph->tensors.items[use->tensor];
-        bool is_new = use->reads && tensor->kind == SPW_INPUT && tensor->first_step == index;
+        bool is_new = use->reads && tensor->kind == SPW_TENSOR_INPUT && tensor->first_step == index;
 
         input_bytes += is_new ? (double)tensor->size_bytes : 0;
         count_write(lap, use->tensor, -1);
@@ -205,7 +205,8 @@ static struct survey survey_program(const struct lap *lap, bool *is_live)
 
         is_live[i] = spw_graph_has_home(graph, i);
         live_bytes += is_live[i] ? tensor->size_bytes : 0;
-        survey.const_bytes += is_live[i] && tensor->kind == SPW_CONST ? tensor->size_bytes : 0;
+        survey.const_bytes +=
+            is_live[i] && tensor->kind == SPW_TENSOR_CONST ? tensor->size_bytes : 0;
     }
     for (uint32_t index = (uint32_t)graph->steps.count; index--;) {
         const struct spw_graph_step *step = &graph->steps.items[index];
@@ -218,7 +219,7 @@ static struct survey survey_program(const struct lap *lap, bool *is_live)
             lap->is_needed_after[i] = is_live[use->tensor];
             live_bytes += is_live[use->tensor] ? 0 : tensor->size_bytes;
             is_live[use->tensor] =
-                use->reads && (tensor->kind != SPW_INPUT || tensor->first_step != index);
+                use->reads && (tensor->kind != SPW_TENSOR_INPUT || tensor->first_step != index);
             born_bytes += is_live[use->tensor] ? 0 : tensor->size_bytes;
         }
         if (live_bytes > survey.peak_bytes) {

@@ -50,7 +50,7 @@ static uint64_t choose_part_bytes(const struct spw_brief *brief)
     uint64_t part_bytes = spw_max(tier_bytes / PARTS_IN_TIER,
                                   spw_min(EFFICIENT_PART_BYTES, tier_bytes / LEAST_PARTS_IN_TIER));
     part_bytes = spw_max(part_bytes, (uint64_t)(touched_bytes / MOST_EXTRA_PARTS));
-    return spw_round_up(part_bytes + !part_bytes, SPW_BLOCK_BYTES);
+    return spw_round_up(part_bytes + !part_bytes, SPW_IO_UNIT_BYTES);
 }
 
 static uint64_t choose_small_bytes(const struct spw_brief *brief)
@@ -82,7 +82,7 @@ static int cut_into_parts(struct spw_brief *brief, uint32_t index)
     for (uint64_t offset = 0; !status && offset < size_bytes; count--) {
         uint64_t even_bytes = spw_divide_up(size_bytes - offset, count);
         uint64_t part_bytes =
-            spw_min(spw_round_up(even_bytes, SPW_BLOCK_BYTES), size_bytes - offset);
+            spw_min(spw_round_up(even_bytes, SPW_IO_UNIT_BYTES), size_bytes - offset);
 
         status = SPW_ARRAY_PUSH(&brief->parts, (struct spw_part){offset, part_bytes, index});
         offset += part_bytes;

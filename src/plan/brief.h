@@ -68,7 +68,7 @@ static inline uint32_t spw_next_step(const struct spw_brief *brief, uint32_t use
 /* Whether the caller wants the tensor out of the compute tier after this use. */
 static inline bool spw_is_forced_out(const struct spw_brief *brief, uint32_t use)
 {
-    return spw_tensor_of_use(brief, use)->residence == SPW_RESIDE_WHILE_USED &&
+    return spw_tensor_of_use(brief, use)->residence == SPW_RESIDENCE_WHILE_USED &&
            spw_outlives_use(brief, use) && spw_next_step(brief, use) > brief->gaps[use].step + 1;
 }
 

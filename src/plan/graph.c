@@ -82,7 +82,7 @@ static int check_tensor(const struct spw_graph *graph, const struct spw_tensor_i
         return status;
     if (spw_graph_find(graph, info->name))
         return spw_fail(-EINVAL, "tensor '%s' is declared twice", info->name);
-    if (info->kind > SPW_STATE)
+    if (info->kind > SPW_TENSOR_STATE)
         return spw_fail(-EINVAL, "tensor '%s' has the unknown kind %u", info->name, info->kind);
     if (alignment > SPW_SECTOR_BYTES || (alignment & (alignment - 1)))
         return spw_fail(-EINVAL, "tensor '%s': alignment %u is not a power of two up to 4096",
@@ -131,7 +131,7 @@ int spw_graph_add_tensor(struct spw_graph *graph, const struct spw_tensor_info *
 static bool is_unborn(const struct spw_graph_tensor *storage)
 {
     return storage->first_step == SPW_NONE &&
-           (storage->kind == SPW_TEMP || storage->kind == SPW_OUTPUT);
+           (storage->kind == SPW_TENSOR_TEMP || storage->kind == SPW_TENSOR_OUTPUT);
 }
 
 /* Appends to `uses` what listing `handle` as read or written means for its storage. */
@@ -145,7 +145,7 @@ static int resolve_use(const struct spw_graph *graph, spw_tensor handle, bool wr
 
     const struct spw_graph_tensor *tensor = &graph->tensors.items[index];
     const struct spw_graph_tensor *storage = &graph->tensors.items[tensor->storage];
-    if (writes && tensor->kind == SPW_CONST)
+    if (writes && tensor->kind == SPW_TENSOR_CONST)
         return spw_fail(-EINVAL, "it writes '%s', which is const; declare that as state",
                         tensor->name);
     if (!tensor->size_bytes)

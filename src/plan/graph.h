@@ -92,13 +92,13 @@ uint32_t spw_graph_find_use(const struct spw_graph *graph, uint32_t step, uint32
 /* Whether tensors of this kind are there before an iteration, as well as after it. */
 static inline bool spw_kind_is_lasting(enum spw_tensor_kind kind)
 {
-    return kind == SPW_CONST || kind == SPW_STATE;
+    return kind == SPW_TENSOR_CONST || kind == SPW_TENSOR_STATE;
 }
 
 /* Whether tensors of this kind outlast an iteration. */
 static inline bool spw_kind_persists(enum spw_tensor_kind kind)
 {
-    return spw_kind_is_lasting(kind) || kind == SPW_OUTPUT;
+    return spw_kind_is_lasting(kind) || kind == SPW_TENSOR_OUTPUT;
 }
 
 /* Whether this tensor has bytes of its own that outlast an iteration. */

@@ -25,12 +25,12 @@ static uint32_t merit_of(const struct spw_graph_tensor *tensor, enum spw_prefere
         return 0;
     if (tensor->size_bytes < SMALL_TENSOR_BYTES)
         return SMALL_MERIT;
-    return loads * READ_MERIT + (tensor->kind == SPW_CONST ? 0 : write_merit(preference));
+    return loads * READ_MERIT + (tensor->kind == SPW_TENSOR_CONST ? 0 : write_merit(preference));
 }
 
 static uint64_t copies_of(const struct spw_brief *brief, const struct spw_graph_tensor *tensor)
 {
-    return tensor->kind == SPW_CONST ? 1 : brief->machine->frame_count;
+    return tensor->kind == SPW_TENSOR_CONST ? 1 : brief->machine->frame_count;
 }
 
 static bool is_homeless(const struct spw_seating *seating, uint32_t tensor)
@@ -49,7 +49,7 @@ bool spw_must_stay(const struct spw_brief *brief, uint32_t index)
 {
     const struct spw_graph_tensor *tensor = &brief->graph->tensors.items[index];
 
-    return tensor->residence == SPW_RESIDE_ALWAYS ||
+    return tensor->residence == SPW_RESIDENCE_ALWAYS ||
            (!brief->has_lower_tier && tensor->lender == SPW_LENDER_NONE);
 }
 
@@ -82,7 +82,7 @@ static struct spw_claim *claim_compute_tier(const struct spw_seating *seating,
     for (uint32_t i = 0; claims && i < graph->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
-        if (is_homeless(seating, i) && tensor->residence != SPW_RESIDE_WHILE_USED)
+        if (is_homeless(seating, i) && tensor->residence != SPW_RESIDENCE_WHILE_USED)
             claims[(*count)++] = (struct spw_claim){
                 merit_of(tensor, preference), tensor->first_step, i,
                 .cost_bytes = copies_of(seating->brief, tensor) * spw_seat_bytes(seating, i)};

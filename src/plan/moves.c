@@ -95,7 +95,7 @@ static int prepare_use(struct sweep *sweep, uint32_t index, uint32_t step)
     bool swaps = spw_use_swaps(sweep->seating, index);
     int status = 0;
 
-    if (!swaps && !(tensor->kind == SPW_INPUT && tensor->first_step == step && use->reads))
+    if (!swaps && !(tensor->kind == SPW_TENSOR_INPUT && tensor->first_step == step && use->reads))
         return 0;
     for (uint32_t part = brief->first_parts[use->tensor];
          !status && part < brief->first_parts[use->tensor + 1]; part++) {

@@ -49,7 +49,7 @@ int spw_pack(const struct spw_packing_list *list, const struct spw_layout_goal *
     int status = spw_layout_create(&layout);
 
     for (size_t i = 0; !status && i < list->count; i++) {
-        struct spw_buffer_info buffer = list->describe(list->context, i);
+        struct spw_layout_buffer buffer = list->describe(list->context, i);
 
         buffer.struct_size = sizeof buffer;
         status = spw_layout_add_buffer(layout, &buffer);
@@ -59,14 +59,14 @@ int spw_pack(const struct spw_packing_list *list, const struct spw_layout_goal *
     spw_layout_destroy(layout);
     *packing = (struct spw_packing){.height_bytes = result.height_bytes,
                                     .bound_bytes = result.lower_bound_bytes,
-                                    .is_optimal = result.height_bytes == result.proved_bytes};
+                                    .is_optimal = result.height_bytes == result.proved_bound_bytes};
     return status ? status : count_sharing(list, offsets, packing);
 }
 
 void spw_packing_add_stats(const struct spw_packing *packing, spw_stats *stats)
 {
-    spw_stats_add_number(stats, "plan", "bytes", packing->height_bytes);
-    spw_stats_add_number(stats, "plan", "bound_bytes", packing->bound_bytes);
+    spw_stats_add_number(stats, "plan", "height_bytes", packing->height_bytes);
+    spw_stats_add_number(stats, "plan", "lower_bound_bytes", packing->bound_bytes);
     spw_stats_add_number(stats, "plan", "tensors", packing->tensor_count);
     spw_stats_add_number(stats, "plan", "sharing_tensors", packing->sharing_count);
 }

@@ -11,7 +11,7 @@ enum { SPW_PACKING_WORK = 100 };
 
 struct spw_packing_list {
     size_t count;
-    struct spw_buffer_info (*describe)(const void *context, size_t index); /* or a size of 0 */
+    struct spw_layout_buffer (*describe)(const void *context, size_t index); /* or a size of 0 */
     const void *context;
 };
 

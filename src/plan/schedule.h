@@ -6,7 +6,7 @@
  * tensor is at home either whole in the compute tier, where it then stays put, or in pieces below.
  * Steps then use a copy, which may outlast the iteration and be newer than the home.
  *
- * Copies and pieces start at a multiple of SPW_BLOCK_BYTES within their tensor, and end at one or
+ * Copies and pieces start at a multiple of SPW_IO_UNIT_BYTES within their tensor, and end at one or
  * with it. A block has one version on disk at a time.
  */
 #ifndef SPW_PLAN_SCHEDULE_H
@@ -128,7 +128,7 @@ static inline bool spw_same_place(struct spw_place a, struct spw_place b)
 
 static inline enum spw_segment spw_home_segment(enum spw_tensor_kind kind)
 {
-    return kind == SPW_CONST ? SPW_SEGMENT_SHARED : SPW_SEGMENT_KEPT;
+    return kind == SPW_TENSOR_CONST ? SPW_SEGMENT_SHARED : SPW_SEGMENT_KEPT;
 }
 
 #endif

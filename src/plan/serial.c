@@ -65,8 +65,8 @@ static int choose_leavers(struct spw_seating *seating, uint64_t room_bytes)
 /* Each run of uses between two departures is one buffer of the layout. */
 struct runs {
     const struct spw_seating *seating;
-    uint32_t *first_uses; /* by use: that of its run */
-    struct spw_gap *gaps; /* by first use: where a run that wraps round holds nothing */
+    uint32_t *first_uses;        /* by use: that of its run */
+    struct spw_layout_gap *gaps; /* by first use: where a run that wraps round holds nothing */
 };
 
 static bool ends_run(const struct spw_seating *seating, uint32_t use)
@@ -82,7 +82,7 @@ static void mark_run(struct runs *runs, uint32_t first_use)
     for (runs->first_uses[use] = first_use; !ends_run(runs->seating, use);)
         runs->first_uses[use = gaps[use].next] = first_use;
     runs->gaps[first_use] =
-        (struct spw_gap){.lower = gaps[use].step + 1, .upper = gaps[first_use].step};
+        (struct spw_layout_gap){.lower = gaps[use].step + 1, .upper = gaps[first_use].step};
 }
 
 static void find_runs(struct runs *runs)
@@ -101,11 +101,11 @@ static void find_runs(struct runs *runs)
             mark_run(runs, use);
 }
 
-static struct spw_buffer_info describe_run(const void *context, size_t use)
+static struct spw_layout_buffer describe_run(const void *context, size_t use)
 {
     const struct runs *runs = context;
-    const struct spw_gap *gap = &runs->gaps[use];
-    struct spw_buffer_info buffer = {.upper = (int64_t)runs->seating->brief->graph->steps.count};
+    const struct spw_layout_gap *gap = &runs->gaps[use];
+    struct spw_layout_buffer buffer = {.upper = (int64_t)runs->seating->brief->graph->steps.count};
 
     if (runs->first_uses[use] != use)
         return buffer;

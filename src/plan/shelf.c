@@ -24,7 +24,7 @@ static uint64_t true_vacancy_ns(const struct spw_berth *berth)
 static void list(struct spw_shelf *shelf, struct spw_berth *berth, bool is_crumb)
 {
     berth->is_free = true;
-    berth->is_crumb = is_crumb || berth->size_bytes < SPW_BLOCK_BYTES;
+    berth->is_crumb = is_crumb || berth->size_bytes < SPW_IO_UNIT_BYTES;
     if (berth->is_crumb)
         spw_tree_insert(&shelf->crumbs, &berth->node, berth->size_bytes, berth->offset);
     else
@@ -157,7 +157,7 @@ int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted
     if (!taken)
         return 0;
     if (taken->size_bytes < size_bytes)
-        size_bytes = spw_round_down(taken->size_bytes, SPW_BLOCK_BYTES);
+        size_bytes = spw_round_down(taken->size_bytes, SPW_IO_UNIT_BYTES);
     shelf->height_bytes = spw_max(shelf->height_bytes, taken->offset + size_bytes);
 
     int status = cut_down(shelf, taken, size_bytes);

@@ -16,20 +16,20 @@ static uint64_t slot_bytes(const struct subject *subject, uint32_t index)
     bool is_chosen = subject->statics == SPW_SMALL_STATIC ? tensor->size_bytes < brief->small_bytes
                                                           : subject->statics != SPW_BOUND_STATIC;
     bool is_static =
-        spw_must_stay(brief, index) || (is_chosen && tensor->residence == SPW_RESIDE_AUTO);
+        spw_must_stay(brief, index) || (is_chosen && tensor->residence == SPW_RESIDENCE_AUTO);
 
     if (!is_static || spw_kind_persists(tensor->kind) || tensor->first_step == SPW_NONE)
         return 0;
     return spw_seat_bytes(subject->seating, index);
 }
 
-static struct spw_buffer_info describe_tensor(const void *context, size_t index)
+static struct spw_layout_buffer describe_tensor(const void *context, size_t index)
 {
     const struct subject *subject = context;
     const struct spw_graph_tensor *tensor = &subject->seating->brief->graph->tensors.items[index];
 
-    return (struct spw_buffer_info){
-        .lower = subject->statics == SPW_EARLY_INPUTS && tensor->kind == SPW_INPUT
+    return (struct spw_layout_buffer){
+        .lower = subject->statics == SPW_EARLY_INPUTS && tensor->kind == SPW_TENSOR_INPUT
                      ? 0
                      : tensor->first_step,
         .upper = (int64_t)tensor->last_step + 1,

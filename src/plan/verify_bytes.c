@@ -75,7 +75,8 @@ static struct spw_span find_stale(struct audit *audit, struct spw_span span, uin
 
 static int read_latest(struct audit *audit, struct spw_span span)
 {
-    if (span.space == SPW_SPACE_HOMES && audit->graph->tensors.items[span.tensor].kind == SPW_CONST)
+    if (span.space == SPW_SPACE_HOMES &&
+        audit->graph->tensors.items[span.tensor].kind == SPW_TENSOR_CONST)
         return 0; /* nothing writes there */
 
     struct spw_span stale = find_stale(audit, span, 0);
@@ -110,7 +111,8 @@ static int touch_checksums(struct audit *audit, const struct spw_op *op, struct 
     span = in_space(audit, span, SPW_SPACE_CHECKSUMS);
     if (op->to.tier == SPW_TIER_DISK)
         return write_latest(audit, span);
-    if (op->from.tier == SPW_TIER_DISK && audit->graph->tensors.items[op->tensor].kind != SPW_CONST)
+    if (op->from.tier == SPW_TIER_DISK &&
+        audit->graph->tensors.items[op->tensor].kind != SPW_TENSOR_CONST)
         return spw_ledger_read(&audit->ledger, span, audit->visit);
     return 0;
 }
@@ -155,12 +157,12 @@ static int check_has_left(struct audit *audit, struct spw_span seat)
                                  ? !audit->has_lower_tier
                                  : audit->schedule->slots[seat.tensor].segment == SPW_SEGMENT_LENT;
 
-    if (tensor->residence != SPW_RESIDE_WHILE_USED || has_nowhere_to_go ||
+    if (tensor->residence != SPW_RESIDENCE_WHILE_USED || has_nowhere_to_go ||
         account->used_step == SPW_NONE || account->used_step + 1 == audit->step_count)
         return 0;
 
     struct spw_span stayed =
-        spw_stays_put(audit->schedule, seat.tensor) && tensor->kind != SPW_INPUT
+        spw_stays_put(audit->schedule, seat.tensor) && tensor->kind != SPW_TENSOR_INPUT
             ? seat
             : find_stale(audit, seat, account->used_visit + 1);
     return stayed.size_bytes ? reject(audit, stayed, "did not leave between their uses") : 0;
@@ -170,8 +172,8 @@ static int begin_use(struct audit *audit, const struct spw_use *use, struct spw_
 {
     const struct spw_graph_tensor *tensor = &audit->graph->tensors.items[use->tensor];
     bool has_contents =
-        tensor->kind == SPW_STATE ||
-        (tensor->kind == SPW_OUTPUT && audit->accounts[use->tensor].used_step != SPW_NONE);
+        tensor->kind == SPW_TENSOR_STATE ||
+        (tensor->kind == SPW_TENSOR_OUTPUT && audit->accounts[use->tensor].used_step != SPW_NONE);
 
     if (!use->reads)
         return has_contents ? check_is_whole(audit, seat) : 0;
@@ -216,7 +218,7 @@ static int open_accounts(struct audit *audit)
         const struct spw_graph_tensor *tensor = &audit->graph->tensors.items[i];
 
         audit->accounts[i] = (struct account){address, FIRST_VERSION, .used_step = SPW_NONE};
-        if (tensor->kind == SPW_STATE && spw_graph_has_home(audit->graph, i))
+        if (tensor->kind == SPW_TENSOR_STATE && spw_graph_has_home(audit->graph, i))
             status = spw_ledger_write(
                 &audit->ledger,
                 (struct spw_span){SPW_SPACE_HOMES, i, address, 0, tensor->size_bytes}, SPW_NONE,

@@ -38,10 +38,10 @@ static int reject(const struct spw_schedule *schedule, uint32_t tensor, struct s
 static bool is_whole_blocks(const struct spw_graph_tensor *tensor, struct spw_piece piece)
 {
     return piece.size_bytes && piece.offset_bytes < tensor->size_bytes &&
-           piece.offset_bytes % SPW_BLOCK_BYTES == 0 &&
+           piece.offset_bytes % SPW_IO_UNIT_BYTES == 0 &&
            (piece.size_bytes == tensor->size_bytes - piece.offset_bytes ||
             (piece.size_bytes < tensor->size_bytes - piece.offset_bytes &&
-             piece.size_bytes % SPW_BLOCK_BYTES == 0));
+             piece.size_bytes % SPW_IO_UNIT_BYTES == 0));
 }
 
 /* Whether the piece is in its segment, or else where the caller has it. */
@@ -58,7 +58,7 @@ static bool is_in_bounds(const struct spw_schedule *schedule, const struct spw_g
         return tensor->lender == SPW_LENDER_MEMORY && place.tier != SPW_TIER_DEVICE &&
                place.offset == tensor->lent_address + piece.offset_bytes;
     if (place.tier == SPW_TIER_CALLER)
-        return spw_is_input(place) && tensor->kind == SPW_INPUT &&
+        return spw_is_input(place) && tensor->kind == SPW_TENSOR_INPUT &&
                place.offset == piece.offset_bytes;
     return piece.size_bytes <=
            spw_excess(schedule->segment_bytes[place.tier][place.segment], place.offset);
@@ -176,7 +176,7 @@ static int check_seat(const struct spw_schedule *schedule, const struct spw_mach
         return reject(schedule, index, piece, "are not in their slot");
     if (spw_is_home(place) != (stays && spw_kind_persists(tensor->kind)))
         return reject(schedule, index, piece, "are in the wrong segment");
-    if (!stays && tensor->residence == SPW_RESIDE_ALWAYS)
+    if (!stays && tensor->residence == SPW_RESIDENCE_ALWAYS)
         return reject(schedule, index, piece, "swap, but must always reside there");
     return check_touch(schedule, index, piece);
 }
@@ -189,7 +189,7 @@ static int check_tensor(const struct spw_schedule *schedule, const struct spw_ma
 
     if (!status && spw_stays_put(schedule, index))
         return check_seat(schedule, machine, index, schedule->slots[index]);
-    if (!status && tensor->residence == SPW_RESIDE_ALWAYS &&
+    if (!status && tensor->residence == SPW_RESIDENCE_ALWAYS &&
         spw_graph_has_home(schedule->graph, index))
         return spw_fail(-EFAULT, "'%s' has no slot, but must always reside in one", tensor->name);
     return status;
@@ -216,7 +216,7 @@ static int check_copy(const struct spw_schedule *schedule, const struct spw_mach
         return status;
     if (!has_route(machine, op->from.tier, op->to.tier))
         return spw_fail(-EFAULT, "no link joins its two tiers");
-    if (spw_is_input(op->to) || (kind == SPW_CONST && spw_is_home(op->to)))
+    if (spw_is_input(op->to) || (kind == SPW_TENSOR_CONST && spw_is_home(op->to)))
         return reject(schedule, op->tensor, to, "may only be read");
     if (is_prime && (!spw_is_home(op->from) || spw_is_home(op->to)))
         return spw_fail(-EFAULT, "it is no copy from home");

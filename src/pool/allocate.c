@@ -7,7 +7,7 @@
 #include "pool/waiting.h"
 
 /* The struct's first published size. It only grows. */
-enum { FIRST_REQUEST_BYTES = 40 };
+enum { FIRST_ALLOCATION_BYTES = 40 };
 
 static bool is_usable(const struct spw_pool *pool)
 {
@@ -44,34 +44,34 @@ int spw_pool_serve(struct spw_pool *pool, const struct spw_need *need, void **bl
     return 0;
 }
 
-static int read_request(const struct spw_pool *pool, const struct spw_block_request *request,
-                        struct spw_need *need)
+static int read_allocation(const struct spw_pool *pool, const struct spw_allocation *allocation,
+                           struct spw_need *need)
 {
-    struct spw_block_request own;
+    struct spw_allocation own;
 
-    if (request->struct_size != sizeof own) {
-        int status = spw_sized_read(&own, sizeof own, request, FIRST_REQUEST_BYTES);
+    if (allocation->struct_size != sizeof own) {
+        int status = spw_sized_read(&own, sizeof own, allocation, FIRST_ALLOCATION_BYTES);
 
         if (status)
             return status;
-        request = &own;
+        allocation = &own;
     }
-    if (request->alignment_bytes & (request->alignment_bytes - 1))
+    if (allocation->alignment_bytes & (allocation->alignment_bytes - 1))
         return spw_fail(-EINVAL, "the alignment %" PRIu64 " is not a power of two",
-                        request->alignment_bytes);
-    if (request->holder >= atomic_load_explicit(&pool->holder_count, memory_order_relaxed))
-        return spw_fail(-EINVAL, "%" PRIu64 " is not a holder of this pool", request->holder);
+                        allocation->alignment_bytes);
+    if (allocation->holder >= atomic_load_explicit(&pool->holder_count, memory_order_relaxed))
+        return spw_fail(-EINVAL, "%" PRIu64 " is not a holder of this pool", allocation->holder);
 
-    need->alignment_bytes = spw_max(request->alignment_bytes, SPW_UNIT_BYTES);
-    need->timeout_ns = request->timeout_ns;
-    need->holder = (uint32_t)request->holder;
-    if (request->stream)
-        need->lane = spw_lane_of(pool->device, request->stream);
+    need->alignment_bytes = spw_max(allocation->alignment_bytes, SPW_UNIT_BYTES);
+    need->timeout_ns = allocation->timeout_ns;
+    need->holder = (uint32_t)allocation->holder;
+    if (allocation->stream)
+        need->lane = spw_lane_of(pool->device, allocation->stream);
     return 0;
 }
 
 static __attribute__((noinline)) int allocate_in_full(spw_pool *pool, uint64_t size_bytes,
-                                                      const struct spw_block_request *request,
+                                                      const struct spw_allocation *allocation,
                                                       void **block)
 {
     struct spw_need need = {.size_bytes = size_bytes, .alignment_bytes = SPW_UNIT_BYTES};
@@ -83,20 +83,20 @@ static __attribute__((noinline)) int allocate_in_full(spw_pool *pool, uint64_t s
     if (!is_usable(pool))
         return spw_pool_check_process(pool);
 
-    int status = request ? read_request(pool, request, &need) : 0;
+    int status = allocation ? read_allocation(pool, allocation, &need) : 0;
     return status || !size_bytes ? status : spw_pool_serve(pool, &need, block);
 }
 
-int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_block_request *request,
+int spw_pool_allocate(spw_pool *pool, uint64_t size_bytes, const struct spw_allocation *allocation,
                       void **block)
 {
-    if (SPW_LIKELY(is_usable(pool) && block && !request &&
+    if (SPW_LIKELY(is_usable(pool) && block && !allocation &&
                    size_bytes - 1 < pool->cacheable_bytes)) {
         *block = (void *)pop(pool, size_bytes, size_bytes, 0);
         if (SPW_LIKELY(*block))
             return 0;
     }
-    return allocate_in_full(pool, size_bytes, request, block);
+    return allocate_in_full(pool, size_bytes, allocation, block);
 }
 
 static __attribute__((noinline)) int free_under_lock(spw_pool *pool, uint64_t address)

@@ -49,15 +49,15 @@ static int make_view(struct spw_journal *journal, struct spw_meaning *view,
         (offset_bytes | body->alignment_bytes) % operand->alignment_bytes)
         return spw_fail(-EINVAL, "its place in '%s' is not aligned to %" PRIu64, operand->view_of,
                         operand->alignment_bytes);
-    if (operand->kind == SPW_OUTPUT &&
+    if (operand->kind == SPW_TENSOR_OUTPUT &&
         (status = spw_operand_check_output_source(spw_journal_key(journal, body->key)->kind)))
         return status;
 
     view->origin = source->origin;
     view->offset_bytes = offset_bytes;
-    view->permits = source->permits | SPW_RELEASE | SPW_UNMANAGED;
+    view->permits = source->permits | SPW_ACCESS_RELEASE | SPW_ACCESS_UNMANAGED;
     body->names++;
-    body->outlasts |= operand->kind == SPW_OUTPUT;
+    body->outlasts |= operand->kind == SPW_TENSOR_OUTPUT;
     return 0;
 }
 
@@ -76,13 +76,13 @@ static int bear(struct spw_journal *journal, uint32_t key, const struct spw_oper
 
     meaning->origin = is_lasting ? SPW_LASTING | key : (uint32_t)journal->births.count++;
     meaning->offset_bytes = 0;
-    meaning->permits = !is_lasting                  ? SPW_ANY_ACCESS
-                       : operand->kind == SPW_CONST ? SPW_READ
-                                                    : SPW_READ | SPW_WRITE;
+    meaning->permits = !is_lasting                         ? SPW_ANY_ACCESS
+                       : operand->kind == SPW_TENSOR_CONST ? SPW_ACCESS_READ
+                                                           : SPW_ACCESS_READ | SPW_ACCESS_WRITE;
     *spw_journal_body(journal, meaning->origin) = (struct spw_body){
         key, (uint32_t)spw_max(operand->alignment_bytes, SPW_MIN_ALIGNMENT), .names = 1,
-        .is_supplied = operand->kind == SPW_INPUT && operand->contents,
-        .outlasts = operand->kind == SPW_OUTPUT};
+        .is_supplied = operand->kind == SPW_TENSOR_INPUT && operand->contents,
+        .outlasts = operand->kind == SPW_TENSOR_OUTPUT};
     return 0;
 }
 
@@ -110,7 +110,7 @@ static int claim_use(struct spw_journal *journal, struct spw_named *named,
     struct spw_step_claim *claim = find_claim(journal, meaning->origin);
     const struct spw_body *body = spw_journal_body(journal, meaning->origin);
     bool is_born = !body->exists && !(meaning->origin & SPW_LASTING);
-    bool grows = operand->kind == SPW_STATE && operand->size_bytes > meaning->size_bytes;
+    bool grows = operand->kind == SPW_TENSOR_STATE && operand->size_bytes > meaning->size_bytes;
 
     named->claim = body->claim;
     if (grows && !body->exists)
@@ -121,9 +121,10 @@ static int claim_use(struct spw_journal *journal, struct spw_named *named,
         claim->size_bytes = operand->size_bytes;
         claim->contents = operand->contents;
     }
-    claim->touch.writes |= is_born || grows || operand->access & SPW_WRITE;
-    claim->touch.reads |= !is_born && (meaning->is_view || meaning->origin & SPW_LASTING ||
-                                       (operand->access & (SPW_READ | SPW_WRITE)) != SPW_WRITE);
+    claim->touch.writes |= is_born || grows || operand->access & SPW_ACCESS_WRITE;
+    claim->touch.reads |=
+        !is_born && (meaning->is_view || meaning->origin & SPW_LASTING ||
+                     (operand->access & (SPW_ACCESS_READ | SPW_ACCESS_WRITE)) != SPW_ACCESS_WRITE);
     return claim->touch.reads && body->is_lost && body->size_bytes
                ? spw_journal_read_late(journal, body)
                : 0;
@@ -146,7 +147,7 @@ static int bind(struct spw_journal *journal, uint32_t key, const struct spw_oper
 {
     struct spw_meaning *meaning = &journal->meanings.items[key];
     struct spw_named named = {key, .is_new = !meaning->permits,
-                              .releases = operand->access & SPW_RELEASE};
+                              .releases = operand->access & SPW_ACCESS_RELEASE};
     int status = spw_operand_check_kind(operand, spw_journal_key(journal, key)->kind);
 
     if (!status && named.is_new)

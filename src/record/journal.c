@@ -13,7 +13,7 @@ int spw_journal_declare(struct spw_journal *journal)
     for (uint32_t key = 0; !status && key < journal->keys->tensors.count; key++) {
         const struct spw_graph_tensor *tensor = spw_journal_key(journal, key);
         struct spw_meaning meaning = {
-            SPW_LASTING | key, SPW_READ, .size_bytes = tensor->size_bytes,
+            SPW_LASTING | key, SPW_ACCESS_READ, .size_bytes = tensor->size_bytes,
             .lasting = {key, (uint32_t)spw_max(tensor->alignment_bytes, SPW_MIN_ALIGNMENT),
                         tensor->size_bytes, .exists = true}};
 
@@ -120,7 +120,7 @@ void spw_journal_release_kinds(struct spw_journal *journal, unsigned kinds)
 
 void spw_journal_begin(struct spw_journal *journal)
 {
-    spw_journal_release_kinds(journal, 1u << SPW_OUTPUT);
+    spw_journal_release_kinds(journal, 1u << SPW_TENSOR_OUTPUT);
     journal->births.count = journal->touches.count = 0;
     journal->steps = 0;
 }

@@ -47,7 +47,7 @@ static enum spw_verdict judge_claim(const struct spw_script *script,
         return SPW_FOLLOWS;
 
     uint32_t found = spw_graph_find_use(&script->graph, journal->steps, index);
-    if (found == SPW_NONE || (body->outlasts && planned->kind == SPW_TEMP) ||
+    if (found == SPW_NONE || (body->outlasts && planned->kind == SPW_TENSOR_TEMP) ||
         (!body->exists && planned->first_step != journal->steps))
         return SPW_DEPARTS;
 

@@ -103,8 +103,8 @@ static int add_tensor(struct writer *writer, uint32_t origin, bool is_used)
     struct spw_tensor_info info = {sizeof info, name_life(writer, body->key, name),
                                    choose_size(writer, origin, is_used),
                                    origin & SPW_LASTING ? spw_journal_key(journal, body->key)->kind
-                                   : is_kept            ? SPW_OUTPUT
-                                                        : SPW_TEMP,
+                                   : is_kept            ? SPW_TENSOR_OUTPUT
+                                                        : SPW_TENSOR_TEMP,
                                    .alignment_bytes = body->alignment_bytes};
     int status = SPW_ARRAY_PUSH(&script->bodies, *body);
     if (!status)
@@ -222,9 +222,9 @@ int spw_script_publish(const struct spw_script *script, const uint64_t *step_ns,
 
     for (size_t i = 0; !status && i < own->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &own->tensors.items[i];
-        bool is_input = tensor->kind == SPW_TEMP && script->bodies.items[i].is_supplied;
+        bool is_input = tensor->kind == SPW_TENSOR_TEMP && script->bodies.items[i].is_supplied;
         struct spw_tensor_info info = {sizeof info, tensor->name, tensor->size_bytes,
-                                       .kind = is_input ? SPW_INPUT : tensor->kind};
+                                       .kind = is_input ? SPW_TENSOR_INPUT : tensor->kind};
 
         status = spw_graph_add_tensor(graph, &info, &handle);
     }
@@ -234,7 +234,7 @@ int spw_script_publish(const struct spw_script *script, const uint64_t *step_ns,
         for (uint32_t j = 0; !status && j < step->use_count; j++) {
             struct spw_use use = own->uses.items[step->first_use + j];
 
-            if (graph->tensors.items[use.tensor].kind == SPW_INPUT &&
+            if (graph->tensors.items[use.tensor].kind == SPW_TENSOR_INPUT &&
                 own->tensors.items[use.tensor].first_step == i)
                 use = (struct spw_use){use.tensor, .reads = true};
             status = list_use(&lists, graph, use);

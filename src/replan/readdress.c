@@ -41,7 +41,7 @@ static bool reads_shared_disk(const struct spw_op *op)
 /* Orders blocks by tensor, then by offset. */
 static uint64_t position_of(uint32_t tensor, uint64_t offset_bytes)
 {
-    return (uint64_t)tensor << 40 | spw_divide_up(offset_bytes, SPW_BLOCK_BYTES);
+    return (uint64_t)tensor << 40 | spw_divide_up(offset_bytes, SPW_IO_UNIT_BYTES);
 }
 
 static int cut_at(struct readdressing *work, struct spw_piece *rest, uint64_t offset_bytes)

@@ -17,14 +17,14 @@ struct spw_stock *spw_adoption_stock(const struct spw_program *program, uint32_t
 {
     if (!program->adoption.stocks)
         return NULL;
-    return *stock_at(program, program->graph.tensors.items[tensor].kind == SPW_CONST ? 0 : frame,
-                     tensor);
+    return *stock_at(
+        program, program->graph.tensors.items[tensor].kind == SPW_TENSOR_CONST ? 0 : frame, tensor);
 }
 
 static void discard_stocks(struct spw_program *program, uint32_t frame, bool keeps_consts)
 {
     for (uint32_t i = 0; program->adoption.stocks && i < program->graph.tensors.count; i++)
-        if (!keeps_consts || program->graph.tensors.items[i].kind != SPW_CONST)
+        if (!keeps_consts || program->graph.tensors.items[i].kind != SPW_TENSOR_CONST)
             spw_stock_discard(&program->adoption.inventory, stock_at(program, frame, i));
 }
 
@@ -78,11 +78,11 @@ static int stock_frame(struct spw_program *program, uint32_t frame)
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
         struct spw_filled filled = {0};
 
-        if (tensor->kind == SPW_CONST && !frame)
+        if (tensor->kind == SPW_TENSOR_CONST && !frame)
             filled = program->consts.tensors[i];
-        else if (tensor->kind == SPW_STATE && replay)
+        else if (tensor->kind == SPW_TENSOR_STATE && replay)
             filled = replay->state.tensors[i];
-        else if (tensor->kind == SPW_OUTPUT && replay && replay->has_outputs &&
+        else if (tensor->kind == SPW_TENSOR_OUTPUT && replay && replay->has_outputs &&
                  tensor->first_step != SPW_NONE)
             filled.size_bytes = tensor->size_bytes;
         if (filled.size_bytes && spw_graph_has_home(graph, i))

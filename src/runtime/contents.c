@@ -21,11 +21,11 @@ int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_byt
                         "%" PRIu64 " bytes at %" PRIu64 " end past the %" PRIu64 " bytes of '%s'",
                         size_bytes, offset_bytes, tensor_bytes, name);
     /* A checksum covers a whole block. The rule holds in every tier, so budgets never matter. */
-    if (offset_bytes % SPW_BLOCK_BYTES ||
-        (size_bytes % SPW_BLOCK_BYTES && offset_bytes + size_bytes < tensor_bytes))
+    if (offset_bytes % SPW_IO_UNIT_BYTES ||
+        (size_bytes % SPW_IO_UNIT_BYTES && offset_bytes + size_bytes < tensor_bytes))
         return spw_fail(-EINVAL,
                         "%" PRIu64 " bytes at %" PRIu64 " of '%s' are not whole blocks of %d bytes",
-                        size_bytes, offset_bytes, name, SPW_BLOCK_BYTES);
+                        size_bytes, offset_bytes, name, SPW_IO_UNIT_BYTES);
     return 0;
 }
 
@@ -96,7 +96,7 @@ int spw_program_load(spw_program *program, spw_tensor tensor, uint64_t offset_by
     if (!status)
         status = spw_program_check_declared(program, __func__);
     if (!status)
-        status = find_portion(&program->graph, tensor, 1u << SPW_CONST, &portion);
+        status = find_portion(&program->graph, tensor, 1u << SPW_TENSOR_CONST, &portion);
     if (status || !size_bytes)
         return status;
     status = begin_load(program, &portion);
@@ -135,7 +135,7 @@ int spw_frame_write(spw_frame *frame, spw_tensor tensor, uint64_t offset_bytes, 
     int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
 
     if (!status)
-        status = find_portion(&frame->program->graph, tensor, 1u << SPW_STATE, &portion);
+        status = find_portion(&frame->program->graph, tensor, 1u << SPW_TENSOR_STATE, &portion);
     if (status || !size_bytes)
         return status;
 
@@ -155,10 +155,10 @@ static int check_has_contents(struct spw_replay *replay, const struct portion *p
     struct spw_program *program = replay->program;
     uint32_t first_step = portion->tensor->first_step;
 
-    if (portion->tensor->kind == SPW_STATE)
+    if (portion->tensor->kind == SPW_TENSOR_STATE)
         return spw_filling_check_read(&replay->state, portion->index, portion->offset_bytes,
                                       portion->size_bytes);
-    if (portion->tensor->kind == SPW_CONST) {
+    if (portion->tensor->kind == SPW_TENSOR_CONST) {
         pthread_mutex_lock(&program->lock);
         int status = spw_filling_check_read(&program->consts, portion->index, portion->offset_bytes,
                                             portion->size_bytes);
@@ -175,7 +175,7 @@ int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
                            const struct spw_graph_tensor **output)
 {
     struct portion portion = {0};
-    int status = find_portion(&replay->program->graph, tensor, 1u << SPW_OUTPUT, &portion);
+    int status = find_portion(&replay->program->graph, tensor, 1u << SPW_TENSOR_OUTPUT, &portion);
 
     *output = portion.tensor;
     return status || !portion.tensor->size_bytes ? status : check_has_contents(replay, &portion);
@@ -221,7 +221,8 @@ static int read_portion(struct spw_replay *replay, const struct portion *portion
 static int read_from_replay(struct spw_replay *replay, spw_tensor tensor, uint64_t offset_bytes,
                             char *data, uint64_t size_bytes, uint64_t deadline_ns)
 {
-    const unsigned kinds = 1u << SPW_CONST | 1u << SPW_STATE | 1u << SPW_OUTPUT;
+    const unsigned kinds =
+        1u << SPW_TENSOR_CONST | 1u << SPW_TENSOR_STATE | 1u << SPW_TENSOR_OUTPUT;
     struct spw_program *program = replay->program;
     struct portion portion = {.offset_bytes = offset_bytes, .size_bytes = size_bytes};
     int status = find_portion(&program->graph, tensor, kinds, &portion);

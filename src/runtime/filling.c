@@ -81,7 +81,7 @@ static int report_missing(const struct spw_filling *filling, uint32_t tensor)
                     " bytes; supply them with %s()",
                     spw_tensor_kind_names[declared->kind], declared->name, supplied_bytes,
                     declared->size_bytes,
-                    declared->kind == SPW_CONST ? "spw_program_load" : "spw_frame_write");
+                    declared->kind == SPW_TENSOR_CONST ? "spw_program_load" : "spw_frame_write");
 }
 
 int spw_filling_check_read(const struct spw_filling *filling, uint32_t tensor,

@@ -74,7 +74,7 @@ static int write_all_back(struct spw_replay *replay, uint64_t deadline_ns)
     struct spw_flush_course *course = &flush->course;
 
     for (; course->written_count < graph->tensors.count; course->written_count++) {
-        if (spw_is_lent(&graph->tensors.items[course->written_count], SPW_STATE) &&
+        if (spw_is_lent(&graph->tensors.items[course->written_count], SPW_TENSOR_STATE) &&
             !note_result(flush, write_back(replay, course->written_count, deadline_ns)))
             return -ETIMEDOUT;
         course->written_bytes = 0;

@@ -11,7 +11,7 @@ static bool has_lent_state(const struct spw_frame *frame)
     const struct spw_graph *graph = &frame->program->graph;
 
     for (size_t i = 0; frame->replay && i < graph->tensors.count; i++)
-        if (spw_is_lent(&graph->tensors.items[i], SPW_STATE))
+        if (spw_is_lent(&graph->tensors.items[i], SPW_TENSOR_STATE))
             return true;
     return false;
 }
@@ -25,7 +25,7 @@ static int fill_cache(struct spw_program *program, uint32_t index)
     /* Between two frames the caller was free to change its state. */
     if (tensor->loan && tensor->loan->checksums)
         memset(tensor->loan->checksums, 0,
-               spw_divide_up(tensor->size_bytes, SPW_BLOCK_BYTES) * sizeof(uint64_t));
+               spw_divide_up(tensor->size_bytes, SPW_IO_UNIT_BYTES) * sizeof(uint64_t));
     for (uint64_t at = 0; !status && at < tensor->size_bytes; at += home.size_bytes) {
         home = spw_schedule_home(&program->schedule, index, at);
         if (home.place.segment != SPW_SEGMENT_LENT)

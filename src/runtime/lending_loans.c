@@ -70,7 +70,7 @@ static int check_apart(const struct range *ranges, size_t count)
 
     for (const struct range *range = ranges + 1; range < ranges + count; range++) {
         if (range->start < furthest->end &&
-            (range->tensor->kind == SPW_STATE || furthest->tensor->kind == SPW_STATE))
+            (range->tensor->kind == SPW_TENSOR_STATE || furthest->tensor->kind == SPW_TENSOR_STATE))
             return refuse_overlap(furthest, range);
         if (range->end > furthest->end)
             furthest = range;
@@ -89,7 +89,7 @@ static int open_file(struct spw_manager *manager, const struct range *ranges, si
     ranges->tensor->loan->owns_file = true;
     for (size_t i = 0; i < count; i++) {
         ranges[i].tensor->loan->file = file;
-        file->is_written |= ranges[i].tensor->kind == SPW_STATE;
+        file->is_written |= ranges[i].tensor->kind == SPW_TENSOR_STATE;
         file->needed_bytes = spw_max(file->needed_bytes, ranges[i].end);
         if (ranges[i].tensor->loan->identity.is_known)
             file->identity = ranges[i].tensor->loan->identity;
@@ -103,7 +103,7 @@ static int open_file(struct spw_manager *manager, const struct range *ranges, si
         struct spw_graph_tensor *tensor = ranges[i].tensor;
 
         tensor->loan->checksums =
-            spw_allocate(spw_divide_up(tensor->size_bytes, SPW_BLOCK_BYTES), sizeof(uint64_t));
+            spw_allocate(spw_divide_up(tensor->size_bytes, SPW_IO_UNIT_BYTES), sizeof(uint64_t));
         status = tensor->loan->checksums ? 0 : -ENOMEM;
     }
     return status;
@@ -118,7 +118,7 @@ static int list_ranges(struct spw_program *program, struct range *ranges, size_t
 
         if (tensor->lender == SPW_LENDER_NONE)
             continue;
-        if (tensor->kind == SPW_STATE && program->frame_count > 1)
+        if (tensor->kind == SPW_TENSOR_STATE && program->frame_count > 1)
             return spw_fail(-EINVAL,
                             "the state '%s' is lent one home, but each of %u frames needs its own; "
                             "set program.max_frames to 1",

@@ -16,7 +16,7 @@ static int check_placement(const struct spw_graph *graph, uint32_t index,
     if (tensor->storage != index)
         return spw_fail(-EINVAL, "'%s' is a view; place its source '%s'", tensor->name,
                         graph->tensors.items[tensor->storage].name);
-    if (placement->residence > SPW_RESIDE_WHILE_USED)
+    if (placement->residence > SPW_RESIDENCE_WHILE_USED)
         return spw_fail(-EINVAL, "'%s' was given the unknown residence %" PRIu64, tensor->name,
                         placement->residence);
     if (placement->memory && placement->path)
@@ -118,7 +118,7 @@ int spw_loans_check_none(const struct spw_graph *graph)
     for (size_t i = 0; i < graph->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
-        if (tensor->lender != SPW_LENDER_NONE || tensor->residence != SPW_RESIDE_AUTO)
+        if (tensor->lender != SPW_LENDER_NONE || tensor->residence != SPW_RESIDENCE_AUTO)
             return spw_fail(-EINVAL,
                             "'%s' has a placement, which a program that learns would not "
                             "obey; call spw_program_plan()",

@@ -64,7 +64,7 @@ static int move_in(struct spw_inventory *inventory, struct spw_stock *stock, str
         status = spw_stock_note(inventory, stock, home);
     if (!status && home.start.checksums && !home.is_lent)
         memcpy(home.start.checksums, spw_stock_site(stock, home).start.checksums,
-               spw_divide_up(home.size_bytes, SPW_BLOCK_BYTES) * sizeof(uint64_t));
+               spw_divide_up(home.size_bytes, SPW_IO_UNIT_BYTES) * sizeof(uint64_t));
     return status;
 }
 
@@ -84,8 +84,9 @@ static int move_stock(struct spw_migration *migration, struct spw_inventory *inv
         home.size_bytes = spw_min(home.size_bytes, LOAD_BYTES);
         /* From the lowest tier up, which frees the fast ones to put things aside in. */
         if (home.start.tier == SPW_TIER_CALLER - migration->tiers_done) {
-            int status = move_in(inventory, stock, home,
-                                 graph->tensors.items[tensor].kind == SPW_CONST, deadline_ns);
+            int status =
+                move_in(inventory, stock, home,
+                        graph->tensors.items[tensor].kind == SPW_TENSOR_CONST, deadline_ns);
             if (status)
                 return status;
         }

@@ -43,7 +43,7 @@ static int hold_in_pool(struct spw_runner *runner, spw_tensor tensor, uint64_t t
         return spw_fail(-EINVAL,
                         "with program.manage_outputs off, outputs are the caller's already");
     int status = spw_runner_find(runner, tensor, &binding);
-    if (!status && binding->kind != SPW_OUTPUT)
+    if (!status && binding->kind != SPW_TENSOR_OUTPUT)
         status = spw_fail(-EINVAL, "'%s' is not an output", binding->name);
     if (!status)
         status = describe_as(output, binding->name, binding->size_bytes);
@@ -103,7 +103,7 @@ static int reserve(struct spw_output *output, uint64_t deadline_ns)
     if (output->place.tier != SPW_TIER_DISK || !output->manager->settings.disk_checksums)
         return 0;
     output->place.checksums =
-        spw_allocate(spw_divide_up(output->size_bytes, SPW_BLOCK_BYTES), sizeof(uint64_t));
+        spw_allocate(spw_divide_up(output->size_bytes, SPW_IO_UNIT_BYTES), sizeof(uint64_t));
     return output->place.checksums ? 0 : -ENOMEM;
 }
 
@@ -136,7 +136,7 @@ static int describe_recorded(struct spw_journal *journal, spw_tensor tensor,
         return status;
 
     const struct spw_graph_tensor *source = spw_journal_key(journal, key);
-    if (source->kind != SPW_OUTPUT)
+    if (source->kind != SPW_TENSOR_OUTPUT)
         return spw_fail(-EINVAL, "'%s' is not an output", source->name);
     return describe_as(output, source->name, journal->meanings.items[key].size_bytes);
 }

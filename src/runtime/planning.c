@@ -83,7 +83,7 @@ static int take_plan(struct spw_program *program, const struct spw_settings *set
     if (!status)
         status = spw_install_first_plan(program);
     if (!status)
-        status = spw_filling_init(&program->consts, &program->graph, SPW_CONST);
+        status = spw_filling_init(&program->consts, &program->graph, SPW_TENSOR_CONST);
     if (!status &&
         !(program->replays = spw_allocate(program->frame_count, sizeof(struct spw_replay *))))
         status = -ENOMEM;

@@ -173,8 +173,8 @@ int spw_program_add_step(spw_program *program, const struct spw_step_info *info)
     return status ? status : spw_graph_add_step(&program->graph, &own);
 }
 
-int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_tensor_info *info,
-                           spw_tensor *tensor)
+int spw_program_describe_tensor(const spw_program *program, size_t index,
+                                struct spw_tensor_info *info, spw_tensor *tensor)
 {
     if (!program || !info || !tensor)
         return spw_fail_null();
@@ -197,7 +197,7 @@ int spw_program_get_tensor(const spw_program *program, size_t index, struct spw_
     return spw_sized_write(info, FIRST_TENSOR_INFO_BYTES, &own, sizeof own);
 }
 
-int spw_program_get_step(const spw_program *program, size_t index, struct spw_step_info *info)
+int spw_program_describe_step(const spw_program *program, size_t index, struct spw_step_info *info)
 {
     if (!program || !info)
         return spw_fail_null();

@@ -7,7 +7,7 @@
 #include "format/trace_writer.h"
 #include "runtime/lending.h"
 
-#define SHORT_LIVED_KINDS (1u << SPW_TEMP | 1u << SPW_INPUT)
+#define SHORT_LIVED_KINDS (1u << SPW_TENSOR_TEMP | 1u << SPW_TENSOR_INPUT)
 
 int spw_recorder_create_stock(struct spw_recorder *recorder, struct spw_body *body,
                               uint64_t size_bytes)
@@ -97,7 +97,7 @@ void spw_recorder_close_frame(struct spw_recorder *recorder)
     spw_fence_free(&recorder->uploads);
     spw_porter_drain(recorder->program->manager->porter);
     recorder->journal.operands.count = recorder->journal.claims.count = 0;
-    spw_journal_release_kinds(&recorder->journal, ~(1u << SPW_CONST));
+    spw_journal_release_kinds(&recorder->journal, ~(1u << SPW_TENSOR_CONST));
     recorder->inventory.is_lane_busy = recorder->is_launched = false;
     recorder->has_frame = false;
 }
@@ -163,7 +163,7 @@ int spw_recorder_abandon(struct spw_recorder *recorder, uint64_t deadline_ns)
     recorder->uploads.is_set = recorder->is_launched = false;
     spw_timekeeper_end_stall(&recorder->timekeeper);
     forget_times(&recorder->timekeeper);
-    spw_journal_release_kinds(&recorder->journal, SHORT_LIVED_KINDS | 1u << SPW_OUTPUT);
+    spw_journal_release_kinds(&recorder->journal, SHORT_LIVED_KINDS | 1u << SPW_TENSOR_OUTPUT);
     return 0;
 }
 

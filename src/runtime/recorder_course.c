@@ -51,7 +51,7 @@ static int stock_body(struct spw_recorder *recorder, uint32_t origin)
     struct spw_standstill standstill = spw_recorder_standstill(recorder);
     uint32_t tensor = spw_script_tensor(recorder->script, origin);
     uint64_t size_bytes = spw_min(recorder->script->graph.tensors.items[tensor].size_bytes,
-                                  spw_round_up(body->size_bytes, SPW_BLOCK_BYTES));
+                                  spw_round_up(body->size_bytes, SPW_IO_UNIT_BYTES));
     int status = spw_recorder_create_stock(recorder, body, size_bytes);
     return status ? status
                   : spw_take_stock(&standstill, tensor, 0, size_bytes, &recorder->inventory,

@@ -202,15 +202,15 @@ static struct spw_site find_block(const struct spw_recorder *recorder, uint32_t 
 static int read_body(struct spw_recorder *recorder, uint32_t origin, uint64_t offset_bytes,
                      char *data, struct spw_errand whole)
 {
-    char *block = spw_allocate(SPW_BLOCK_BYTES, 1);
+    char *block = spw_allocate(SPW_IO_UNIT_BYTES, 1);
     int status = block ? 0 : -ENOMEM;
 
     while (!status && whole.size_bytes) {
-        uint64_t skipped_bytes = offset_bytes % SPW_BLOCK_BYTES;
+        uint64_t skipped_bytes = offset_bytes % SPW_IO_UNIT_BYTES;
         struct spw_site site = find_block(recorder, origin, offset_bytes - skipped_bytes);
-        bool is_partial = skipped_bytes || whole.size_bytes < SPW_BLOCK_BYTES;
+        bool is_partial = skipped_bytes || whole.size_bytes < SPW_IO_UNIT_BYTES;
         uint64_t most_bytes =
-            is_partial ? SPW_BLOCK_BYTES : spw_round_down(whole.size_bytes, SPW_BLOCK_BYTES);
+            is_partial ? SPW_IO_UNIT_BYTES : spw_round_down(whole.size_bytes, SPW_IO_UNIT_BYTES);
         struct spw_errand errand = {whole.tensor, site.start, spw_min(site.size_bytes, most_bytes),
                                     .deadline_ns = whole.deadline_ns};
         uint64_t read_bytes = spw_min(errand.size_bytes - skipped_bytes, whole.size_bytes);

@@ -11,13 +11,13 @@ static int check_only_lent(const struct spw_graph *graph)
     for (size_t i = 0; i < graph->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
-        if (tensor->kind != SPW_CONST || tensor->storage != i ||
+        if (tensor->kind != SPW_TENSOR_CONST || tensor->storage != i ||
             (tensor->size_bytes && tensor->lender == SPW_LENDER_NONE))
             return spw_fail(-EINVAL,
                             "a program that records starts with only const tensors that are lent; "
                             "name '%s' in a step, or give the program to spw_program_plan()",
                             tensor->name);
-        if (tensor->residence != SPW_RESIDE_AUTO)
+        if (tensor->residence != SPW_RESIDENCE_AUTO)
             return spw_fail(-EINVAL,
                             "'%s' has a residence, which paging on demand would not obey; call "
                             "spw_program_plan()",

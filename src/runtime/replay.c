@@ -29,7 +29,8 @@ static int list_inputs(struct spw_replay *replay)
     replay->inputs = spw_allocate(graph->tensors.count, sizeof *replay->inputs);
     int status = replay->inputs ? 0 : -ENOMEM;
     for (uint32_t i = 0; !status && i < graph->tensors.count; i++)
-        if (graph->tensors.items[i].kind == SPW_INPUT && graph->tensors.items[i].starts_with_read)
+        if (graph->tensors.items[i].kind == SPW_TENSOR_INPUT &&
+            graph->tensors.items[i].starts_with_read)
             status = SPW_ARRAY_PUSH(&replay->needed_inputs, i);
     return status;
 }
@@ -78,7 +79,7 @@ static int equip(struct spw_replay *replay, void *stream)
 
     int status = list_inputs(replay);
     if (!status)
-        status = spw_filling_init(&replay->state, &program->graph, SPW_STATE);
+        status = spw_filling_init(&replay->state, &program->graph, SPW_TENSOR_STATE);
     if (!status)
         status =
             spw_executor_open(&program->storage, &program->whereabouts, replay->index, stream,
@@ -144,7 +145,7 @@ int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const voi
         return status;
 
     const struct spw_graph_tensor *input = &replay->program->graph.tensors.items[index];
-    if (input->kind != SPW_INPUT || input->storage != index)
+    if (input->kind != SPW_TENSOR_INPUT || input->storage != index)
         return spw_fail(-EINVAL, "'%s' is not an input with storage of its own", input->name);
     if (!data && input->size_bytes)
         return spw_fail(-EINVAL, "the input '%s' was given NULL", input->name);

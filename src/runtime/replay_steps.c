@@ -10,7 +10,8 @@ static const struct spw_graph_step *current_step(const struct spw_replay *replay
 
 static bool is_born_in(const struct spw_graph_tensor *tensor, uint32_t step)
 {
-    return tensor->first_step == step && !tensor->starts_with_read && tensor->kind != SPW_STATE;
+    return tensor->first_step == step && !tensor->starts_with_read &&
+           tensor->kind != SPW_TENSOR_STATE;
 }
 
 static bool dies_in(const struct spw_graph_tensor *tensor, uint32_t step)
@@ -87,7 +88,7 @@ int spw_replay_give_up_step(struct spw_replay *replay)
         const struct spw_use *use = &program->graph.uses.items[i];
         const struct spw_graph_tensor *tensor = &program->graph.tensors.items[use->tensor];
 
-        if (tensor->kind == SPW_STATE && !use->reads &&
+        if (tensor->kind == SPW_TENSOR_STATE && !use->reads &&
             !spw_stays_put(&program->schedule, use->tensor))
             spw_filling_record_write(&replay->state, use->tensor, 0, tensor->size_bytes, false);
     }

@@ -90,7 +90,7 @@ static int rescue_next(struct spw_executor *executor, uint32_t steps_run, bool k
     const struct spw_graph_tensor *tensor = &graph->tensors.items[index];
 
     if (!spw_graph_has_home(graph, index) || executor->rescued_bytes == tensor->size_bytes ||
-        (tensor->kind == SPW_OUTPUT && !keeps_outputs)) {
+        (tensor->kind == SPW_TENSOR_OUTPUT && !keeps_outputs)) {
         executor->rescued_count++;
         executor->rescued_bytes = 0;
         return 0;

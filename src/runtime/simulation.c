@@ -171,7 +171,7 @@ static int make_stats(const struct simulation *simulation, spw_stats **result)
     spw_stats_add_number(stats, "iteration", "ideal_ns", simulation->graph->total_ns);
     spw_stats_add_number(stats, "iteration", "predicted_ns", simulation->trial.iteration_ns);
     spw_stats_add_number(stats, "iteration", "bound_ns", simulation->bound.iteration_ns);
-    spw_stats_add_text(stats, "iteration", "bound_link",
+    spw_stats_add_text(stats, "iteration", "limiting_link",
                        limit == SPW_LINKS ? "none" : spw_link_names[limit]);
     spw_schedule_traffic(&simulation->schedule, link_bytes);
     for (int link = 0; link < SPW_LINKS; link++) {

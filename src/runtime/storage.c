@@ -10,13 +10,13 @@
 static void count_checksums(struct spw_storage *storage, uint32_t index, struct spw_place place)
 {
     const struct spw_graph_tensor *tensor = &storage->schedule->graph->tensors.items[index];
-    uint64_t *count = tensor->kind == SPW_CONST ? &storage->shared_checksum_count
-                                                : &storage->frame_checksum_count;
+    uint64_t *count = tensor->kind == SPW_TENSOR_CONST ? &storage->shared_checksum_count
+                                                       : &storage->frame_checksum_count;
 
     if (place.tier != SPW_TIER_DISK || storage->first_checksums[index] != NO_CHECKSUMS)
         return;
     storage->first_checksums[index] = *count;
-    *count += spw_divide_up(tensor->size_bytes, SPW_BLOCK_BYTES);
+    *count += spw_divide_up(tensor->size_bytes, SPW_IO_UNIT_BYTES);
 }
 
 static int allocate_checksums(struct spw_storage *storage, uint32_t frame_count)
@@ -50,7 +50,7 @@ static uint64_t find_fixed_bytes(const struct spw_schedule *schedule, enum spw_t
 
     for (uint32_t i = 0; i < graph->tensors.count; i++)
         if (spw_stays_put(schedule, i) && schedule->slots[i].segment == SPW_SEGMENT_KEPT &&
-            graph->tensors.items[i].residence == SPW_RESIDE_ALWAYS)
+            graph->tensors.items[i].residence == SPW_RESIDENCE_ALWAYS)
             least_bytes = spw_max(least_bytes, schedule->slots[i].offset + 1);
     for (uint32_t i = 0; i < graph->tensors.count; i++)
         if (spw_stays_put(schedule, i) && schedule->slots[i].segment == SPW_SEGMENT_KEPT &&
@@ -121,8 +121,8 @@ struct spw_endpoint spw_storage_locate(const struct spw_storage *storage, uint32
     if (tier != SPW_TIER_DISK || !storage->checksums)
         return endpoint;
 
-    uint64_t first = storage->first_checksums[tensor] + piece.offset_bytes / SPW_BLOCK_BYTES;
-    if (storage->schedule->graph->tensors.items[tensor].kind != SPW_CONST)
+    uint64_t first = storage->first_checksums[tensor] + piece.offset_bytes / SPW_IO_UNIT_BYTES;
+    if (storage->schedule->graph->tensors.items[tensor].kind != SPW_TENSOR_CONST)
         first += storage->shared_checksum_count + frame * storage->frame_checksum_count;
     endpoint.checksums = &storage->checksums[first];
     return endpoint;

@@ -79,7 +79,8 @@ static int check_addresses_are_kept(const struct spw_storage *old, const struct 
     const struct spw_graph *graph = new->schedule->graph;
 
     for (uint32_t i = 0; i < graph->tensors.count; i++) {
-        if (graph->tensors.items[i].residence != SPW_RESIDE_ALWAYS || !spw_graph_has_home(graph, i))
+        if (graph->tensors.items[i].residence != SPW_RESIDENCE_ALWAYS ||
+            !spw_graph_has_home(graph, i))
             continue;
         for (uint32_t frame = 0; frame < new->frame_count; frame++)
             if (spw_storage_address(old, frame, old->schedule->slots[i]) !=

@@ -38,7 +38,7 @@ struct spw_lent_chunking {
 /* The most that one direction has. */
 static inline unsigned spw_lent_depth(unsigned depth)
 {
-    return (unsigned)spw_min(depth, SPW_MOST_BOUNCE_BYTES / SPW_BLOCK_BYTES);
+    return (unsigned)spw_min(depth, SPW_MOST_BOUNCE_BYTES / SPW_IO_UNIT_BYTES);
 }
 
 /* For slots that hold whole chunks, in about a sixteenth of the host tier's size. */

@@ -21,7 +21,7 @@ struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_b
     else
         start.memory += offset_bytes;
     if (start.checksums)
-        start.checksums += offset_bytes / SPW_BLOCK_BYTES;
+        start.checksums += offset_bytes / SPW_IO_UNIT_BYTES;
     return start;
 }
 

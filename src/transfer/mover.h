@@ -34,7 +34,7 @@ static inline bool spw_is_host_memory(struct spw_endpoint endpoint)
     return endpoint.tier == SPW_TIER_HOST || endpoint.tier == SPW_TIER_CALLER;
 }
 
-/* `offset_bytes` is a multiple of SPW_BLOCK_BYTES if the endpoint has checksums. */
+/* `offset_bytes` is a multiple of SPW_IO_UNIT_BYTES if the endpoint has checksums. */
 struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_bytes);
 
 /* Callbacks run on an I/O thread with no lock held, and may submit more. */

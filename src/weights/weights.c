@@ -137,7 +137,7 @@ static int check_index(const spw_weights *weights, size_t index)
     return spw_fail(-ENOENT, "the weights have only %zu tensors", weights->all.count);
 }
 
-int spw_weights_get(const spw_weights *weights, size_t index, struct spw_weight_info *info)
+int spw_weights_describe(const spw_weights *weights, size_t index, struct spw_weight_info *info)
 {
     int status = weights && info ? check_index(weights, index) : spw_fail_null();
     if (status)
@@ -194,7 +194,7 @@ int spw_program_add_weight(spw_program *program, const spw_weights *weights, siz
 
     const struct weight *weight = &weights->all.items[index];
     struct spw_tensor_info info = {sizeof info, name, weight->tensor->size_bytes,
-                                   .kind = SPW_CONST};
+                                   .kind = SPW_TENSOR_CONST};
     struct spw_placement home = {sizeof home, .path = weight->shard->path,
                                  .file_offset_bytes = weight->tensor->offset_bytes};
     spw_name_escape(weight->tensor->name, name);

@@ -251,7 +251,7 @@ bool cache_has(spw_cache *cache, uint64_t key)
     struct spw_key bytes = cache_key(key, &storage);
     uint64_t size_bytes;
 
-    assert_ok(spw_cache_exists(cache, &bytes, 1, &size_bytes));
+    assert_ok(spw_cache_sizes(cache, &bytes, 1, &size_bytes));
     return size_bytes != SPW_ABSENT;
 }
 

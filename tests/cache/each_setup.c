@@ -31,7 +31,7 @@ static int open_fixture(void **state)
     struct cache_rig *rig = cache_rig_open("%s cache.policy=lru", setup->settings);
 
     fixture = (struct fixture){rig, rig->cache, setup->traits,
-                               setup->traits & HAS_DEVICE ? SPW_ON_DEVICE : 0};
+                               setup->traits & HAS_DEVICE ? SPW_BATCH_ON_DEVICE : 0};
     return 0;
 }
 

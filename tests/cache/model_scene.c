@@ -273,11 +273,11 @@ void order_start(struct order *order, const struct scene *scene, uint64_t *seed)
         next = mempcpy(next, order->parcels[i].pieces, counts[i] * sizeof *next);
     }
     batch.hint = random_below(seed, SPW_HINT_DROP + 1);
-    batch.flags = random_below(seed, 2) * SPW_CHAIN;
+    batch.flags = random_below(seed, 2) * SPW_BATCH_CHAIN;
     if (batch.flags && random_below(seed, 2))
         batch.after = scene->keys[random_below(seed, scene->key_count)];
     if (scene->has_device && random_below(seed, 2))
-        batch.flags |= SPW_ON_DEVICE;
+        batch.flags |= SPW_BATCH_ON_DEVICE;
     require_ok(scene, calls[order->kind](scene->cache, &batch, &order->request));
 }
 

@@ -211,7 +211,7 @@ static void look_up(struct user *user)
     const struct scene *scene = user->scene;
     uint64_t since = history_tick(user->history), sizes_bytes[MOST_KEYS];
 
-    require_ok(scene, spw_cache_exists(scene->cache, scene->keys, scene->key_count, sizes_bytes));
+    require_ok(scene, spw_cache_sizes(scene->cache, scene->keys, scene->key_count, sizes_bytes));
     for (unsigned key = 0; key < scene->key_count; key++)
         versions_of_size(user, key, since, sizes_bytes[key]);
 }
@@ -273,7 +273,7 @@ static void squeeze(struct user *user)
 {
     const struct scene *scene = user->scene;
     bool is_on_device = scene->has_device && random_below(&user->seed, 2);
-    struct spw_block_request request = {sizeof request, .timeout_ns = 0};
+    struct spw_allocation request = {sizeof request, .timeout_ns = 0};
     spw_pool *pool;
     void *blocks[8];
     size_t count = 0;

@@ -42,9 +42,9 @@ static void null_is_refused(void **state)
         spw_cache_next(cache, 0, NULL),
         spw_cache_descriptor(NULL, &fd),
         spw_cache_descriptor(cache, NULL),
-        spw_cache_exists(NULL, &key, 1, &number),
-        spw_cache_exists(cache, NULL, 1, &number),
-        spw_cache_exists(cache, &key, 1, NULL),
+        spw_cache_sizes(NULL, &key, 1, &number),
+        spw_cache_sizes(cache, NULL, 1, &number),
+        spw_cache_sizes(cache, &key, 1, NULL),
         spw_cache_match(NULL, &key, 1, &count),
         spw_cache_match(cache, NULL, 1, &count),
         spw_cache_match(cache, &key, 1, NULL),
@@ -77,7 +77,7 @@ static void no_keys_are_no_error(void **state)
         assert_ok(starts[i](cache, &batch, &request));
         assert_ok(spw_cache_wait(cache, request, 0, NULL, NULL));
     }
-    assert_ok(spw_cache_exists(cache, NULL, 0, NULL));
+    assert_ok(spw_cache_sizes(cache, NULL, 0, NULL));
     assert_ok(spw_cache_delete(cache, NULL, 0));
     assert_ok(spw_cache_match(cache, NULL, 0, &count));
     assert_int_equal(count, 0);
@@ -96,7 +96,7 @@ static void one_bad_key_refuses_the_whole_call(void **state)
     for (size_t i = 0; i < SPW_COUNT(bad); i++) {
         batch->keys[1] = bad[i];
         assert_fails(spw_cache_put(cache, &batch->batch, &number), -EINVAL, "key 1 ");
-        assert_fails(spw_cache_exists(cache, batch->keys, 2, batch->sizes_bytes), -EINVAL, "512");
+        assert_fails(spw_cache_sizes(cache, batch->keys, 2, batch->sizes_bytes), -EINVAL, "512");
         assert_fails(spw_cache_match(cache, batch->keys, 2, &count), -EINVAL, "key 1 ");
         assert_fails(spw_cache_delete(cache, batch->keys, 2), -EINVAL, "key 1 ");
         assert_fails(spw_cache_lease(cache, &bad[i], NULL, &number), -EINVAL, "a key has 1 to");
@@ -129,9 +129,9 @@ static void bad_batches_are_refused(void **state)
     assert_refused("split it", 1, &fine, .buffer_counts = &endless);
     assert_refused("unknown flags", 1, &fine, .flags = 4);
     assert_refused("unknown hint", 1, &fine, .hint = 3);
-    assert_refused("needs SPW_CHAIN", 1, &fine, .after = key);
-    assert_refused("`after`", 1, &fine, .flags = SPW_CHAIN, .after = {NULL, 1});
-    assert_refused("no device", 1, &fine, .flags = SPW_ON_DEVICE);
+    assert_refused("needs SPW_BATCH_CHAIN", 1, &fine, .after = key);
+    assert_refused("`after`", 1, &fine, .flags = SPW_BATCH_CHAIN, .after = {NULL, 1});
+    assert_refused("no device", 1, &fine, .flags = SPW_BATCH_ON_DEVICE);
 }
 
 static void structs_may_be_longer_but_not_shorter(void **state)

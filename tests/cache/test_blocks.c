@@ -215,7 +215,7 @@ static void exists_match_delete_and_clear_see_the_same_keys(void **state)
 
     fixture_put_all(0, 4, 0, 3000);
     cache_delete(fixture.cache, 2);
-    assert_ok(spw_cache_exists(fixture.cache, batch->keys, 5, batch->sizes_bytes));
+    assert_ok(spw_cache_sizes(fixture.cache, batch->keys, 5, batch->sizes_bytes));
     assert_memory_equal(batch->sizes_bytes,
                         ((uint64_t[]){3000, 3000, SPW_ABSENT, 3000, SPW_ABSENT}), 40);
     assert_ok(spw_cache_match(fixture.cache, batch->keys, 5, &count));

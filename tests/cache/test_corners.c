@@ -14,7 +14,7 @@ static void put_on_device(spw_cache *cache, uint64_t key, uint64_t size_bytes)
     struct test_batch *batch = batch_create(key, 1, size_bytes);
 
     batch_fill(batch, 0);
-    batch->batch.flags = SPW_ON_DEVICE;
+    batch->batch.flags = SPW_BATCH_ON_DEVICE;
     assert_ok(batch_run(cache, batch, spw_cache_put));
     batch_destroy(batch);
 }
@@ -38,7 +38,7 @@ static void a_prefetch_to_a_leased_device_gives_up_though_the_host_is_full(void 
     cache_lease(rig->cache, 1, NULL);
     assert_ok(cache_put(rig->cache, 0, 0, BLOCK_BYTES));
     assert_ok(spw_cache_flush(rig->cache, PATIENCE_NS));
-    assert_int_equal(cache_prefetch(rig->cache, 0, SPW_ON_DEVICE), -EAGAIN);
+    assert_int_equal(cache_prefetch(rig->cache, 0, SPW_BATCH_ON_DEVICE), -EAGAIN);
     cache_rig_close(rig);
 }
 
@@ -76,7 +76,7 @@ static void a_prefetch_waits_for_a_block_that_is_being_written(void **state)
 
     disk_stall(true);
     assert_ok(cache_put(rig->cache, 0, 0, BLOCK_BYTES));
-    batch->batch.flags = SPW_ON_DEVICE;
+    batch->batch.flags = SPW_BATCH_ON_DEVICE;
     assert_ok(spw_cache_prefetch(rig->cache, &batch->batch, &batch->request));
     disk_stall(false);
     assert_ok(batch_wait(rig->cache, batch));

@@ -39,7 +39,7 @@ static struct test_batch *device_batch(uint64_t first_key, uint64_t count, uint6
 {
     struct test_batch *batch = batch_create(first_key, count, size_bytes);
 
-    batch->batch.flags = SPW_ON_DEVICE;
+    batch->batch.flags = SPW_BATCH_ON_DEVICE;
     for (uint64_t i = 0; i < count; i++)
         batch->buffers[i].data = on_device + 1 + i * spw_align_up(size_bytes, 2);
     return batch;

@@ -100,7 +100,7 @@ static void compare_index(const struct reference *reference)
     uint64_t sizes_bytes[MOST_KEYS];
     size_t leading_count, expected_count = 0;
 
-    require_ok(scene, spw_cache_exists(scene->cache, scene->keys, scene->key_count, sizes_bytes));
+    require_ok(scene, spw_cache_sizes(scene->cache, scene->keys, scene->key_count, sizes_bytes));
     require_ok(scene, spw_cache_match(scene->cache, scene->keys, scene->key_count, &leading_count));
     for (unsigned key = 0; key < scene->key_count; key++) {
         require(scene, sizes_bytes[key] == size_in(reference, key),

@@ -31,7 +31,7 @@ void __wrap_spw_ranking_use(struct spw_ranking *ranking, spw_rank rank,
 
 static void assert_told(const struct test_batch *batch, bool admits, spw_rank first_parent)
 {
-    bool is_chain = batch->batch.flags & SPW_CHAIN;
+    bool is_chain = batch->batch.flags & SPW_BATCH_CHAIN;
 
     assert_int_equal(call_count, batch->batch.key_count);
     for (size_t i = 0; i < call_count; i++) {
@@ -56,7 +56,7 @@ static void chains_and_hints_reach_the_ranking_in_the_order_of_their_keys(void *
     assert_ok(fixture_put(0, 0, 1));
     spw_rank root = calls[--call_count].rank;
 
-    batch->batch.flags |= SPW_CHAIN;
+    batch->batch.flags |= SPW_BATCH_CHAIN;
     batch->batch.after = cache_key(0, &storage);
     batch->batch.hint = SPW_HINT_KEEP;
     assert_ok(batch_run(fixture.cache, batch, spw_cache_put));

@@ -239,7 +239,7 @@ static bool refuses_every_call(spw_request request, spw_lease lease)
         spw_cache_cancel(cache, request),
         spw_cache_next(cache, SPW_FOREVER, &number),
         spw_cache_descriptor(cache, &fd),
-        spw_cache_exists(cache, &key, 1, &number),
+        spw_cache_sizes(cache, &key, 1, &number),
         spw_cache_match(cache, &key, 1, &count),
         spw_cache_delete(cache, &key, 1),
         spw_cache_clear(cache),

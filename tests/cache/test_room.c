@@ -184,7 +184,7 @@ static void blocks_go_no_higher_than_their_buffers_unless_a_prefetch_says(void *
     assert_int_equal(cache_tier_of(fixture.cache, 0), SPW_TIER_HOST);
 
     fixture_flush();
-    assert_ok(cache_prefetch(fixture.cache, 0, SPW_ON_DEVICE));
+    assert_ok(cache_prefetch(fixture.cache, 0, SPW_BATCH_ON_DEVICE));
     assert_int_equal(cache_tier_of(fixture.cache, 0), SPW_TIER_DEVICE);
     assert_ok(cache_get(fixture.cache, 0, 0, 5000));
     assert_int_equal(fixture_number("device.hits"), 1);

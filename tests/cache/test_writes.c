@@ -125,7 +125,7 @@ static void a_put_of_the_same_bytes_writes_nothing(void **state)
         assert_ok(cache_put(fixture.cache, key, 0, sizes[key]));
     fixture_flush();
     assert_int_equal(write_count, 0);
-    assert_int_equal(fixture_number("duplicates"), SPW_COUNT(sizes));
+    assert_int_equal(fixture_number("duplicate_puts"), SPW_COUNT(sizes));
     assert_int_equal(fixture_number("puts"), 2 * SPW_COUNT(sizes));
     fixture_assert_no_leak();
 }

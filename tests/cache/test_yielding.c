@@ -32,7 +32,7 @@ static int move_block(int (*start)(spw_cache *, const struct spw_batch *, spw_re
 {
     struct spw_batch batch = {sizeof batch, &(struct spw_key){&number, sizeof number}, 1,
                               &(struct spw_buffer){bytes, BLOCK_BYTES},
-                              .flags = tier == SPW_TIER_DEVICE ? SPW_ON_DEVICE : 0};
+                              .flags = tier == SPW_TIER_DEVICE ? SPW_BATCH_ON_DEVICE : 0};
     spw_request request;
     int status = start(cache, &batch, &request);
 
@@ -79,7 +79,8 @@ static uint64_t present_count(void)
 
 static uint64_t lent_bytes(void)
 {
-    return manager_number(manager, tier == SPW_TIER_HOST ? "host.lent_bytes" : "device.lent_bytes");
+    return manager_number(manager,
+                          tier == SPW_TIER_HOST ? "host.borrowed_bytes" : "device.borrowed_bytes");
 }
 
 /* The cache has no other memory than this tier's. */
@@ -125,7 +126,7 @@ static int close_all(void **state)
 /* It overwrites all that it gets, which would show in any block that was still there. */
 static int take(uint64_t size_bytes, uint64_t timeout_ns, void **block)
 {
-    struct spw_block_request request = {sizeof request, .timeout_ns = timeout_ns};
+    struct spw_allocation request = {sizeof request, .timeout_ns = timeout_ns};
     int status = spw_pool_allocate(pool, size_bytes, &request, block);
 
     if (!status)

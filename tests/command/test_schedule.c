@@ -26,7 +26,7 @@ static void the_json_report_has_what_scripts_rely_on(void **state)
     assert_float_equal(report_real(report, "iteration_s"), 0.005, 1e-9);
     assert_float_equal(report_real(report, "ideal_s"), 0.002, 1e-9);
     assert_float_equal(report_real(report, "efficiency"), 0.4, 1e-6);
-    assert_float_equal(report_real(report, "upper_bound"), 0.5, 1e-6);
+    assert_float_equal(report_real(report, "bound_efficiency"), 0.5, 1e-6);
     assert_string_equal(report_text(report, "limiting_link"), "to_device");
     assert_string_equal(report_text(report, "policy"), "serial");
     assert_int_equal(report_number(report, "bytes_per_iteration", "to_device"), 3072000);

@@ -65,7 +65,7 @@ static void assert_checker_agrees(const struct files *files, const struct machin
     if (pclose(output) || !score)
         fail_now("the timeline for %s %s was rejected", flags_of(machine), machine->more);
     assert_float_equal(report_real(report, "efficiency"), report_real(score, "efficiency"), 1e-6);
-    assert_true(report_real(report, "efficiency") <= report_real(report, "upper_bound"));
+    assert_true(report_real(report, "efficiency") <= report_real(report, "bound_efficiency"));
     json_decref(score);
 }
 

@@ -167,18 +167,17 @@ static void an_unknown_key_suggests_the_nearest(void **state)
 
 static void every_option_is_described_and_takes_its_default(void **state)
 {
-    const char *key, *values, *default_value, *help;
+    struct spw_option_info info = {.struct_size = sizeof info};
 
     for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {
-        assert_ok(spw_options_describe(i, &key, &values, &default_value, &help));
-        assert_ptr_equal(spw_option_find(key), &spw_option_table[i]);
-        assert_string_equal(value_of(key), default_value);
-        assert_ok(spw_options_set(options, key, default_value));
-        assert_in_range(strlen(values), 1, 24);
-        assert_int_equal(help[strlen(help) - 1], '.');
+        assert_ok(spw_options_describe(i, &info));
+        assert_ptr_equal(spw_option_find(info.key), &spw_option_table[i]);
+        assert_string_equal(value_of(info.key), info.default_value);
+        assert_ok(spw_options_set(options, info.key, info.default_value));
+        assert_in_range(strlen(info.values), 1, 24);
+        assert_int_equal(info.help[strlen(info.help) - 1], '.');
     }
-    assert_int_equal(spw_options_describe(SPW_OPTION_COUNT, &key, &values, &default_value, &help),
-                     -ENOENT);
+    assert_int_equal(spw_options_describe(SPW_OPTION_COUNT, &info), -ENOENT);
 }
 
 static void help_lists_exactly_the_choices(void **state)
@@ -219,7 +218,7 @@ static void null_arguments_are_errors(void **state)
     assert_fails(spw_options_get(NULL, "strict", &text), -EINVAL, "NULL");
     assert_fails(spw_options_get(options, NULL, &text), -EINVAL, "NULL");
     assert_fails(spw_options_get(options, "strict", NULL), -EINVAL, "NULL");
-    assert_fails(spw_options_describe(0, &text, NULL, &text, &text), -EINVAL, "NULL");
+    assert_fails(spw_options_describe(0, NULL), -EINVAL, "NULL");
     assert_fails(spw_options_read_file(NULL, "/dev/null"), -EINVAL, "NULL");
     assert_fails(spw_options_read_file(options, NULL), -EINVAL, "NULL");
     assert_fails(spw_options_read_environment(NULL), -EINVAL, "NULL");

@@ -50,7 +50,7 @@ static void close_on_gpu(void)
 static int start(__typeof__(spw_cache_put) *call, void *memory, spw_request *request)
 {
     struct spw_buffer buffer = {memory, BLOCK_BYTES};
-    struct spw_batch batch = {sizeof batch,    &key, 1, &buffer, .flags = SPW_ON_DEVICE,
+    struct spw_batch batch = {sizeof batch,    &key, 1, &buffer, .flags = SPW_BATCH_ON_DEVICE,
                               .stream = stream};
 
     return call(cache, &batch, request);
@@ -134,10 +134,10 @@ static void a_block_released_on_a_stream_keeps_its_memory_until_that_has_passed(
     /* On the default stream, this put would take the memory if it were free. */
     struct spw_buffer buffer = {first, BLOCK_BYTES};
     assert_ok(spw_cache_delete(cache, &key, 1));
-    assert_ok(spw_cache_put(
-        cache,
-        &(struct spw_batch){sizeof(struct spw_batch), &key, 1, &buffer, .flags = SPW_ON_DEVICE},
-        &request));
+    assert_ok(spw_cache_put(cache,
+                            &(struct spw_batch){sizeof(struct spw_batch), &key, 1, &buffer,
+                                                .flags = SPW_BATCH_ON_DEVICE},
+                            &request));
     assert_ok(spw_cache_wait(cache, request, PATIENCE_NS, NULL, NULL));
     sem_post(&gate);
     assert_filled_with(second, 1);

@@ -37,8 +37,8 @@ static void close_on_gpu(void)
 
 static void a_block_freed_on_a_busy_stream_waits_for_it(void **state)
 {
-    struct spw_block_request on_stream = {.struct_size = sizeof on_stream};
-    struct spw_block_request patient = {sizeof patient, .timeout_ns = SPW_FOREVER};
+    struct spw_allocation on_stream = {.struct_size = sizeof on_stream};
+    struct spw_allocation patient = {sizeof patient, .timeout_ns = SPW_FOREVER};
     void *block, *again;
     sem_t gate;
 
@@ -63,11 +63,12 @@ static void a_block_freed_on_a_busy_stream_waits_for_it(void **state)
 static void *run_steps(spw_frame *frame, spw_tensor *output)
 {
     struct spw_operand first[] = {
-        {sizeof *first, "state", TENSOR_BYTES, SPW_STATE, .access = SPW_READ},
-        {sizeof *first, "temp", TENSOR_BYTES, SPW_TEMP, .access = SPW_WRITE}};
+        {sizeof *first, "state", TENSOR_BYTES, SPW_TENSOR_STATE, .access = SPW_ACCESS_READ},
+        {sizeof *first, "temp", TENSOR_BYTES, SPW_TENSOR_TEMP, .access = SPW_ACCESS_WRITE}};
     struct spw_operand second[] = {
-        {sizeof *second, "temp", TENSOR_BYTES, SPW_TEMP, .access = SPW_READ | SPW_RELEASE},
-        {sizeof *second, "output", TENSOR_BYTES, SPW_OUTPUT, .access = SPW_WRITE}};
+        {sizeof *second, "temp", TENSOR_BYTES, SPW_TENSOR_TEMP,
+         .access = SPW_ACCESS_READ | SPW_ACCESS_RELEASE},
+        {sizeof *second, "output", TENSOR_BYTES, SPW_TENSOR_OUTPUT, .access = SPW_ACCESS_WRITE}};
 
     for (int i = 0; i < 2; i++) {
         struct spw_operand *step = i ? second : first;

@@ -28,7 +28,7 @@ static struct spw_fallbacks fallbacks;
 static struct spw_disk disk;
 static const struct spw_spill_file *file;
 static char *arena;
-static uint64_t checksums[ARENA_BYTES / SPW_BLOCK_BYTES];
+static uint64_t checksums[ARENA_BYTES / SPW_IO_UNIT_BYTES];
 
 static int move(bool writes, char *memory, uint64_t offset, uint64_t size_bytes)
 {
@@ -179,7 +179,7 @@ static void a_flipped_bit_fails_its_block(void **state)
     start_io(&disk, &watched,
              (struct spw_disk_io){false, arena, 4096, 300001, .checksums = checksums});
     assert_int_equal(finish_io(&watched), -EBADMSG);
-    assert_int_equal(watched.io.fault.offset, 4096 + 4 * SPW_BLOCK_BYTES);
+    assert_int_equal(watched.io.fault.offset, 4096 + 4 * SPW_IO_UNIT_BYTES);
 }
 
 static void errors_end_a_request_and_later_ones_recover(void **state)

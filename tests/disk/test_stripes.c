@@ -11,7 +11,7 @@
 #include "support/faulty_disk.h"
 
 enum { MOST_DRIVES = 4, IN_FLIGHT = 4 };
-#define STRIPE_BYTES (4 * SPW_BLOCK_BYTES)
+#define STRIPE_BYTES (4 * SPW_IO_UNIT_BYTES)
 #define TIER_BYTES (8 * SPW_MIB + 12 * SPW_KIB)
 
 static char folders[MOST_DRIVES][256], logged[SPW_MESSAGE_BYTES];
@@ -60,8 +60,8 @@ static void note(void *context, const char *message)
 static int try_open(const char *paths, uint64_t size_bytes, struct spw_number_list shares)
 {
     struct spw_disk_request request = {
-        paths,      SPW_ENGINE_AUTO, {.depth = 8, .node = SPW_NO_NODE},
-        size_bytes, SPW_BLOCK_BYTES, shares};
+        paths,      SPW_ENGINE_AUTO,   {.depth = 8, .node = SPW_NO_NODE},
+        size_bytes, SPW_IO_UNIT_BYTES, shares};
 
     disk_faults = (struct disk_faults){0};
     fallbacks = (struct spw_fallbacks){.log = note};
@@ -331,7 +331,7 @@ static void a_size_that_cannot_fit_is_refused_before_anything_is_taken(void **st
 static void a_bad_block_names_each_drive_that_it_lies_on(void **state)
 {
     uint64_t checksums[2];
-    struct spw_disk_io io = {true, memory, STRIPE_BYTES - 4096, 2 * SPW_BLOCK_BYTES,
+    struct spw_disk_io io = {true, memory, STRIPE_BYTES - 4096, 2 * SPW_IO_UNIT_BYTES,
                              .checksums = checksums};
     struct watched_io watched;
 
@@ -340,7 +340,7 @@ static void a_bad_block_names_each_drive_that_it_lies_on(void **state)
         io.writes = true;
         start_io(&disk, &watched, io);
         assert_ok(finish_io(&watched));
-        disk_flip_bit(block * SPW_BLOCK_BYTES);
+        disk_flip_bit(block * SPW_IO_UNIT_BYTES);
         io.writes = false;
         start_io(&disk, &watched, io);
         assert_int_equal(finish_io(&watched), -EBADMSG);

@@ -4,8 +4,8 @@ enum { BUFFERS = 12, MOST_GAPS = 3 };
 
 struct sample {
     char id[32];
-    struct spw_buffer_info info;
-    struct spw_gap gaps[MOST_GAPS];
+    struct spw_layout_buffer info;
+    struct spw_layout_gap gaps[MOST_GAPS];
 };
 
 static void ids_are_quoted_only_where_they_need_it(void **state)
@@ -26,14 +26,14 @@ static void make_sample(uint64_t *seed, size_t number, struct sample *sample)
 {
     static const char *const parts[] = {"",  "",  ",",    "\"",   " ",      "\t",    "#",
                                         ";", "a", "\n a", "\xff", "\u00a0", "\ufeff"};
-    struct spw_buffer_info *info = &sample->info;
+    struct spw_layout_buffer *info = &sample->info;
     int64_t time = (int64_t)random_next(seed) / (INT64_C(2) << random_below(seed, 62));
 
     snprintf(sample->id, sizeof sample->id, "%s%s%zu%s",
              parts[random_below(seed, SPW_COUNT(parts))],
              parts[random_below(seed, SPW_COUNT(parts))], number,
              parts[random_below(seed, SPW_COUNT(parts))]);
-    *info = (struct spw_buffer_info){
+    *info = (struct spw_layout_buffer){
         .struct_size = sizeof *info,
         .lower = time,
         .size_bytes = random_next(seed) >> (8 + random_below(seed, 56)),
@@ -41,7 +41,7 @@ static void make_sample(uint64_t *seed, size_t number, struct sample *sample)
         .gaps = sample->gaps,
         .gap_count = random_below(seed, 10) ? 0 : 1 + random_below(seed, MOST_GAPS),
     };
-    for (struct spw_gap *gap = sample->gaps; gap < sample->gaps + info->gap_count; gap++) {
+    for (struct spw_layout_gap *gap = sample->gaps; gap < sample->gaps + info->gap_count; gap++) {
         gap->lower = time += (int64_t)random_below(seed, 3);
         gap->upper = time += 1 + (int64_t)random_below(seed, 3);
         gap->held_to_bytes = random_below(seed, 2) * random_below(seed, info->size_bytes + 1);
@@ -54,7 +54,7 @@ static void assert_is_listed(const struct sample *sample, size_t number)
 {
     const struct spw_listed_buffer *buffer = &listed.buffers.items[number];
     size_t gap_count;
-    const struct spw_gap *gaps = spw_buffer_list_gaps(&listed, number, &gap_count);
+    const struct spw_layout_gap *gaps = spw_buffer_list_gaps(&listed, number, &gap_count);
 
     assert_string_equal(spw_buffer_list_id(&listed, number), sample->id);
     assert_int_equal(buffer->lower, sample->info.lower);

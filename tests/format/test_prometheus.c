@@ -76,7 +76,7 @@ static int take_snapshots(void **state)
 {
     spw_manager *manager = open_on_two_drives();
     spw_manager *other = open_manager("device.kind=none host.size=1M");
-    struct spw_block_request request = {.struct_size = sizeof request};
+    struct spw_allocation request = {.struct_size = sizeof request};
     spw_pool *pool;
     void *block;
 
@@ -136,10 +136,12 @@ static void one_scrape_holds_them_all(void **state)
 static bool is_used(const struct spw_metric *metric, enum spw_subject subject)
 {
     struct spw_excerpt key;
+    const char *name;
 
     for (int i = 0; i < SNAPSHOTS; i++)
-        for (size_t j = 0; snapshots[i]->subject == subject && spw_stats_name(snapshots[i], j); j++)
-            if (spw_metric_matches(metric, spw_stats_name(snapshots[i], j), &key))
+        for (size_t j = 0;
+             snapshots[i]->subject == subject && !spw_stats_name(snapshots[i], j, &name); j++)
+            if (spw_metric_matches(metric, name, &key))
                 return true;
     return false;
 }

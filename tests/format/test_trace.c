@@ -228,7 +228,7 @@ static void make_random_graph(uint64_t *seed)
     spw_graph_free(&graph);
     spw_graph_init(&graph);
     for (size_t i = 0; i < SPW_COUNT(tensors); i++) {
-        struct spw_tensor_info info = {.name = name, .kind = SPW_STATE};
+        struct spw_tensor_info info = {.name = name, .kind = SPW_TENSOR_STATE};
 
         snprintf(name, sizeof name, "%s%.0zu", stems[random_below(seed, SPW_COUNT(stems))], i);
         info.size_bytes = random_next(seed) >> (20 + random_below(seed, 44));

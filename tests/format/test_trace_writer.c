@@ -46,12 +46,12 @@ static spw_tensor add_tensor(struct spw_tensor_info info)
 
 static void views_become_uses_of_their_sources(void **state)
 {
-    spw_tensor weight = TENSOR("weight", 64, .kind = SPW_CONST, .alignment_bytes = 4096);
-    spw_tensor hidden = TENSOR("hidden", 32, .kind = SPW_TEMP);
+    spw_tensor weight = TENSOR("weight", 64, .kind = SPW_TENSOR_CONST, .alignment_bytes = 4096);
+    spw_tensor hidden = TENSOR("hidden", 32, .kind = SPW_TENSOR_TEMP);
     spw_tensor low = TENSOR("low", 16, .view_of = hidden);
     spw_tensor high = TENSOR("high", 16, .view_of = hidden, .view_offset_bytes = 16);
     spw_tensor nothing = TENSOR("nothing", 0, .view_of = hidden);
-    spw_tensor empty = TENSOR("empty", 0, .kind = SPW_OUTPUT);
+    spw_tensor empty = TENSOR("empty", 0, .kind = SPW_TENSOR_OUTPUT);
 
     STEP("idle", 0, LIST(nothing), NULL, 0);
     STEP("first", 1, LIST(empty, weight), LIST(low));
@@ -100,7 +100,8 @@ static uint64_t random_magnitude(uint64_t *seed, unsigned most_bits)
 static void add_random_tensor(uint64_t *seed)
 {
     char name[64];
-    struct spw_tensor_info info = {sizeof info, name, .kind = random_below(seed, SPW_STATE + 1)};
+    struct spw_tensor_info info = {sizeof info, name,
+                                   .kind = random_below(seed, SPW_TENSOR_STATE + 1)};
 
     do
         make_odd_name(seed, name);
@@ -227,7 +228,7 @@ static void assert_old_file_is_whole(void)
 static void a_graph_without_steps_is_refused(void **state)
 {
     put_file(PATH, "old");
-    TENSOR("unused", 1, .kind = SPW_CONST);
+    TENSOR("unused", 1, .kind = SPW_TENSOR_CONST);
     assert_fails(spw_trace_write(PATH, &graph), -EINVAL, PATH ": the program has no steps");
     assert_old_file_is_whole();
 }
@@ -254,7 +255,7 @@ static void add_wide_tensors(void)
         int length = SPW_MAX_NAME_BYTES - 1 - (i ? 0 : (int)strlen("step 12345678 0 r"));
 
         snprintf(name, sizeof name, "%0*d", length, i);
-        wide[i] = TENSOR(name, 1, .kind = SPW_CONST);
+        wide[i] = TENSOR(name, 1, .kind = SPW_TENSOR_CONST);
     }
 }
 
@@ -295,7 +296,7 @@ static void more_uses_than_can_be_read_are_refused(void **state)
         skip();
     for (size_t i = 0; i < SPW_COUNT(views); i++) {
         snprintf(name, sizeof name, "v%zu", i);
-        spw_tensor source = TENSOR(name + 1, 2, .kind = SPW_STATE);
+        spw_tensor source = TENSOR(name + 1, 2, .kind = SPW_TENSOR_STATE);
         views[i] = TENSOR(name, 1, .view_of = source);
     }
     while (graph.listed.count <= SPW_MAX_USES / 2)

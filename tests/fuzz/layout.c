@@ -21,13 +21,13 @@ static void describe_buffer(const struct spw_buffer_list *list, size_t index, FI
 {
     const struct spw_listed_buffer *buffer = &list->buffers.items[index];
     size_t gap_count;
-    const struct spw_gap *gaps = spw_buffer_list_gaps(list, index, &gap_count);
+    const struct spw_layout_gap *gaps = spw_buffer_list_gaps(list, index, &gap_count);
     int64_t time = buffer->lower;
 
     fprintf(description, "<%s> %" PRId64 " %" PRId64 " %" PRIu64 " %" PRIu64 "\n",
             spw_buffer_list_id(list, index), buffer->lower, buffer->upper, buffer->size_bytes,
             buffer->alignment_bytes);
-    for (const struct spw_gap *gap = gaps; gap < gaps + gap_count; gap++) {
+    for (const struct spw_layout_gap *gap = gaps; gap < gaps + gap_count; gap++) {
         assert_true(time <= gap->lower && gap->lower < gap->upper);
         assert_in_range(gap->held_to_bytes, gap->held_from_bytes, buffer->size_bytes);
         time = gap->upper;

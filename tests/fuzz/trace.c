@@ -16,7 +16,7 @@ static void describe_step(const struct spw_graph *graph, uint32_t number, FILE *
         assert_true(use->tensor < graph->tensors.count);
         const struct spw_graph_tensor *tensor = &graph->tensors.items[use->tensor];
         assert_in_range(number, tensor->first_step, tensor->last_step);
-        assert_false(use->writes && tensor->kind == SPW_CONST);
+        assert_false(use->writes && tensor->kind == SPW_TENSOR_CONST);
         fprintf(description, "%" PRIu32 " %d %d\n", use->tensor, use->reads, use->writes);
     }
 }

@@ -33,7 +33,7 @@ spw_tensor add_layer(spw_program *program, const char *name, uint64_t size_bytes
     info.struct_size = sizeof info;
     info.name = name;
     info.size_bytes = size_bytes;
-    info.kind = SPW_CONST;
+    info.kind = SPW_TENSOR_CONST;
     check(spw_program_add_tensor(program, &info, &weight));
 
     step.struct_size = sizeof step;

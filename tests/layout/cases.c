@@ -4,14 +4,14 @@
 
 #include "support/text_file.h"
 
-struct spw_buffer_info *case_add(struct layout_case *problem, int64_t lower, int64_t upper,
-                                 uint64_t size_bytes)
+struct spw_layout_buffer *case_add(struct layout_case *problem, int64_t lower, int64_t upper,
+                                   uint64_t size_bytes)
 {
     size_t number = problem->count++;
 
     assert_true(number < MAX_CASE_BUFFERS);
-    problem->buffers[number] = (struct spw_buffer_info){
-        sizeof(struct spw_buffer_info), lower, upper, size_bytes, .alignment_bytes = 1,
+    problem->buffers[number] = (struct spw_layout_buffer){
+        sizeof(struct spw_layout_buffer), lower, upper, size_bytes, .alignment_bytes = 1,
         .gaps = problem->gaps[number]};
     return &problem->buffers[number];
 }
@@ -23,13 +23,13 @@ static int64_t draw_time(uint64_t *seed, int64_t first, int64_t last)
 
 static void draw_gaps(struct layout_case *problem, size_t number, uint64_t *seed, bool windows)
 {
-    struct spw_buffer_info *buffer = &problem->buffers[number];
+    struct spw_layout_buffer *buffer = &problem->buffers[number];
     int64_t until = buffer->upper;
 
     while (buffer->gap_count < MAX_CASE_GAPS && until > buffer->lower && random_below(seed, 2)) {
-        struct spw_gap *gap = &problem->gaps[number][buffer->gap_count++];
+        struct spw_layout_gap *gap = &problem->gaps[number][buffer->gap_count++];
 
-        *gap = (struct spw_gap){.lower = draw_time(seed, buffer->lower, until - 1)};
+        *gap = (struct spw_layout_gap){.lower = draw_time(seed, buffer->lower, until - 1)};
         gap->upper = draw_time(seed, gap->lower + 1, until);
         until = gap->lower;
         if (windows) {
@@ -41,9 +41,9 @@ static void draw_gaps(struct layout_case *problem, size_t number, uint64_t *seed
 }
 
 static bool clashes_with_fixed(const struct layout_case *problem,
-                               const struct spw_buffer_info *buffer, uint64_t offset)
+                               const struct spw_layout_buffer *buffer, uint64_t offset)
 {
-    for (const struct spw_buffer_info *other = problem->buffers; other != buffer; other++)
+    for (const struct spw_layout_buffer *other = problem->buffers; other != buffer; other++)
         if (other->offset_kind == SPW_OFFSET_FIXED &&
             model_overlap(buffer, offset, other, other->offset_bytes))
             return true;
@@ -54,7 +54,7 @@ static bool clashes_with_fixed(const struct layout_case *problem,
 static void draw_features(struct layout_case *problem, size_t number, uint64_t *seed,
                           unsigned features, uint64_t offset)
 {
-    struct spw_buffer_info *buffer = &problem->buffers[number];
+    struct spw_layout_buffer *buffer = &problem->buffers[number];
 
     if (features & WITH_ALIGNMENTS)
         buffer->alignment_bytes *=
@@ -97,7 +97,7 @@ static void add_tile(struct layout_case *problem, int64_t lower, int64_t upper, 
 
 static void cut_tile(struct layout_case *problem, size_t number, uint64_t *seed)
 {
-    struct spw_buffer_info tile = problem->buffers[number];
+    struct spw_layout_buffer tile = problem->buffers[number];
     int64_t from = (int64_t)problem->offsets[number], to = from + (int64_t)tile.size_bytes;
 
     if (tile.upper - tile.lower < 3 || tile.size_bytes < 3)
@@ -105,7 +105,7 @@ static void cut_tile(struct layout_case *problem, size_t number, uint64_t *seed)
     int64_t early = draw_time(seed, tile.lower + 1, tile.upper - 2);
     int64_t late = draw_time(seed, early + 1, tile.upper - 1);
     int64_t low = draw_time(seed, from + 1, to - 2), high = draw_time(seed, low + 1, to - 1);
-    struct spw_buffer_info *kept = &problem->buffers[number];
+    struct spw_layout_buffer *kept = &problem->buffers[number];
 
     switch (random_below(seed, 3)) {
     case 0:
@@ -134,7 +134,7 @@ void case_tile(struct layout_case *problem, uint64_t *seed, size_t count, uint64
     while (problem->count < count)
         cut_tile(problem, random_below(seed, problem->count), seed);
     for (size_t i = 0; i < problem->count; i++) {
-        struct spw_buffer_info *buffer = &problem->buffers[i];
+        struct spw_layout_buffer *buffer = &problem->buffers[i];
 
         if (features & WITH_ONE_ALIGNMENT) {
             buffer->alignment_bytes = 4;
@@ -184,8 +184,8 @@ int case_solve(struct layout_case *problem, struct spw_layout_goal goal,
     if (result->height_bytes == UINT64_MAX)
         fail_now("no layout was written: %s", spw_last_error());
     assert_int_equal(result->height_bytes, model_height(problem));
-    assert_true(result->lower_bound_bytes <= result->proved_bytes);
-    assert_true(result->proved_bytes <= result->height_bytes);
+    assert_true(result->lower_bound_bytes <= result->proved_bound_bytes);
+    assert_true(result->proved_bound_bytes <= result->height_bytes);
     spw_layout_destroy(layout);
     return status;
 }

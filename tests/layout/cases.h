@@ -8,8 +8,8 @@ enum { MAX_CASE_BUFFERS = 6000, MAX_CASE_GAPS = 2 };
 
 struct layout_case {
     size_t count;
-    struct spw_buffer_info buffers[MAX_CASE_BUFFERS];
-    struct spw_gap gaps[MAX_CASE_BUFFERS][MAX_CASE_GAPS];
+    struct spw_layout_buffer buffers[MAX_CASE_BUFFERS];
+    struct spw_layout_gap gaps[MAX_CASE_BUFFERS][MAX_CASE_GAPS];
     uint64_t offsets[MAX_CASE_BUFFERS];
 };
 
@@ -23,8 +23,8 @@ enum feature {
     WITH_ANY = 64, /* one more than all of them */
 };
 
-struct spw_buffer_info *case_add(struct layout_case *problem, int64_t lower, int64_t upper,
-                                 uint64_t size_bytes);
+struct spw_layout_buffer *case_add(struct layout_case *problem, int64_t lower, int64_t upper,
+                                   uint64_t size_bytes);
 
 /* Lifetimes lie in [0, times). Fixed buffers are apart. */
 void case_draw(struct layout_case *problem, uint64_t *seed, size_t count, int64_t times,
@@ -46,9 +46,9 @@ spw_layout *case_declare(const struct layout_case *problem);
 int case_solve(struct layout_case *problem, struct spw_layout_goal goal,
                struct spw_layout_result *result);
 
-bool model_holds_nothing(const struct spw_buffer_info *buffer);
-bool model_overlap(const struct spw_buffer_info *a, uint64_t a_offset,
-                   const struct spw_buffer_info *b, uint64_t b_offset);
+bool model_holds_nothing(const struct spw_layout_buffer *buffer);
+bool model_overlap(const struct spw_layout_buffer *a, uint64_t a_offset,
+                   const struct spw_layout_buffer *b, uint64_t b_offset);
 
 /* Fails the test if `offsets` is no layout. */
 uint64_t model_height(const struct layout_case *problem);

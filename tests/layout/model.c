@@ -4,7 +4,7 @@ struct held {
     uint64_t from, to;
 };
 
-static struct held held_at(const struct spw_buffer_info *buffer, int64_t time)
+static struct held held_at(const struct spw_layout_buffer *buffer, int64_t time)
 {
     if (time < buffer->lower || time >= buffer->upper)
         return (struct held){0, 0};
@@ -15,15 +15,15 @@ static struct held held_at(const struct spw_buffer_info *buffer, int64_t time)
 }
 
 /* What a buffer holds changes only at these times. */
-static int64_t change_time(const struct spw_buffer_info *buffer, size_t change)
+static int64_t change_time(const struct spw_layout_buffer *buffer, size_t change)
 {
     if (!change)
         return buffer->lower;
     return change % 2 ? buffer->gaps[change / 2].lower : buffer->gaps[change / 2 - 1].upper;
 }
 
-static bool overlap_at_a_change(const struct spw_buffer_info *a, uint64_t a_offset,
-                                const struct spw_buffer_info *b, uint64_t b_offset)
+static bool overlap_at_a_change(const struct spw_layout_buffer *a, uint64_t a_offset,
+                                const struct spw_layout_buffer *b, uint64_t b_offset)
 {
     for (size_t change = 0; change <= 2 * a->gap_count; change++) {
         struct held x = held_at(a, change_time(a, change)), y = held_at(b, change_time(a, change));
@@ -35,15 +35,15 @@ static bool overlap_at_a_change(const struct spw_buffer_info *a, uint64_t a_offs
     return false;
 }
 
-bool model_overlap(const struct spw_buffer_info *a, uint64_t a_offset,
-                   const struct spw_buffer_info *b, uint64_t b_offset)
+bool model_overlap(const struct spw_layout_buffer *a, uint64_t a_offset,
+                   const struct spw_layout_buffer *b, uint64_t b_offset)
 {
     return a->lower < b->upper && b->lower < a->upper &&
            (overlap_at_a_change(a, a_offset, b, b_offset) ||
             overlap_at_a_change(b, b_offset, a, a_offset));
 }
 
-bool model_holds_nothing(const struct spw_buffer_info *buffer)
+bool model_holds_nothing(const struct spw_layout_buffer *buffer)
 {
     return !model_overlap(buffer, 0, buffer, 0);
 }
@@ -53,7 +53,7 @@ uint64_t model_height(const struct layout_case *problem)
     uint64_t height_bytes = 0;
 
     for (size_t i = 0; i < problem->count; i++) {
-        const struct spw_buffer_info *buffer = &problem->buffers[i];
+        const struct spw_layout_buffer *buffer = &problem->buffers[i];
         uint64_t offset = problem->offsets[i];
 
         assert_int_equal(offset % buffer->alignment_bytes, 0);
@@ -91,7 +91,7 @@ static bool fits_from(struct layout_case *problem, size_t next, uint64_t capacit
 {
     if (next == problem->count)
         return true;
-    const struct spw_buffer_info *buffer = &problem->buffers[next];
+    const struct spw_layout_buffer *buffer = &problem->buffers[next];
     bool is_fixed = buffer->offset_kind == SPW_OFFSET_FIXED;
     uint64_t *offset = &problem->offsets[next];
 

@@ -84,7 +84,7 @@ static void greedy_takes_the_lowest_gap(void **state)
             if ((done[i] = problem.buffers[i].offset_kind == SPW_OFFSET_FIXED))
                 expected[i] = problem.buffers[i].offset_bytes;
         for (size_t next; (next = largest(done, -1)) < MOST; done[next] = true) {
-            const struct spw_buffer_info *buffer = &problem.buffers[next];
+            const struct spw_layout_buffer *buffer = &problem.buffers[next];
 
             for (size_t i = 0; i < problem.count; i++) {
                 if (done[i] &&

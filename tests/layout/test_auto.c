@@ -100,9 +100,9 @@ static void a_large_problem_keeps_its_fixed_buffers(void **state)
     assert_ok(spw_layout_create(&layout));
     for (int64_t i = 0; i < COUNT; i++) {
         int64_t lower = (int64_t)random_below(&seed, COUNT);
-        struct spw_buffer_info buffer = {sizeof buffer, lower,
-                                         lower + 1 + (int64_t)random_below(&seed, COUNT / 2),
-                                         .size_bytes = 1 + random_below(&seed, 1000)};
+        struct spw_layout_buffer buffer = {sizeof buffer, lower,
+                                           lower + 1 + (int64_t)random_below(&seed, COUNT / 2),
+                                           .size_bytes = 1 + random_below(&seed, 1000)};
 
         if (i < 20) {
             buffer.offset_kind = i % 2 ? SPW_OFFSET_HINT : SPW_OFFSET_FIXED;
@@ -128,7 +128,7 @@ static void padding_counts_in_the_proof(void **state)
         problem.buffers[i].alignment_bytes = 256;
     assert_ok(case_solve(&problem, (struct spw_layout_goal){0}, &result));
     assert_true(result.height_bytes > result.lower_bound_bytes);
-    assert_int_equal(result.height_bytes, result.proved_bytes);
+    assert_int_equal(result.height_bytes, result.proved_bound_bytes);
 }
 
 static void hints_that_fit_are_kept(void **state)
@@ -216,7 +216,7 @@ static void equal_buffers_are_proved_beside_an_unaligned_one(void **state)
         case_add(&problem, time, time + 1, 100);
         assert_ok(case_solve(&problem, (struct spw_layout_goal){0}, &result));
         assert_int_equal(result.height_bytes, 19 * 128 + 100 + (time ? 0 : 100));
-        assert_int_equal(result.proved_bytes, result.height_bytes);
+        assert_int_equal(result.proved_bound_bytes, result.height_bytes);
     }
 }
 

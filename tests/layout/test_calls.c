@@ -3,10 +3,10 @@
 #include "layout/cases.h"
 #include "support/scarce_heap.h"
 
-#define BUFFER(...) (&(struct spw_buffer_info){sizeof(struct spw_buffer_info), __VA_ARGS__})
-#define GAPS(...)                            \
-    .gaps = (struct spw_gap[]){__VA_ARGS__}, \
-    .gap_count = sizeof((struct spw_gap[]){__VA_ARGS__}) / sizeof(struct spw_gap)
+#define BUFFER(...) (&(struct spw_layout_buffer){sizeof(struct spw_layout_buffer), __VA_ARGS__})
+#define GAPS(...)                                   \
+    .gaps = (struct spw_layout_gap[]){__VA_ARGS__}, \
+    .gap_count = sizeof((struct spw_layout_gap[]){__VA_ARGS__}) / sizeof(struct spw_layout_gap)
 
 #define LIMIT (UINT64_C(1) << 62)
 
@@ -27,10 +27,10 @@ static int destroy(void **state)
 static void bad_buffers_are_refused_and_leave_nothing(void **state)
 {
     const struct {
-        const struct spw_buffer_info *info;
+        const struct spw_layout_buffer *info;
         const char *cause;
     } bad[] = {
-        {&(struct spw_buffer_info){.upper = 1}, "struct_size is 0"},
+        {&(struct spw_layout_buffer){.upper = 1}, "struct_size is 0"},
         {BUFFER(5, 4, .size_bytes = 1), "[5, 4) is reversed"},
         {BUFFER(0, 1, .size_bytes = UINT64_MAX), "2^62"},
         {BUFFER(0, 1, 1, .alignment_bytes = UINT64_MAX), "2^62"},
@@ -40,7 +40,7 @@ static void bad_buffers_are_refused_and_leave_nothing(void **state)
         {BUFFER(0, 1, 1, .offset_bytes = 12), "offset_kind"},
         {BUFFER(0, 1, 1, .offset_kind = UINT64_C(1) << 32), "no kind of offset"},
         {BUFFER(0, 9, 4, .gap_count = 1), "gaps is NULL"},
-        {BUFFER(0, 9, 4, .gaps = &(struct spw_gap){0}, .gap_count = UINT64_MAX), "at most"},
+        {BUFFER(0, 9, 4, .gaps = &(struct spw_layout_gap){0}, .gap_count = UINT64_MAX), "at most"},
         {BUFFER(0, 9, 4, GAPS({3, 2, 0, 0})), "[3, 2) is reversed"},
         {BUFFER(0, 9, 4, GAPS({1, 2, 0, 0}, {8, 10, 0, 0})), "not inside"},
         {BUFFER(0, 9, 4, GAPS({4, 6, 0, 0}, {1, 5, 0, 4})), "[4, 6) overlaps"},
@@ -52,7 +52,7 @@ static void bad_buffers_are_refused_and_leave_nothing(void **state)
         assert_fails(spw_layout_add_buffer(*state, bad[i].info), -EINVAL, bad[i].cause);
     assert_ok(spw_layout_solve(*state, NULL, NULL, &result));
     assert_int_equal(result.height_bytes, 0);
-    assert_int_equal(result.proved_bytes, 0);
+    assert_int_equal(result.proved_bound_bytes, 0);
 }
 
 static void bad_goals_are_refused(void **state)

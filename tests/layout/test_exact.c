@@ -54,7 +54,7 @@ static void check_against_brute_force(uint64_t seed, uint64_t lowest_bytes)
     assert_ok(case_solve(&problem, goal, &result));
     assert_int_equal(result.lower_bound_bytes, model_peak(&problem));
     assert_int_equal(result.height_bytes, lowest_bytes);
-    assert_int_equal(result.proved_bytes, lowest_bytes);
+    assert_int_equal(result.proved_bound_bytes, lowest_bytes);
     if (lowest_bytes < 2)
         return;
     assert_int_equal(search(lowest_bytes, seed, 10000), SPW_FOUND);

@@ -23,16 +23,16 @@ static const char *name_of(char key)
 
 enum spw_tensor_kind kind_of(char key)
 {
-    return strchr("ij", key)    ? SPW_INPUT
-           : strchr("st", key)  ? SPW_STATE
-           : strchr("vw", key)  ? SPW_CONST
-           : strchr("xyz", key) ? SPW_OUTPUT
-                                : SPW_TEMP;
+    return strchr("ij", key)    ? SPW_TENSOR_INPUT
+           : strchr("st", key)  ? SPW_TENSOR_STATE
+           : strchr("vw", key)  ? SPW_TENSOR_CONST
+           : strchr("xyz", key) ? SPW_TENSOR_OUTPUT
+                                : SPW_TENSOR_TEMP;
 }
 
 static bool lasts(char key)
 {
-    return kind_of(key) == SPW_STATE || kind_of(key) == SPW_CONST;
+    return kind_of(key) == SPW_TENSOR_STATE || kind_of(key) == SPW_TENSOR_CONST;
 }
 
 /* Not from calloc(), which a test may be making fail. */
@@ -64,7 +64,7 @@ struct actor *actor_open(struct stage *stage, uint64_t seed)
 static void forget_roles(struct actor *actor, bool spares_outputs)
 {
     for (char key = 'a'; key != 'z' + 1; key++)
-        if (!lasts(key) && !(spares_outputs && kind_of(key) == SPW_OUTPUT))
+        if (!lasts(key) && !(spares_outputs && kind_of(key) == SPW_TENSOR_OUTPUT))
             *role_of(actor, key) = (struct role){0};
     while (!spares_outputs && actor->body_count)
         free(actor->bodies[--actor->body_count].bytes);
@@ -106,10 +106,10 @@ static bool can_be_view(const struct actor *actor, const struct cast *cast, cons
 {
     const struct body *body = move->source ? cast->roles[move->source - 'a'].body : NULL;
 
-    if (!body || kind_of(move->key) != SPW_OUTPUT)
-        return body && kind_of(move->key) == SPW_TEMP;
-    return kind_of(body->key) != SPW_STATE && !body->is_unmanaged &&
-           (!actor->owns_outputs || kind_of(body->key) == SPW_OUTPUT);
+    if (!body || kind_of(move->key) != SPW_TENSOR_OUTPUT)
+        return body && kind_of(move->key) == SPW_TENSOR_TEMP;
+    return kind_of(body->key) != SPW_TENSOR_STATE && !body->is_unmanaged &&
+           (!actor->owns_outputs || kind_of(body->key) == SPW_TENSOR_OUTPUT);
 }
 
 static void draft_view(struct cast *cast, const struct move *move, struct spw_operand *operand)
@@ -130,13 +130,15 @@ static void draft_birth(struct actor *actor, struct role *role, const struct mov
     struct body *body = &actor->bodies[actor->body_count++];
 
     assert_true(actor->body_count <= MAX_BODIES);
-    *body = (struct body){move->key, move->access & SPW_UNMANAGED && operand->kind != SPW_OUTPUT,
+    *body = (struct body){move->key,
+                          move->access & SPW_ACCESS_UNMANAGED && operand->kind != SPW_TENSOR_OUTPUT,
                           .bytes = zeros(move->size_bytes)};
     *role = (struct role){body, .size_bytes = move->size_bytes};
-    operand->access = (move->access & SPW_RELEASE) | (body->is_unmanaged ? SPW_UNMANAGED : 0) |
-                      (operand->kind == SPW_INPUT ? SPW_READ : SPW_WRITE);
+    operand->access = (move->access & SPW_ACCESS_RELEASE) |
+                      (body->is_unmanaged ? SPW_ACCESS_UNMANAGED : 0) |
+                      (operand->kind == SPW_TENSOR_INPUT ? SPW_ACCESS_READ : SPW_ACCESS_WRITE);
     operand->alignment_bytes = move->alignment_bytes;
-    if (operand->kind == SPW_INPUT) {
+    if (operand->kind == SPW_TENSOR_INPUT) {
         pattern_write(body->bytes, random_next(&actor->seed), 0, move->size_bytes);
         operand->contents = lend_contents(actor, body->bytes, move->size_bytes);
     }
@@ -152,7 +154,7 @@ static void draft_lasting(struct actor *actor, struct role *role, const struct m
         *body = (struct body){move->key, .bytes = zeros(MAX_LASTING_BYTES)};
         if (move->key != 't')
             pattern_write(body->bytes, move->key, 0,
-                          operand->kind == SPW_CONST ? size_bytes : STATE_HEAD_BYTES);
+                          operand->kind == SPW_TENSOR_CONST ? size_bytes : STATE_HEAD_BYTES);
     }
     *role = (struct role){body, .size_bytes = size_bytes};
     operand->contents = move->key == 't' ? NULL : lend_contents(actor, body->bytes, size_bytes);
@@ -175,10 +177,10 @@ static void draft_move(struct actor *actor, struct draft *draft, const struct mo
     struct role *role = &draft->cast.roles[move->key - 'a'];
 
     *operand = (struct spw_operand){sizeof *operand, name_of(move->key), .kind = kind_of(move->key),
-                                    .access = move->access & ~SPW_UNMANAGED};
+                                    .access = move->access & ~SPW_ACCESS_UNMANAGED};
     draft->is_birth[draft->count] = false;
     if (role->body) {
-        if (operand->kind == SPW_STATE && can_grow(actor, draft, role))
+        if (operand->kind == SPW_TENSOR_STATE && can_grow(actor, draft, role))
             role->size_bytes = spw_max(role->size_bytes, move->size_bytes);
     } else if (lasts(move->key)) {
         draft_lasting(actor, role, move, operand);
@@ -189,9 +191,9 @@ static void draft_move(struct actor *actor, struct draft *draft, const struct mo
         draft->is_birth[draft->count] = true;
     }
     if (lasts(move->key))
-        operand->access &= ~SPW_RELEASE;
-    if (kind_of(role->body->key) == SPW_CONST)
-        operand->access &= ~SPW_WRITE;
+        operand->access &= ~SPW_ACCESS_RELEASE;
+    if (kind_of(role->body->key) == SPW_TENSOR_CONST)
+        operand->access &= ~SPW_ACCESS_WRITE;
     operand->size_bytes = role->size_bytes;
     draft->count++;
 }
@@ -230,12 +232,12 @@ static int perform(struct actor *actor, char key, const struct spw_operand *oper
                    spw_tensor_data(actor->frame, operand->tensor) != operand->data;
     actor->handles[key - 'a'] = operand->tensor;
     actor->addresses[key - 'a'] = operand->data;
-    if (operand->access & SPW_RELEASE)
+    if (operand->access & SPW_ACCESS_RELEASE)
         actor->releases |= 1u << (key - 'a');
 
-    if (operand->access & SPW_READ || (is_birth && actor->expects_zeros))
+    if (operand->access & SPW_ACCESS_READ || (is_birth && actor->expects_zeros))
         status = worker_check(&actor->worker, operand->data, bytes, role->size_bytes);
-    if (status || !(operand->access & SPW_WRITE))
+    if (status || !(operand->access & SPW_ACCESS_WRITE))
         return status;
     pattern_write(bytes, random_next(&actor->seed), 0, role->size_bytes);
     return worker_write(&actor->worker, operand->data, bytes, role->size_bytes);
@@ -264,7 +266,7 @@ int actor_botch_step(struct actor *actor, const struct move *moves, size_t count
 
     draft_step(actor, moves, count, &draft);
     draft.operands[count] =
-        (struct spw_operand){sizeof *draft.operands, "unborn", 1, .access = SPW_READ};
+        (struct spw_operand){sizeof *draft.operands, "unborn", 1, .access = SPW_ACCESS_READ};
     int status = spw_step_use(actor->frame, draft.operands, count + 1, PATIENCE_NS);
     if (status != -ENODATA || !strstr(spw_last_error(), "'unborn'"))
         return status ? status : -EPROTO;

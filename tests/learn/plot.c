@@ -23,10 +23,13 @@ static struct move random_move(uint64_t *seed)
 
     if (one_in(seed, 3))
         move.source = random_key(seed);
-    move.access = one_in(seed, 8) ? SPW_WRITE : one_in(seed, 3) ? SPW_READ | SPW_WRITE : SPW_READ;
-    move.access |= one_in(seed, kind_of(move.key) == SPW_OUTPUT ? 6 : 2) ? SPW_RELEASE : 0;
-    move.access |= one_in(seed, 15) ? SPW_UNMANAGED : 0;
-    move.size_bytes = kind_of(move.key) == SPW_CONST ? CONST_BYTES : random_size(seed);
+    move.access = one_in(seed, 8)   ? SPW_ACCESS_WRITE
+                  : one_in(seed, 3) ? SPW_ACCESS_READ | SPW_ACCESS_WRITE
+                                    : SPW_ACCESS_READ;
+    move.access |=
+        one_in(seed, kind_of(move.key) == SPW_TENSOR_OUTPUT ? 6 : 2) ? SPW_ACCESS_RELEASE : 0;
+    move.access |= one_in(seed, 15) ? SPW_ACCESS_UNMANAGED : 0;
+    move.size_bytes = kind_of(move.key) == SPW_TENSOR_CONST ? CONST_BYTES : random_size(seed);
     move.offset_bytes = one_in(seed, 2) ? 0 : random_below(seed, 500);
     move.alignment_bytes = one_in(seed, 12) ? UINT64_C(1) << random_below(seed, 15) : 0;
     move.goes_by_handle = one_in(seed, 3);
@@ -51,13 +54,13 @@ static void vary_move(struct move *move, uint64_t *seed)
 {
     switch (random_below(seed, 5)) {
     case 0:
-        move->access ^= SPW_RELEASE;
+        move->access ^= SPW_ACCESS_RELEASE;
         break;
     case 1:
         *move = random_move(seed);
         break;
     default:
-        if (kind_of(move->key) != SPW_CONST)
+        if (kind_of(move->key) != SPW_TENSOR_CONST)
             move->size_bytes = random_size(seed);
     }
 }

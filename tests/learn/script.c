@@ -13,7 +13,7 @@ static uint64_t take_number(const char **text)
 
 static struct move take_move(const char **text)
 {
-    struct move move = {.key = *(*text)++, .access = SPW_READ};
+    struct move move = {.key = *(*text)++, .access = SPW_ACCESS_READ};
 
     while (!strchr("; ", **text)) {
         char mark = *(*text)++;
@@ -27,7 +27,9 @@ static struct move take_move(const char **text)
         else if (mark == '<')
             move.source = *(*text)++;
         else
-            move.access |= mark == '*' ? SPW_WRITE : mark == '-' ? SPW_RELEASE : SPW_UNMANAGED;
+            move.access |= mark == '*'   ? SPW_ACCESS_WRITE
+                           : mark == '-' ? SPW_ACCESS_RELEASE
+                                         : SPW_ACCESS_UNMANAGED;
     }
     return move;
 }

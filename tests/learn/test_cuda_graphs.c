@@ -61,9 +61,9 @@ static void launch_graphs(const char *settings)
 {
     struct actor *actor = solo_open(ON_GPU, settings);
     struct spw_operand operands[] = {
-        {sizeof *operands, "t", 64, SPW_STATE, .access = SPW_READ | SPW_WRITE},
-        {sizeof *operands, "a", 1, .access = SPW_WRITE | SPW_RELEASE},
-        {sizeof *operands, "y", 1, SPW_OUTPUT, .access = SPW_WRITE}};
+        {sizeof *operands, "t", 64, SPW_TENSOR_STATE, .access = SPW_ACCESS_READ | SPW_ACCESS_WRITE},
+        {sizeof *operands, "a", 1, .access = SPW_ACCESS_WRITE | SPW_ACCESS_RELEASE},
+        {sizeof *operands, "y", 1, SPW_TENSOR_OUTPUT, .access = SPW_ACCESS_WRITE}};
     spw_output *outputs[10];
     char found;
 
@@ -110,7 +110,7 @@ static void a_copy_that_is_still_to_come_never_lands_on_its_blocks_next_owner(vo
     plug_in_gpu(0, 0);
     struct actor *actor = solo_open(ON_GPU, "");
     struct worker other = worker_open(true);
-    struct spw_block_request request = {sizeof request, .stream = other.stream};
+    struct spw_allocation request = {sizeof request, .stream = other.stream};
 
     play(actor, "y=100000");
     assert_ok(spw_program_freeze(actor->stage->program, PATIENCE_NS));

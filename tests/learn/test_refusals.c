@@ -18,37 +18,46 @@ static const struct refusal {
     const char *message;
 } refusals[] = {
     {OPERAND("b", 1, .access = 16), -EINVAL, "'b': its access 0x10 has unknown bits"},
-    {OPERAND("b", 1, .access = SPW_WRITE, .alignment_bytes = 48), -EINVAL, "not a power of two"},
-    {OPERAND("b", UINT64_MAX, .access = SPW_WRITE), -E2BIG, "its size is past the limit"},
-    {OPERAND("b", 1, .access = SPW_WRITE, .alignment_bytes = 1ull << 63), -E2BIG, "'b'"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_WRITE, .alignment_bytes = 48), -EINVAL,
+     "not a power of two"},
+    {OPERAND("b", UINT64_MAX, .access = SPW_ACCESS_WRITE), -E2BIG, "its size is past the limit"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_WRITE, .alignment_bytes = 1ull << 63), -E2BIG, "'b'"},
     {OPERAND("b", 1, .kind = 5), -EINVAL, "its kind 5 is unknown"},
-    {OPERAND("b c", 1, .access = SPW_WRITE), -EINVAL, "name"},
-    {OPERAND("", 1, .access = SPW_WRITE), -EINVAL, "name"},
+    {OPERAND("b c", 1, .access = SPW_ACCESS_WRITE), -EINVAL, "name"},
+    {OPERAND("", 1, .access = SPW_ACCESS_WRITE), -EINVAL, "name"},
     {OPERAND(NULL, .tensor = 77), -EINVAL, "not a tensor of this program"},
-    {OPERAND("a", 1, .kind = SPW_OUTPUT), -EINVAL, "'a': its kind is temp, not output"},
-    {OPERAND("b", 1, .access = SPW_READ), -ENODATA, "must be written without being read"},
-    {OPERAND("b", 1, .access = SPW_READ | SPW_WRITE), -ENODATA, "'b': it is not live"},
-    {OPERAND("j", 1, SPW_INPUT, .access = SPW_READ), -ENODATA, "or be given contents"},
-    {OPERAND("b", 1, .access = SPW_WRITE, .contents = contents), -EINVAL, "takes no contents"},
-    {OPERAND("y", 1, SPW_OUTPUT, .access = SPW_WRITE | SPW_UNMANAGED), -EINVAL, "be unmanaged"},
-    {OPERAND("a", 1001, .access = SPW_READ), -EINVAL, "not 1001; release it before it changes"},
-    {OPERAND("w", 1001, .kind = SPW_CONST), -EINVAL, "'w': it has 1000 bytes, not 1001"},
-    {OPERAND("w", 1, SPW_CONST, .access = SPW_WRITE), -EINVAL, "its bytes are const"},
-    {OPERAND("s", 1, SPW_STATE, .access = SPW_RELEASE), -EINVAL, "never released or unmanaged"},
-    {OPERAND("v", 1, .kind = SPW_CONST), -ENODATA, "'v': it has no contents yet"},
-    {OPERAND("s", 9000, .kind = SPW_STATE), -EINVAL, "cannot grow while its view 'e' is live"},
-    {OPERAND("t", 9000, .kind = SPW_STATE), -EINVAL, "because this step has it already"},
+    {OPERAND("a", 1, .kind = SPW_TENSOR_OUTPUT), -EINVAL, "'a': its kind is temp, not output"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_READ), -ENODATA, "must be written without being read"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_READ | SPW_ACCESS_WRITE), -ENODATA,
+     "'b': it is not live"},
+    {OPERAND("j", 1, SPW_TENSOR_INPUT, .access = SPW_ACCESS_READ), -ENODATA,
+     "or be given contents"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_WRITE, .contents = contents), -EINVAL,
+     "takes no contents"},
+    {OPERAND("y", 1, SPW_TENSOR_OUTPUT, .access = SPW_ACCESS_WRITE | SPW_ACCESS_UNMANAGED), -EINVAL,
+     "be unmanaged"},
+    {OPERAND("a", 1001, .access = SPW_ACCESS_READ), -EINVAL,
+     "not 1001; release it before it changes"},
+    {OPERAND("w", 1001, .kind = SPW_TENSOR_CONST), -EINVAL, "'w': it has 1000 bytes, not 1001"},
+    {OPERAND("w", 1, SPW_TENSOR_CONST, .access = SPW_ACCESS_WRITE), -EINVAL, "its bytes are const"},
+    {OPERAND("s", 1, SPW_TENSOR_STATE, .access = SPW_ACCESS_RELEASE), -EINVAL,
+     "never released or unmanaged"},
+    {OPERAND("v", 1, .kind = SPW_TENSOR_CONST), -ENODATA, "'v': it has no contents yet"},
+    {OPERAND("s", 9000, .kind = SPW_TENSOR_STATE), -EINVAL,
+     "cannot grow while its view 'e' is live"},
+    {OPERAND("t", 9000, .kind = SPW_TENSOR_STATE), -EINVAL, "because this step has it already"},
     {OPERAND("b", 1, .view_of = "nobody"), -ENODATA, "its source 'nobody' is not live"},
     {OPERAND("b", 1, .view_of = "b"), -ENODATA, "its source 'b' is not live"},
     {OPERAND("b", 2, .view_of = "a", .view_offset_bytes = 999), -EINVAL, "ends past the 1000"},
     {OPERAND("b", 2, .view_of = "a", .view_offset_bytes = UINT64_MAX), -EINVAL, "ends past"},
     {OPERAND("b", 1, .alignment_bytes = 8, .view_of = "a", .view_offset_bytes = 4), -EINVAL,
      "its place in 'a' is not aligned to 8"},
-    {OPERAND("j", 1, SPW_INPUT, .view_of = "a"), -EINVAL, "a view is a temp or an output"},
-    {OPERAND("b", 1, .access = SPW_WRITE, .view_of = "w"), -EINVAL, "its bytes are const"},
-    {OPERAND("y", 1, SPW_OUTPUT, .view_of = "e"), -EINVAL, "cannot be a view of state"},
-    {OPERAND("y", 1, SPW_OUTPUT, .view_of = "d"), -EINVAL, "view of what is unmanaged"},
-    {OPERAND("y", 1, SPW_OUTPUT, .view_of = "a"), -EINVAL, "only be a view of another output"},
+    {OPERAND("j", 1, SPW_TENSOR_INPUT, .view_of = "a"), -EINVAL, "a view is a temp or an output"},
+    {OPERAND("b", 1, .access = SPW_ACCESS_WRITE, .view_of = "w"), -EINVAL, "its bytes are const"},
+    {OPERAND("y", 1, SPW_TENSOR_OUTPUT, .view_of = "e"), -EINVAL, "cannot be a view of state"},
+    {OPERAND("y", 1, SPW_TENSOR_OUTPUT, .view_of = "d"), -EINVAL, "view of what is unmanaged"},
+    {OPERAND("y", 1, SPW_TENSOR_OUTPUT, .view_of = "a"), -EINVAL,
+     "only be a view of another output"},
     {OPERAND("e", 1, .view_of = "a"), -EINVAL, "it is live elsewhere"},
     {{0, .key = "b"}, -EINVAL, "struct_size is 0"},
 };
@@ -63,9 +72,9 @@ static void a_wrong_operand_is_named_and_its_step_bears_nothing(void **state)
         assert_ok(script_run_steps(actor, "a=1000 w=1000 s=1000 t=1000 d=10? e=10<s"));
         uint64_t blocks = pool_statistic(actor->stage, "pool.blocks");
         for (const struct refusal *at = refusals; at < refusals + SPW_COUNT(refusals); at++) {
-            struct spw_operand operands[] = {OPERAND("c", 10, .access = SPW_WRITE),
+            struct spw_operand operands[] = {OPERAND("c", 10, .access = SPW_ACCESS_WRITE),
                                              OPERAND("f", 10, .view_of = "a"),
-                                             OPERAND("t", .kind = SPW_STATE), at->operand};
+                                             OPERAND("t", .kind = SPW_TENSOR_STATE), at->operand};
 
             int status = spw_step_use(actor->frame, operands, SPW_COUNT(operands), 0);
             if (status != at->status || !strstr(spw_last_error(), at->message))
@@ -90,10 +99,10 @@ static void a_key_that_only_another_frame_has_met_is_checked_too(void **state)
     assert_ok(actor_begin(second));
     assert_ok(script_run_steps(second, "b=100"));
 
-    struct spw_operand operand = OPERAND(NULL, 100, UINT8_MAX, SPW_WRITE, .alignment_bytes = 256,
-                                         .tensor = handle_of(first, 'a'));
+    struct spw_operand operand = OPERAND(NULL, 100, UINT8_MAX, SPW_ACCESS_WRITE,
+                                         .alignment_bytes = 256, .tensor = handle_of(first, 'a'));
     assert_fails(spw_step_use(second->frame, &operand, 1, 0), -EINVAL, "its kind 255 is unknown");
-    operand.kind = SPW_TEMP;
+    operand.kind = SPW_TENSOR_TEMP;
     assert_ok(spw_step_use(second->frame, &operand, 1, 0));
     actor_close(second);
     solo_close(first);
@@ -148,8 +157,8 @@ static void a_program_that_learns_takes_no_declarations(void **state)
     assert_fails(spw_program_plan(program, stage.manager, NULL), -EINVAL, "already learns");
     assert_fails(spw_program_add_tensor(program, &info, &tensor), -EINVAL, "already learns");
     assert_fails(spw_program_add_step(program, &step), -EINVAL, "already learns");
-    assert_fails(spw_program_get_tensor(program, 0, &info, &tensor), -EINVAL, "that learns");
-    assert_fails(spw_program_get_step(program, 0, &step), -EINVAL, "that learns");
+    assert_fails(spw_program_describe_tensor(program, 0, &info, &tensor), -EINVAL, "that learns");
+    assert_fails(spw_program_describe_step(program, 0, &step), -EINVAL, "that learns");
     assert_fails(spw_program_tensor_index(program, 1, &index), -EINVAL, "that learns");
     assert_fails(spw_program_load(program, 1, 0, NULL, 0, 0), -EINVAL, "that learns");
     assert_fails(spw_frame_open(program, &stage, &frame), -EINVAL, "the stream must be NULL");
@@ -187,8 +196,8 @@ static void a_key_too_long_to_number_is_refused_when_saved(void **state)
 {
     struct actor *actor = solo_open(ON_HOST, "");
     char key[SPW_MAX_NAME_BYTES + 1] = "";
-    struct spw_operand operand =
-        OPERAND(memset(key, 'k', SPW_MAX_NAME_BYTES), 1, .access = SPW_WRITE | SPW_RELEASE);
+    struct spw_operand operand = OPERAND(memset(key, 'k', SPW_MAX_NAME_BYTES), 1,
+                                         .access = SPW_ACCESS_WRITE | SPW_ACCESS_RELEASE);
 
     assert_ok(actor_begin(actor));
     for (int life = 0; life < 2; life++) {
@@ -207,8 +216,9 @@ static void longer_structs_work_unless_they_ask_for_more(void **state)
     struct {
         struct spw_operand operand;
         uint64_t from_a_later_version;
-    } longer[] = {{.operand = {sizeof *longer, "a", 100, .access = SPW_WRITE}},
-                  {.operand = {sizeof *longer, "y", 100, SPW_OUTPUT, .access = SPW_WRITE}}};
+    } longer[] = {
+        {.operand = {sizeof *longer, "a", 100, .access = SPW_ACCESS_WRITE}},
+        {.operand = {sizeof *longer, "y", 100, SPW_TENSOR_OUTPUT, .access = SPW_ACCESS_WRITE}}};
     struct {
         struct spw_output_info info;
         uint64_t from_a_later_version;

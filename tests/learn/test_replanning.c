@@ -30,7 +30,7 @@ static void iterations_go_on_from_the_pool_while_a_plan_is_made(void **state)
     for (int i = 0; i < 3; i++)
         assert_ok(script_run(actor, "a=4096"));
     assert_int_equal(program_number(program, "plan.overflows"), 3);
-    assert_int_equal(program_number(program, "plan.bytes"), 1024);
+    assert_int_equal(program_number(program, "plan.height_bytes"), 1024);
     assert_fails(spw_program_await_plan(program, 0), -ETIMEDOUT, "waiting for the plan");
     assert_fails(spw_program_freeze(program, 0), -ETIMEDOUT, "waiting for the plan");
 
@@ -58,7 +58,7 @@ static void a_plan_that_failed_is_reported_and_tried_again(void **state)
                      "planning failed: the solver gave up");
         assert_int_equal(spw_program_freeze(program, PATIENCE_NS), -ENOMEM);
         fails = false;
-        assert_int_equal(settled_number(actor->stage, "plan.bytes"), round ? 4096 : 1024);
+        assert_int_equal(settled_number(actor->stage, "plan.height_bytes"), round ? 4096 : 1024);
         assert_int_equal(play(actor, "%s", script), 0);
     }
     solo_close(actor);

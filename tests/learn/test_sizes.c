@@ -34,13 +34,13 @@ static void statistics_describe_the_plan(void **state)
 {
     struct actor *actor = solo_open(ON_HOST, "");
 
-    assert_int_equal(number(actor, "plan.bytes"), 0);
+    assert_int_equal(number(actor, "plan.height_bytes"), 0);
     play(actor, "w=700 a=1000; a- b=2048; b c=1024 s=100; b- c- y=300");
     assert_int_equal(number(actor, "program.tensors"), 6);
     assert_int_equal(number(actor, "program.iterations"), 1);
     assert_int_equal(number(actor, "program.const_bytes"), 700);
-    assert_int_equal(number(actor, "plan.bytes"), 3072);
-    assert_int_equal(number(actor, "plan.bound_bytes"), 3072);
+    assert_int_equal(number(actor, "plan.height_bytes"), 3072);
+    assert_int_equal(number(actor, "plan.lower_bound_bytes"), 3072);
     assert_int_equal(number(actor, "plan.tensors"), 3);
     assert_int_equal(number(actor, "plan.sharing_tensors"), 2);
     assert_int_equal(number(actor, "plan.output_bytes"), 512);
@@ -55,7 +55,7 @@ static void each_tensor_is_planned_at_the_largest_size_seen(void **state)
 
     play(actor, "a=4096 b=1024");
     assert_int_equal(play(actor, "a=1024 b=8192"), 1);
-    assert_int_equal(number(actor, "plan.bytes"), 4096 + 8192);
+    assert_int_equal(number(actor, "plan.height_bytes"), 4096 + 8192);
     assert_int_equal(play(actor, "a=4096 b=8192") + play(actor, "a=1 b=1"), 0);
     assert_int_equal(number(actor, "plan.replans"), 1);
     solo_close(actor);
@@ -69,7 +69,7 @@ static void a_new_plan_is_adopted_only_between_iterations(void **state)
     assert_ok(actor_begin(actor));
     assert_ok(script_run_steps(actor, "a=1024"));
     assert_int_equal(play(other, "a=1024; b=4096"), 1);
-    assert_int_equal(number(actor, "plan.bytes"), 5120);
+    assert_int_equal(number(actor, "plan.height_bytes"), 5120);
 
     assert_ok(script_run_steps(actor, "a b=4096"));
     assert_int_equal(unplanned_bytes(actor), 4096);
@@ -93,9 +93,9 @@ static void an_outlier_is_forgotten_after_exactly_the_configured_run(void **stat
         play(actor, "a=65536");
         for (int i = 1; i < RUN; i++)
             assert_ok(script_run(actor, i == 7 ? "a=4096" : "a=2048"));
-        assert_int_equal(number(actor, "plan.bytes"), 65536);
+        assert_int_equal(number(actor, "plan.height_bytes"), 65536);
         play(actor, "a=2048");
-        assert_int_equal(number(actor, "plan.bytes"), 4096);
+        assert_int_equal(number(actor, "plan.height_bytes"), 4096);
         play(actor, "a=2048");
         assert_int_equal(
             pool_statistic(actor->stage, "holder.spillway.frame_buffers.requested_bytes"), 4096);
@@ -120,7 +120,7 @@ static void nothing_shrinks_with_a_run_of_0(void **state)
     play(actor, "a=65536");
     for (int i = 0; i < 1000; i++)
         assert_ok(script_run(actor, "a=1"));
-    assert_int_equal(number(actor, "plan.bytes"), 65536);
+    assert_int_equal(number(actor, "plan.height_bytes"), 65536);
     solo_close(actor);
 }
 
@@ -130,10 +130,10 @@ static void a_late_release_is_forgotten_too(void **state)
 
     play(actor, "a=1024; b=1024");
     for (int i = 0; i < 5; i++) {
-        assert_int_equal(number(actor, "plan.bytes"), 2048);
+        assert_int_equal(number(actor, "plan.height_bytes"), 2048);
         play(actor, "a=1024-; b=1024");
     }
-    assert_int_equal(number(actor, "plan.bytes"), 1024);
+    assert_int_equal(number(actor, "plan.height_bytes"), 1024);
     solo_close(actor);
 }
 
@@ -184,7 +184,7 @@ static void an_unmanaged_tensor_is_never_planned_and_goes_with_the_iteration(voi
         assert_ok(actor_end(actor));
         assert_int_equal(unplanned_bytes(actor), 0);
     }
-    assert_int_equal(number(actor, "plan.bytes"), 1024);
+    assert_int_equal(number(actor, "plan.height_bytes"), 1024);
     assert_int_equal(number(actor, "plan.overflows") + number(actor, "plan.replans"), 0);
     solo_close(actor);
 }
@@ -197,7 +197,7 @@ static void a_view_or_a_result_in_place_extends_its_sources_life(void **state)
         play(actor, "a=1024; a- b=100<a+256*; b- c=50<b+1; d=1024; c- d-; e=2048");
     assert_ptr_equal(address_of(actor, 'c'), address_of(actor, 'a') + 257);
     assert_int_equal(number(actor, "plan.tensors"), 3);
-    assert_int_equal(number(actor, "plan.bytes"), 2048);
+    assert_int_equal(number(actor, "plan.height_bytes"), 2048);
     assert_int_equal(number(actor, "plan.overflows"), 0);
     solo_close(actor);
 }
@@ -231,9 +231,9 @@ static void each_algorithm_lays_the_tensors_out_its_own_way(void **state)
         play(actor, "a=8192-; b=4096 c=4096");
         assert_int_equal(play(actor, "a=8192-; b=4096 c=4096"), 0);
         assert_ok(spw_program_plan(planned, actor->stage->manager, NULL));
-        assert_int_equal(number(actor, "plan.bytes"), cases[i].size_bytes);
+        assert_int_equal(number(actor, "plan.height_bytes"), cases[i].size_bytes);
         assert_int_equal(number(actor, "plan.sharing_tensors"), cases[i].sharing_count);
-        assert_int_equal(program_number(planned, "plan.bytes"), cases[i].size_bytes);
+        assert_int_equal(program_number(planned, "plan.height_bytes"), cases[i].size_bytes);
         assert_int_equal(program_number(planned, "plan.sharing_tensors"), cases[i].sharing_count);
         spw_program_destroy(planned);
         solo_close(actor);
@@ -250,10 +250,10 @@ static void an_iteration_that_filled_an_older_plan_still_counts(void **state)
     assert_ok(actor_begin(slow));
     for (int i = 0; i < 3; i++)
         play(quick, "a=1024");
-    assert_int_equal(number(slow, "plan.bytes"), 1024);
+    assert_int_equal(number(slow, "plan.height_bytes"), 1024);
     assert_ok(script_run_steps(slow, "a=65536"));
     assert_ok(actor_end(slow));
-    assert_int_equal(number(slow, "plan.bytes"), 65536);
+    assert_int_equal(number(slow, "plan.height_bytes"), 65536);
     actor_close(quick);
     solo_close(slow);
 }

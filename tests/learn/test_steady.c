@@ -19,15 +19,16 @@ static void iterate(spw_frame *frame, uint64_t size_bytes)
     static const char contents[4096];
     const size_t size = sizeof(struct spw_operand);
     struct spw_operand steps[][3] = {
-        {{size, "in", size_bytes, SPW_INPUT, SPW_READ | SPW_RELEASE, .contents = contents},
-         {size, "weight", 4096, SPW_CONST, SPW_READ, .contents = contents},
-         {size, "hidden", size_bytes, .access = SPW_WRITE}},
-        {{size, "part", 16, .access = SPW_READ | SPW_WRITE, .view_of = "hidden"},
-         {size, "hidden", size_bytes, .access = SPW_READ | SPW_RELEASE},
-         {size, "cache", 4096, SPW_STATE, .access = SPW_READ | SPW_WRITE}},
-        {{size, "part", 16, .access = SPW_READ | SPW_RELEASE},
-         {size, "hidden", size_bytes, .access = SPW_WRITE},
-         {size, "out", size_bytes, SPW_OUTPUT, .access = SPW_WRITE}},
+        {{size, "in", size_bytes, SPW_TENSOR_INPUT, SPW_ACCESS_READ | SPW_ACCESS_RELEASE,
+          .contents = contents},
+         {size, "weight", 4096, SPW_TENSOR_CONST, SPW_ACCESS_READ, .contents = contents},
+         {size, "hidden", size_bytes, .access = SPW_ACCESS_WRITE}},
+        {{size, "part", 16, .access = SPW_ACCESS_READ | SPW_ACCESS_WRITE, .view_of = "hidden"},
+         {size, "hidden", size_bytes, .access = SPW_ACCESS_READ | SPW_ACCESS_RELEASE},
+         {size, "cache", 4096, SPW_TENSOR_STATE, .access = SPW_ACCESS_READ | SPW_ACCESS_WRITE}},
+        {{size, "part", 16, .access = SPW_ACCESS_READ | SPW_ACCESS_RELEASE},
+         {size, "hidden", size_bytes, .access = SPW_ACCESS_WRITE},
+         {size, "out", size_bytes, SPW_TENSOR_OUTPUT, .access = SPW_ACCESS_WRITE}},
     };
 
     assert_ok(spw_frame_begin(frame));

@@ -41,7 +41,7 @@ static void watch(const struct stage *stage, int frozen_at)
 
     snprintf(path, sizeof path, "%s/spillway-watched-%d.trace", test_directory(), getpid());
     for (int round = 0; servers_done < THREADS || !round; round++) {
-        assert_true(program_number(stage->program, "plan.bytes") >=
+        assert_true(program_number(stage->program, "plan.height_bytes") >=
                     program_number(stage->program, "plan.frozen"));
         assert_true(pool_statistic(stage, "pool.allocations") > 0);
         if (round % 4 == 0)

@@ -48,7 +48,7 @@ static void a_buffer_with_nothing_live_makes_way_for_an_overflow(void **state)
     play(actor, "a=%d", 5 * MIB);
     play(actor, "a=%d", 5 * MIB);
     assert_int_equal(play(actor, "a=%d", 6 * MIB), 1);
-    assert_int_equal(settled_number(actor->stage, "plan.bytes"), 6 * MIB);
+    assert_int_equal(settled_number(actor->stage, "plan.height_bytes"), 6 * MIB);
     play(actor, "a=%d", 6 * MIB);
     play(actor, "a=%d", 6 * MIB);
     assert_int_equal(settled_number(actor->stage, "plan.overflows"), 1);
@@ -93,7 +93,7 @@ static void a_frame_that_gets_no_buffer_asks_ever_more_seldom(void **state)
 
 static void *wait_for_block(void *pool)
 {
-    struct spw_block_request request = {sizeof request, .timeout_ns = PATIENCE_NS};
+    struct spw_allocation request = {sizeof request, .timeout_ns = PATIENCE_NS};
     void *block;
 
     spw_pool_allocate(pool, 4 * MIB, &request, &block);

@@ -109,11 +109,11 @@ static void a_trace_has_the_largest_sizes_and_numbers_later_lives(void **state)
     play(actor, "a=1000- s=900 b=10?; a=3000");
     spw_program *read = save_and_read(actor->stage->program);
     for (size_t i = 0; i < SPW_COUNT(expected); i++) {
-        assert_ok(spw_program_get_tensor(read, i, &info, &tensor));
+        assert_ok(spw_program_describe_tensor(read, i, &info, &tensor));
         assert_string_equal(info.name, expected[i].name);
         assert_int_equal(info.size_bytes, expected[i].size_bytes);
     }
-    assert_int_equal(spw_program_get_tensor(read, 3, &info, &tensor), -ENOENT);
+    assert_int_equal(spw_program_describe_tensor(read, 3, &info, &tensor), -ENOENT);
     assert_fails(spw_program_write_trace(actor->stage->program, "/nonexistent/a.trace"), -ENOENT,
                  "/nonexistent/a.trace");
     spw_program_destroy(read);
@@ -142,14 +142,15 @@ static struct spw_operand operand_for(spw_program *declared, spw_tensor tensor, 
     size_t index;
 
     assert_ok(spw_program_tensor_index(declared, tensor, &index));
-    assert_ok(spw_program_get_tensor(declared, index, &info, &tensor));
+    assert_ok(spw_program_describe_tensor(declared, index, &info, &tensor));
     return (struct spw_operand){
         sizeof(struct spw_operand),
         info.name,
         spw_divide_up(info.size_bytes, 65536),
         info.kind,
         access,
-        .contents = info.kind == SPW_CONST || info.kind == SPW_INPUT ? contents : NULL};
+        .contents =
+            info.kind == SPW_TENSOR_CONST || info.kind == SPW_TENSOR_INPUT ? contents : NULL};
 }
 
 static void run_declared(spw_program *declared, spw_frame *frame)
@@ -159,7 +160,7 @@ static void run_declared(spw_program *declared, spw_frame *frame)
 
     assert_ok(spw_frame_begin(frame));
     for (int is_running = 0; is_running < 2; is_running++) {
-        for (size_t i = 0; !spw_program_get_step(declared, i, &step); i++) {
+        for (size_t i = 0; !spw_program_describe_step(declared, i, &step); i++) {
             size_t count = step.read_count + step.write_count, index;
             struct spw_operand *operands = calloc(count + 1, sizeof *operands);
 
@@ -169,9 +170,10 @@ static void run_declared(spw_program *declared, spw_frame *frame)
 
                 assert_ok(spw_program_tensor_index(declared, tensor, &index));
                 last_steps[index] = spw_max(last_steps[index], i);
-                operands[j] = operand_for(declared, tensor, reads ? SPW_READ : SPW_WRITE);
-                if (last_steps[index] == i && operands[j].kind <= SPW_INPUT)
-                    operands[j].access |= SPW_RELEASE;
+                operands[j] =
+                    operand_for(declared, tensor, reads ? SPW_ACCESS_READ : SPW_ACCESS_WRITE);
+                if (last_steps[index] == i && operands[j].kind <= SPW_TENSOR_INPUT)
+                    operands[j].access |= SPW_ACCESS_RELEASE;
             }
             if (is_running) {
                 assert_ok(spw_step_use(frame, operands, count, 0));
@@ -204,9 +206,9 @@ static void learn_real_trace(const char *name)
 
     assert_ok(spw_program_read_trace(path, &from_trace));
     stage_replace_program(&stage, from_trace);
-    uint64_t bound_bytes = settled_number(&stage, "plan.bound_bytes");
+    uint64_t bound_bytes = settled_number(&stage, "plan.lower_bound_bytes");
     assert_int_equal(settled_number(&stage, "plan.tensors"), planned_count);
-    assert_in_range(settled_number(&stage, "plan.bytes"), bound_bytes, bound_bytes / 4 * 5);
+    assert_in_range(settled_number(&stage, "plan.height_bytes"), bound_bytes, bound_bytes / 4 * 5);
     spw_program_destroy(declared);
     stage_close(&stage);
 }

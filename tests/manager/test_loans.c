@@ -31,7 +31,8 @@ static int repay_all(void **state)
 
 static uint64_t lent_mib(void)
 {
-    return manager_number(manager, site == ON_HOST ? "host.lent_bytes" : "device.lent_bytes") /
+    return manager_number(manager,
+                          site == ON_HOST ? "host.borrowed_bytes" : "device.borrowed_bytes") /
            SPW_MIB;
 }
 

@@ -89,9 +89,9 @@ static void paging_on_demand_stalls_only_when_something_moves(void **state)
 
     player_begin(&player);
     for (int i = 0; i < 2; i++)
-        assert_ok(PLAY(&player, {'t', .access = SPW_WRITE, .size_bytes = 200000}));
+        assert_ok(PLAY(&player, {'t', .access = SPW_ACCESS_WRITE, .size_bytes = 200000}));
     assert_int_equal(player_number(&player, "program.stall_count"), 0);
-    assert_ok(PLAY(&player, {'u', .access = SPW_WRITE, .size_bytes = 200000}));
+    assert_ok(PLAY(&player, {'u', .access = SPW_ACCESS_WRITE, .size_bytes = 200000}));
     assert_int_equal(player_number(&player, "program.stall_count"), 1);
     player_close(&player);
 }
@@ -100,11 +100,12 @@ static void fallbacks_are_counted(void **state)
 {
     spw_manager *own = open_manager("device.kind=none host.size=1M disk.path=. disk.iopoll=true");
     uint64_t count = 0;
+    const char *name;
     spw_stats *stats;
 
     assert_ok(spw_manager_stats(own, &stats));
-    for (size_t i = 0; spw_stats_name(stats, i); i++)
-        count += !strncmp(spw_stats_name(stats, i), "fallback.", strlen("fallback."));
+    for (size_t i = 0; !spw_stats_name(stats, i, &name); i++)
+        count += !strncmp(name, "fallback.", strlen("fallback."));
     assert_int_equal(manager_number(own, "manager.fallbacks"), count);
     assert_true(count || manager_number(own, "drive.0.iopoll"));
     spw_stats_destroy(stats);

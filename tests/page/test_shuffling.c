@@ -4,20 +4,20 @@
 #include "support/rig.h"
 
 enum { BLOCKS_IN_TIER = 8, BLOCKS = SPW_TIERS * BLOCKS_IN_TIER, STOCKS = 6 };
-enum { STOCK_BYTES = BLOCKS / STOCKS * SPW_BLOCK_BYTES };
+enum { STOCK_BYTES = BLOCKS / STOCKS * SPW_IO_UNIT_BYTES };
 
 /* Block number `block` of all the stocks, at number `place` of all the tiers. */
 static struct spw_site site_at(const struct spw_estate *estate, int block, int place)
 {
     return (struct spw_site){
-        (uint64_t)block * SPW_BLOCK_BYTES % STOCK_BYTES, SPW_BLOCK_BYTES,
+        (uint64_t)block * SPW_IO_UNIT_BYTES % STOCK_BYTES, SPW_IO_UNIT_BYTES,
         .start = spw_endpoint_at(estate->grounds[place / BLOCKS_IN_TIER].start,
-                                 (uint64_t)place % BLOCKS_IN_TIER * SPW_BLOCK_BYTES)};
+                                 (uint64_t)place % BLOCKS_IN_TIER * SPW_IO_UNIT_BYTES)};
 }
 
 static void carry(struct spw_manager *manager, struct spw_endpoint place, char *bytes, bool writes)
 {
-    struct spw_errand errand = {"t", place, SPW_BLOCK_BYTES, .deadline_ns = SPW_FOREVER};
+    struct spw_errand errand = {"t", place, SPW_IO_UNIT_BYTES, .deadline_ns = SPW_FOREVER};
 
     assert_ok(writes ? spw_porter_write(manager->porter, &errand, bytes)
                      : spw_porter_read(manager->porter, &errand, bytes));
@@ -36,7 +36,7 @@ static int move(struct spw_inventory *inventory, struct spw_stock *stock, struct
 
 static void shuffle(struct spw_inventory *inventory, struct spw_stock **stocks, uint64_t seed)
 {
-    static char expected[SPW_BLOCK_BYTES], found[SPW_BLOCK_BYTES];
+    static char expected[SPW_IO_UNIT_BYTES], found[SPW_IO_UNIT_BYTES];
     int places[BLOCKS] = {0}, status;
 
     for (int i = 0; i < BLOCKS; i++) {
@@ -61,8 +61,8 @@ static void shuffle(struct spw_inventory *inventory, struct spw_stock **stocks, 
 
 static void full_tiers_can_be_shuffled_with_no_time_to_wait(void **state)
 {
-    static char bytes[SPW_BLOCK_BYTES];
-    const uint64_t tier_bytes = BLOCKS_IN_TIER * SPW_BLOCK_BYTES;
+    static char bytes[SPW_IO_UNIT_BYTES];
+    const uint64_t tier_bytes = BLOCKS_IN_TIER * SPW_IO_UNIT_BYTES;
     const uint64_t size_bytes[SPW_TIERS] = {tier_bytes, tier_bytes, tier_bytes};
     spw_manager *manager = open_manager("device.kind=emulated host.size=2M disk.path=.");
     struct spw_stock *stocks[STOCKS];

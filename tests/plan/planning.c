@@ -47,9 +47,10 @@ void place_at_random(struct spw_graph *graph, uint64_t *seed, bool may_lend_stat
     for (size_t i = 0; i < graph->tensors.count; i++) {
         struct spw_graph_tensor *tensor = &graph->tensors.items[i];
 
-        tensor->residence = random_below(seed, 2) * random_below(seed, SPW_RESIDE_WHILE_USED + 1);
-        if (!tensor->size_bytes ||
-            (tensor->kind != SPW_CONST && !(tensor->kind == SPW_STATE && may_lend_state)))
+        tensor->residence =
+            random_below(seed, 2) * random_below(seed, SPW_RESIDENCE_WHILE_USED + 1);
+        if (!tensor->size_bytes || (tensor->kind != SPW_TENSOR_CONST &&
+                                    !(tensor->kind == SPW_TENSOR_STATE && may_lend_state)))
             continue;
         tensor->lender = random_below(seed, SPW_LENDER_FILE + 1);
         if (tensor->lender == SPW_LENDER_MEMORY)

@@ -44,7 +44,7 @@ static uint64_t *cells_at(struct model *model, uint32_t tensor, struct spw_piece
     struct spw_place place = piece.place;
 
     *count = spw_divide_up(piece.size_bytes, CELL_BYTES);
-    require(model, piece.offset_bytes % SPW_BLOCK_BYTES == 0, "a piece is not whole blocks");
+    require(model, piece.offset_bytes % SPW_IO_UNIT_BYTES == 0, "a piece is not whole blocks");
     if (place.segment == SPW_SEGMENT_LENT)
         return &model->lent_cells[tensor][piece.offset_bytes / CELL_BYTES];
 
@@ -115,7 +115,7 @@ static void advance_step(struct model *model, const struct spw_op *op, const str
                                       model->schedule->bindings[i]};
             uint64_t *version = &model->versions[use.tensor];
 
-            if (model->graph->tensors.items[use.tensor].kind == SPW_INPUT)
+            if (model->graph->tensors.items[use.tensor].kind == SPW_TENSOR_INPUT)
                 *version = spw_max(*version, input_version(state->finished));
             if (!writing && use.reads)
                 require(model, version_at(model, use.tensor, place) == *version,

@@ -109,7 +109,7 @@ static void every_name_is_found_as_the_table_grows(void **state)
     assert_int_equal(spw_graph_find(&graph, "t0"), 0);
     for (uint32_t i = 0; i < 5000; i++) {
         snprintf(name, sizeof name, "t%u", i);
-        assert_int_equal(add_tensor(name, i, SPW_TEMP), spw_graph_handle(&graph, i));
+        assert_int_equal(add_tensor(name, i, SPW_TENSOR_TEMP), spw_graph_handle(&graph, i));
     }
     for (uint32_t i = 0; i < 5000; i++) {
         snprintf(name, sizeof name, "t%u", i);
@@ -120,7 +120,7 @@ static void every_name_is_found_as_the_table_grows(void **state)
 
 static void only_its_own_handles_are_taken(void **state)
 {
-    spw_tensor mine = add_tensor("a", 1, SPW_STATE), foreign;
+    spw_tensor mine = add_tensor("a", 1, SPW_TENSOR_STATE), foreign;
     struct spw_graph other;
     uint32_t index;
 
@@ -136,8 +136,8 @@ static void only_its_own_handles_are_taken(void **state)
 
 static void a_step_has_one_use_of_each_tensor_in_order(void **state)
 {
-    spw_tensor a = add_tensor("a", 1, SPW_STATE), b = add_tensor("b", 1, SPW_CONST);
-    spw_tensor empty = add_tensor("empty", 0, SPW_TEMP), reads[] = {b, empty, a, b};
+    spw_tensor a = add_tensor("a", 1, SPW_TENSOR_STATE), b = add_tensor("b", 1, SPW_TENSOR_CONST);
+    spw_tensor empty = add_tensor("empty", 0, SPW_TENSOR_TEMP), reads[] = {b, empty, a, b};
     struct spw_step_info info = {
         .name = "s", .reads = reads, .read_count = 4, .writes = &a, .write_count = 1};
 
@@ -152,7 +152,8 @@ static void a_step_has_one_use_of_each_tensor_in_order(void **state)
 
 static void a_lifetime_runs_from_first_use_to_last(void **state)
 {
-    spw_tensor input = add_tensor("input", 1, SPW_INPUT), temp = add_tensor("temp", 1, SPW_TEMP);
+    spw_tensor input = add_tensor("input", 1, SPW_TENSOR_INPUT),
+               temp = add_tensor("temp", 1, SPW_TENSOR_TEMP);
 
     assert_ok(add_step(0, 0));
     assert_ok(add_step(input, temp));
@@ -166,10 +167,10 @@ static void a_lifetime_runs_from_first_use_to_last(void **state)
 
 static void a_view_of_a_view_is_part_of_the_first_source(void **state)
 {
-    spw_tensor source = add_tensor("source", 100, SPW_CONST);
+    spw_tensor source = add_tensor("source", 100, SPW_TENSOR_CONST);
     spw_tensor outer = add_view("outer", source, 10, 50), inner = add_view("inner", outer, 20, 30);
 
-    assert_int_equal(about(inner)->kind, SPW_CONST);
+    assert_int_equal(about(inner)->kind, SPW_TENSOR_CONST);
     assert_int_equal(about(inner)->storage_offset, 30);
     assert_int_equal(graph.total_bytes, 100);
     assert_ok(add_step(inner, 0));
@@ -185,7 +186,8 @@ static void a_view_of_a_view_is_part_of_the_first_source(void **state)
 
 static void a_write_through_a_view_keeps_the_rest_of_a_live_source(void **state)
 {
-    spw_tensor temp = add_tensor("temp", 8, SPW_TEMP), cache = add_tensor("cache", 8, SPW_STATE);
+    spw_tensor temp = add_tensor("temp", 8, SPW_TENSOR_TEMP),
+               cache = add_tensor("cache", 8, SPW_TENSOR_STATE);
 
     assert_ok(add_step(0, add_view("head", temp, 0, 4)));
     assert_ok(add_step(0, add_view("tail", temp, 4, 4)));
@@ -211,8 +213,8 @@ static void a_refused_tensor_changes_nothing(void **state)
 
 static void a_refused_step_changes_nothing(void **state)
 {
-    spw_tensor output = add_tensor("output", 1, SPW_OUTPUT);
-    spw_tensor writes[] = {output, add_tensor("weight", 1, SPW_CONST)};
+    spw_tensor output = add_tensor("output", 1, SPW_TENSOR_OUTPUT);
+    spw_tensor writes[] = {output, add_tensor("weight", 1, SPW_TENSOR_CONST)};
 
     assert_step_refused("step 's': it writes 'weight'", .name = "s", .duration_ns = 5,
                         .writes = writes, .write_count = 2);
@@ -226,7 +228,7 @@ static void a_refused_step_changes_nothing(void **state)
 
 static void totals_stop_exactly_at_their_limits(void **state)
 {
-    spw_tensor all = add_tensor("all", SPW_MAX_TOTAL_BYTES, SPW_STATE);
+    spw_tensor all = add_tensor("all", SPW_MAX_TOTAL_BYTES, SPW_TENSOR_STATE);
     struct spw_step_info longest = {.name = "s", .duration_ns = SPW_MAX_TOTAL_NS};
 
     add_view("free", all, 0, SPW_MAX_TOTAL_BYTES);

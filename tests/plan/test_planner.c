@@ -73,7 +73,7 @@ static void the_largest_step_and_room_below_for_what_is_live_are_enough(void **s
         uint64_t step_bytes = spw_largest_step(graph, graph->alignment_bytes, NULL).size_bytes;
         /* Fragments may take the room of two parts. */
         uint64_t seed = number,
-                 below_bytes = peak_live_bytes(graph) + step_bytes / 8 + SPW_BLOCK_BYTES;
+                 below_bytes = peak_live_bytes(graph) + step_bytes / 8 + SPW_IO_UNIT_BYTES;
         uint64_t host_bytes = number % 3 ? random_below(&seed, below_bytes) : below_bytes;
         struct spw_machine machine =
             machine_of(spw_max(step_bytes, SPW_SECTOR_BYTES), host_bytes, below_bytes - host_bytes);

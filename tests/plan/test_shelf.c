@@ -85,7 +85,7 @@ static void random_berths_are_apart_never_early_and_all_come_back(void **state)
                 continue;
             assert_in_range((*berth)->size_bytes, 1, size_bytes);
             assert_true((*berth)->size_bytes == size_bytes ||
-                        (*berth)->size_bytes % SPW_BLOCK_BYTES == 0);
+                        (*berth)->size_bytes % SPW_IO_UNIT_BYTES == 0);
             claim_sectors(sectors, *berth);
         }
         for (int i = 0; i < HELD; i++)

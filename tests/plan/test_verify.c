@@ -242,8 +242,8 @@ static void each_rule_of_place_has_its_message(void **state)
     assert_rejected_with(load->from.offset, 131072, "are not in their own home");
     assert_rejected_with(load->from, load->to, "no link joins its two tiers");
     assert_rejected_with(schedule->bindings[0].offset, 128, "(step 0 'one'): bytes 0 to 131072");
-    assert_rejected_with(tensors[W].residence, SPW_RESIDE_ALWAYS, "'w' has no slot");
-    assert_rejected_with(tensors[X].residence, SPW_RESIDE_ALWAYS, "must always reside there");
+    assert_rejected_with(tensors[W].residence, SPW_RESIDENCE_ALWAYS, "'w' has no slot");
+    assert_rejected_with(tensors[X].residence, SPW_RESIDENCE_ALWAYS, "must always reside there");
     assert_rejected_with(tensors[S].lender, SPW_LENDER_FILE, "in the wrong segment");
 }
 
@@ -268,7 +268,7 @@ static void a_tensor_that_is_to_leave_must_not_stay(void **state)
     spw_schedule_free(&good.schedule);
     good.machine.budget_bytes[SPW_TIER_DEVICE] = ROOMY;
     plan_at_least(&good.program->graph, &good.machine, &good.schedule);
-    assert_rejected_with(good.program->graph.tensors.items[V].residence, SPW_RESIDE_WHILE_USED,
+    assert_rejected_with(good.program->graph.tensors.items[V].residence, SPW_RESIDENCE_WHILE_USED,
                          "of 'v' did not leave between their uses");
 }
 

@@ -91,7 +91,7 @@ int close_pool(void **state)
     return 0;
 }
 
-char *allocate(uint64_t size_bytes, const struct spw_block_request *request)
+char *allocate(uint64_t size_bytes, const struct spw_allocation *request)
 {
     void *block;
 
@@ -107,7 +107,7 @@ char *allocate_from(spw_pool *source, uint64_t size_bytes)
     return block;
 }
 
-int try_size(uint64_t size_bytes, const struct spw_block_request *request)
+int try_size(uint64_t size_bytes, const struct spw_allocation *request)
 {
     void *block = &block;
     int status = spw_pool_allocate(pool, size_bytes, request, &block);

@@ -32,13 +32,13 @@ int close_pool(void **state);
 
 /* The arguments set its fields by name. */
 #define REQUEST(...) \
-    (&(struct spw_block_request){.struct_size = sizeof(struct spw_block_request), __VA_ARGS__})
+    (&(struct spw_allocation){.struct_size = sizeof(struct spw_allocation), __VA_ARGS__})
 
-char *allocate(uint64_t size_bytes, const struct spw_block_request *request);
+char *allocate(uint64_t size_bytes, const struct spw_allocation *request);
 char *allocate_from(spw_pool *source, uint64_t size_bytes);
 
 /* Gives the status of an allocation, and frees the block. */
-int try_size(uint64_t size_bytes, const struct spw_block_request *request);
+int try_size(uint64_t size_bytes, const struct spw_allocation *request);
 
 uint64_t pool_number(const char *name);
 

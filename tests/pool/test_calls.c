@@ -58,7 +58,7 @@ static void a_pool_needs_a_tier_of_memory(void **state)
 static void a_bad_request_is_refused(void **state)
 {
     struct {
-        struct spw_block_request request;
+        struct spw_allocation request;
         uint64_t later_field;
     } newer = {{.struct_size = sizeof newer}, 0};
 
@@ -66,7 +66,7 @@ static void a_bad_request_is_refused(void **state)
     assert_fails(try_size(1, REQUEST(.alignment_bytes = 768)), -EINVAL, "768 is not a power of");
     assert_fails(try_size(1, REQUEST(.holder = 1)), -EINVAL, "1 is not a holder");
     assert_fails(try_size(1, REQUEST(.holder = UINT64_C(1) << 32)), -EINVAL, "not a holder");
-    assert_fails(try_size(1, &(struct spw_block_request){0}), -EINVAL, "struct_size");
+    assert_fails(try_size(1, &(struct spw_allocation){0}), -EINVAL, "struct_size");
     assert_ok(try_size(1, &newer.request));
     newer.later_field = 1;
     assert_fails(try_size(1, &newer.request), -EINVAL, "does not have");

@@ -24,7 +24,7 @@ static void note(int *worst, int status)
 
 static int use(spw_pool *used, struct region_list *regions)
 {
-    struct spw_block_request *request = REQUEST(.alignment_bytes = 512);
+    struct spw_allocation *request = REQUEST(.alignment_bytes = 512);
     struct spw_share *share = NULL;
     spw_stats *stats = NULL;
     void *blocks[BLOCKS];

@@ -36,7 +36,7 @@ static void check_and_free(void *block, bool on_stream)
 static void replace_block(uint64_t *seed, unsigned size_bits, uint64_t holder)
 {
     uint64_t size_bytes = random_size(seed, size_bits);
-    struct spw_block_request *request =
+    struct spw_allocation *request =
         REQUEST(.alignment_bytes = 1 << random_below(seed, 16), .holder = holder,
                 .timeout_ns = random_below(seed, 200 * SPW_NS_PER_US),
                 .stream = random_below(seed, 2) ? (void *)1 : NULL); /* cudaStreamLegacy */

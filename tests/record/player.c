@@ -5,12 +5,12 @@
 enum spw_tensor_kind kind_of_key(char key)
 {
     if (key <= 'f')
-        return SPW_CONST;
+        return SPW_TENSOR_CONST;
     if (key >= 's' && key <= 'u')
-        return SPW_STATE;
+        return SPW_TENSOR_STATE;
     if (key == 'i' || key == 'j')
-        return SPW_INPUT;
-    return key >= 'x' ? SPW_OUTPUT : SPW_TEMP;
+        return SPW_TENSOR_INPUT;
+    return key >= 'x' ? SPW_TENSOR_OUTPUT : SPW_TENSOR_TEMP;
 }
 
 void player_enter(struct player *player, const spw_options *options)
@@ -52,7 +52,7 @@ static void free_bodies(struct player *player)
 void player_reopen(struct player *player)
 {
     spw_frame_close(player->frame);
-    release_kinds(player, ~(1u << SPW_CONST));
+    release_kinds(player, ~(1u << SPW_TENSOR_CONST));
     assert_ok(spw_frame_open(player->program, player->worker.stream, &player->frame));
 }
 
@@ -77,7 +77,7 @@ void player_close(struct player *player)
 void player_begin(struct player *player)
 {
     assert_ok(spw_frame_begin(player->frame));
-    release_kinds(player, 1u << SPW_OUTPUT);
+    release_kinds(player, 1u << SPW_TENSOR_OUTPUT);
     free_bodies(player);
 }
 
@@ -97,7 +97,8 @@ static struct spw_operand describe(struct player *player, const struct move *mov
     const struct live_key *key = player_key(player, move->key);
     enum spw_tensor_kind kind = kind_of_key(move->key);
     uint64_t size_bytes = move->size_bytes || !key->bytes ? move->size_bytes : key->size_bytes;
-    bool has_contents = !key->bytes && (kind == SPW_CONST || kind == SPW_INPUT || move->key == 's');
+    bool has_contents =
+        !key->bytes && (kind == SPW_TENSOR_CONST || kind == SPW_TENSOR_INPUT || move->key == 's');
 
     return (struct spw_operand){
         sizeof(struct spw_operand),
@@ -116,8 +117,8 @@ static void bear(struct player *player, const struct move *move, const struct sp
     struct live_key *key = player_key(player, move->key);
     char **lasting = &player->lasting[move->key - 'a'];
 
-    *key = (struct live_key){.is_const = operand->kind == SPW_CONST,
-                             .is_state = operand->kind == SPW_STATE};
+    *key = (struct live_key){.is_const = operand->kind == SPW_TENSOR_CONST,
+                             .is_state = operand->kind == SPW_TENSOR_STATE};
     if (move->view_of) {
         *key = *player_key(player, move->view_of);
         key->bytes += move->view_offset_bytes;
@@ -143,9 +144,9 @@ static void compute(struct player *player, const struct move *move,
     key->size_bytes = spw_max(key->size_bytes, operand->size_bytes);
     assert_ptr_equal(spw_tensor_data(player->frame, operand->tensor), operand->data);
     assert_int_equal((uintptr_t)operand->data % spw_max(operand->alignment_bytes, 1), 0);
-    if (move->access & SPW_READ)
+    if (move->access & SPW_ACCESS_READ)
         assert_ok(worker_check(&player->worker, operand->data, key->bytes, key->size_bytes));
-    if (move->access & SPW_WRITE) {
+    if (move->access & SPW_ACCESS_WRITE) {
         pattern_write(key->bytes, random_next(&player->seed), 0, key->size_bytes);
         assert_ok(worker_write(&player->worker, operand->data, key->bytes, key->size_bytes));
     }
@@ -168,7 +169,7 @@ int player_step(struct player *player, const struct move *moves)
     for (size_t i = 0; i < count; i++)
         compute(player, &moves[i], &operands[i]);
     for (size_t i = 0; i < count; i++)
-        if (moves[i].access & SPW_RELEASE)
+        if (moves[i].access & SPW_ACCESS_RELEASE)
             player_key(player, moves[i].key)->bytes = NULL;
     assert_ok(spw_step_end(player->frame));
     return 0;
@@ -181,7 +182,7 @@ static void finish(struct player *player, int (*call)(spw_frame *, uint64_t), un
     while ((status = call(player->frame, player->timeout_ns)) == -ETIMEDOUT)
         continue;
     assert_ok(status);
-    release_kinds(player, 1u << SPW_TEMP | 1u << SPW_INPUT | kinds);
+    release_kinds(player, 1u << SPW_TENSOR_TEMP | 1u << SPW_TENSOR_INPUT | kinds);
 }
 
 void player_end(struct player *player)
@@ -191,7 +192,7 @@ void player_end(struct player *player)
 
 void player_abandon(struct player *player)
 {
-    finish(player, spw_frame_abandon, 1u << SPW_OUTPUT);
+    finish(player, spw_frame_abandon, 1u << SPW_TENSOR_OUTPUT);
 }
 
 int player_read_back(struct player *player, char key)

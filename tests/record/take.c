@@ -7,39 +7,40 @@ static void choose_view(struct player *player, struct move *move, uint64_t *seed
     char source = (char)('a' + random_below(seed, KEYS));
     const struct live_key *live = player_key(player, source);
 
-    if (!live->bytes || (live->is_state && kind_of_key(move->key) == SPW_OUTPUT))
+    if (!live->bytes || (live->is_state && kind_of_key(move->key) == SPW_TENSOR_OUTPUT))
         return;
     move->view_of = source;
     move->view_offset_bytes = live->size_bytes / 3;
     move->size_bytes = live->size_bytes / 2;
-    move->access = live->is_const ? SPW_READ : SPW_READ | SPW_WRITE;
+    move->access = live->is_const ? SPW_ACCESS_READ : SPW_ACCESS_READ | SPW_ACCESS_WRITE;
 }
 
 /* What it chooses depends on which keys are live, and not on their sizes. */
 static struct move choose_move(struct player *player, const struct take *take, char key,
                                uint64_t seed)
 {
-    static const uint32_t accesses[] = {SPW_READ, SPW_READ, SPW_WRITE, SPW_READ | SPW_WRITE};
+    static const uint32_t accesses[] = {SPW_ACCESS_READ, SPW_ACCESS_READ, SPW_ACCESS_WRITE,
+                                        SPW_ACCESS_READ | SPW_ACCESS_WRITE};
     const struct live_key *live = player_key(player, key);
     enum spw_tensor_kind kind = kind_of_key(key);
     struct move move = {key, .access = accesses[random_below(&seed, 4)]};
     uint64_t own_bytes = spw_mix(take->seed + (uint64_t)key) % LARGEST_BYTES;
 
-    if (kind == SPW_CONST)
-        return (struct move){key, .access = SPW_READ, .size_bytes = own_bytes};
-    if (kind == SPW_STATE) {
+    if (kind == SPW_TENSOR_CONST)
+        return (struct move){key, .access = SPW_ACCESS_READ, .size_bytes = own_bytes};
+    if (kind == SPW_TENSOR_STATE) {
         move.size_bytes =
             spw_max(own_bytes / 2 + take->state_bytes, live->bytes ? live->size_bytes : 0);
         return move;
     }
     if (live->bytes) {
-        move.access =
-            (live->is_const ? SPW_READ : move.access) | (random_below(&seed, 3) ? 0 : SPW_RELEASE);
+        move.access = (live->is_const ? SPW_ACCESS_READ : move.access) |
+                      (random_below(&seed, 3) ? 0 : SPW_ACCESS_RELEASE);
         return move;
     }
-    move.access = kind == SPW_INPUT ? SPW_READ : SPW_WRITE;
+    move.access = kind == SPW_TENSOR_INPUT ? SPW_ACCESS_READ : SPW_ACCESS_WRITE;
     move.size_bytes = random_below(&seed, 12) ? own_bytes * take->percent / 100 : 0;
-    if (kind != SPW_INPUT && !random_below(&seed, 3))
+    if (kind != SPW_TENSOR_INPUT && !random_below(&seed, 3))
         choose_view(player, &move, &seed);
     return move;
 }

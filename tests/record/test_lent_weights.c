@@ -26,11 +26,12 @@ static void declare(struct model *model, uint64_t *seed, bool has_memory)
 
         snprintf(name, sizeof name, "w%zu", i);
         model->sizes_bytes[i] = 1 + random_below(seed, i % 3 ? 250000 : 3000);
-        struct spw_tensor_info info = {sizeof info, name, model->sizes_bytes[i], .kind = SPW_CONST};
+        struct spw_tensor_info info = {sizeof info, name, model->sizes_bytes[i],
+                                       .kind = SPW_TENSOR_CONST};
         assert_ok(spw_program_add_tensor(model->program, &info, &model->weights[i]));
         lender_lend(&model->lender, model->program, i,
                     has_memory && random_below(seed, 3) == 0 ? IN_MEMORY : IN_FILE,
-                    random_below(seed, 5000), SPW_RESIDE_AUTO);
+                    random_below(seed, 5000), SPW_RESIDENCE_AUTO);
     }
 }
 
@@ -58,7 +59,7 @@ static const char *bytes_of(const struct model *model, size_t index)
 
 static int use(struct model *model, size_t index, uint64_t timeout_ns)
 {
-    struct spw_operand weight = {sizeof weight, .kind = SPW_CONST, .access = SPW_READ,
+    struct spw_operand weight = {sizeof weight, .kind = SPW_TENSOR_CONST, .access = SPW_ACCESS_READ,
                                  .tensor = model->weights[index]};
     int status = spw_step_use(model->frame, &weight, 1, timeout_ns);
     if (status)
@@ -166,7 +167,7 @@ static void a_failed_read_can_be_repeated_and_a_changed_file_is_named(void **sta
 static void only_lent_const_tensors_may_be_declared(void **state)
 {
     spw_manager *manager = open_manager("device.kind=none host.size=1M disk.path=.");
-    struct spw_tensor_info info = {sizeof info, "w", 100, .kind = SPW_CONST};
+    struct spw_tensor_info info = {sizeof info, "w", 100, .kind = SPW_TENSOR_CONST};
     char memory[100] = "";
     spw_program *program;
     spw_tensor weight;
@@ -174,10 +175,10 @@ static void only_lent_const_tensors_may_be_declared(void **state)
     assert_ok(spw_program_create(&program));
     assert_ok(spw_program_add_tensor(program, &info, &weight));
     assert_fails(spw_program_record(program, manager, NULL), -EINVAL, "name 'w' in a step");
-    struct spw_placement placement = {sizeof placement, SPW_RESIDE_ALWAYS, .memory = memory};
+    struct spw_placement placement = {sizeof placement, SPW_RESIDENCE_ALWAYS, .memory = memory};
     assert_ok(spw_program_place(program, weight, &placement));
     assert_fails(spw_program_record(program, manager, NULL), -EINVAL, "has a residence");
-    placement.residence = SPW_RESIDE_AUTO;
+    placement.residence = SPW_RESIDENCE_AUTO;
     assert_ok(spw_program_place(program, weight, &placement));
     assert_ok(spw_program_record(program, manager, NULL));
     spw_program_destroy(program);

@@ -26,9 +26,10 @@ bool __wrap_spw_array_grow(void *items, size_t *capacity, size_t needed, size_t 
 
 static void play_twice_if_need_be(struct player *player, char key)
 {
-    const struct move moves[] = {{key, .access = SPW_READ, .size_bytes = 70000},
-                                 {'s', .access = SPW_READ | SPW_WRITE, .size_bytes = 9000},
-                                 {0}};
+    const struct move moves[] = {
+        {key, .access = SPW_ACCESS_READ, .size_bytes = 70000},
+        {'s', .access = SPW_ACCESS_READ | SPW_ACCESS_WRITE, .size_bytes = 9000},
+        {0}};
     int status = player_step(player, moves);
 
     if (status) {

@@ -11,7 +11,7 @@
 #define TIERS "device.size=700K host.size=512K"
 
 enum { WEIGHT_BYTES = 300000, HIDDEN_BYTES = 150000 };
-enum { R = SPW_READ, W = SPW_WRITE, RW = R | W, LAST = R | SPW_RELEASE };
+enum { R = SPW_ACCESS_READ, W = SPW_ACCESS_WRITE, RW = R | W, LAST = R | SPW_ACCESS_RELEASE };
 
 #define SIZED(key, how, bytes) ((struct move){key, .access = (how), .size_bytes = (bytes)})
 #define LIVE(key, how) SIZED(key, how, 0)
@@ -228,7 +228,7 @@ static void room_that_a_plan_had_to_spare_does_not_count_against_a_step(void **s
 
     player_begin(&player);
     assert_ok(PLAY(&player, SIZED('g', W, 1024)));
-    assert_ok(PLAY(&player, SIZED('h', W | SPW_RELEASE, 512 * 1024)));
+    assert_ok(PLAY(&player, SIZED('h', W | SPW_ACCESS_RELEASE, 512 * 1024)));
     assert_ok(PLAY(&player, LIVE('g', R), SIZED('h', W, 511 * 1024)));
     assert_ok(player_read_back(&player, 'g'));
     player_close(&player);
@@ -280,7 +280,7 @@ static void disk_faults_on_demand_are_reported_and_retried(void **state)
     assert_fails(PLAY(&player, SIZED('h', W, WEIGHT_BYTES)), -ETIMEDOUT, "'g' to move");
     disk_stall(false);
     player.timeout_ns = PATIENCE_NS;
-    assert_ok(PLAY(&player, SIZED('h', W | SPW_RELEASE, WEIGHT_BYTES)));
+    assert_ok(PLAY(&player, SIZED('h', W | SPW_ACCESS_RELEASE, WEIGHT_BYTES)));
 
     disk_flip_bit(70000);
     assert_fails(PLAY(&player, LIVE('g', R)), -EBADMSG, "checksum");
@@ -348,10 +348,10 @@ static void a_trace_has_the_measured_times(void **state)
         assert_ok(spw_program_read_trace(path, &saved));
         unlink(path);
         assert_int_equal(program_number(saved, "program.steps"), 7);
-        for (size_t index = 0; !spw_program_get_step(saved, index, &step); index++)
+        for (size_t index = 0; !spw_program_describe_step(saved, index, &step); index++)
             assert_true(step.duration_ns > 0);
-        assert_ok(spw_program_get_tensor(saved, 0, &tensor, &handle));
-        assert_int_equal(tensor.kind, SPW_INPUT);
+        assert_ok(spw_program_describe_tensor(saved, 0, &tensor, &handle));
+        assert_int_equal(tensor.kind, SPW_TENSOR_INPUT);
         assert_true(tensor_named(saved, "h@3"));
         spw_program_destroy(saved);
     }
@@ -392,8 +392,9 @@ static void a_steady_iteration_allocates_nothing(void **state)
         assert_ok(spw_frame_begin(player.frame));
         for (const char *key = "a\0b\0c\0d\0"; *key; key += 2) {
             struct spw_operand step[] = {
-                {sizeof *step, key, sizeof weight, SPW_CONST, R, .contents = weight},
-                {sizeof *step, "t", HIDDEN_BYTES, SPW_TEMP, .access = W | SPW_RELEASE}};
+                {sizeof *step, key, sizeof weight, SPW_TENSOR_CONST, R, .contents = weight},
+                {sizeof *step, "t", HIDDEN_BYTES, SPW_TENSOR_TEMP,
+                 .access = W | SPW_ACCESS_RELEASE}};
 
             assert_ok(spw_step_use(player.frame, step, 2, PATIENCE_NS));
             assert_ok(spw_step_end(player.frame));

@@ -46,7 +46,7 @@ void lender_lend(struct lender *lender, spw_program *program, size_t index, enum
     struct spw_placement placement = {sizeof placement, .residence = residence};
     spw_tensor tensor;
 
-    assert_ok(spw_program_get_tensor(program, index, &info, &tensor));
+    assert_ok(spw_program_describe_tensor(program, index, &info, &tensor));
     lender->used_bytes[store] = offset + info.size_bytes;
     assert_true(lender->used_bytes[store] <= STORE_BYTES);
     pattern_write(lender->images[store] + start, spw_mix(index + 1), 0,
@@ -65,14 +65,15 @@ void lender_place_at_random(struct lender *lender, spw_program *program, uint64_
     struct spw_tensor_info info = {.struct_size = sizeof info};
     spw_tensor tensor;
 
-    for (size_t i = 0; !spw_program_get_tensor(program, i, &info, &tensor); i++) {
+    for (size_t i = 0; !spw_program_describe_tensor(program, i, &info, &tensor); i++) {
         struct spw_placement placement = {sizeof placement, .residence = random_below(seed, 2) *
                                                                          random_below(seed, 3)};
         enum lent_store store = random_below(seed, 3) ? IN_FILE : IN_MEMORY;
         uint64_t gaps[] = {0, random_below(seed, 5000),
                            -lender->used_bytes[store] % SPW_SECTOR_BYTES};
 
-        if ((info.kind == SPW_CONST || info.kind == SPW_STATE) && random_below(seed, 6))
+        if ((info.kind == SPW_TENSOR_CONST || info.kind == SPW_TENSOR_STATE) &&
+            random_below(seed, 6))
             lender_lend(lender, program, i, store, gaps[random_below(seed, SPW_COUNT(gaps))],
                         placement.residence);
         else

@@ -16,7 +16,7 @@ static bool replaces(struct walker *walker, const struct walked_tensor *tensor)
     struct spw_step_info step = {.struct_size = sizeof step};
     bool reads = false, writes = false;
 
-    assert_ok(spw_program_get_step(walker->program, walker->steps_run, &step));
+    assert_ok(spw_program_describe_step(walker->program, walker->steps_run, &step));
     for (size_t i = 0; i < step.read_count; i++)
         reads |= step.reads[i] == tensor->handle;
     for (size_t i = 0; i < step.write_count; i++)
@@ -37,9 +37,9 @@ static void abandon_at(struct walker *walker, size_t step, enum moment moment)
     for (size_t i = 0; i < walker->tensor_count; i++) {
         const struct walked_tensor *tensor = &walker->tensors[i];
 
-        if (tensor->info.kind == SPW_OUTPUT && tensor->info.size_bytes)
+        if (tensor->info.kind == SPW_TENSOR_OUTPUT && tensor->info.size_bytes)
             assert_int_equal(walker_read_back(walker, tensor), -ENODATA);
-        int status = tensor->info.kind == SPW_STATE ? walker_read_back(walker, tensor) : 0;
+        int status = tensor->info.kind == SPW_TENSOR_STATE ? walker_read_back(walker, tensor) : 0;
         if (status == -ENODATA && moment != BEFORE_STEP && replaces(walker, tensor))
             walker_write_state(walker, tensor);
         else

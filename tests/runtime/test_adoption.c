@@ -27,7 +27,7 @@ static void read_everything_back(struct walker *walker)
     for (struct walked_tensor *tensor = walker->tensors;
          tensor < walker->tensors + walker->tensor_count; tensor++)
         if (spw_kind_is_lasting(tensor->info.kind) ||
-            (tensor->info.kind == SPW_OUTPUT && tensor->is_used))
+            (tensor->info.kind == SPW_TENSOR_OUTPUT && tensor->is_used))
             assert_ok(walker_read_back(walker, tensor));
 }
 
@@ -141,7 +141,7 @@ static void a_frame_can_close_in_the_middle_of_it(void **state)
         spw_frame_close(walker.frame);
         assert_ok(spw_frame_open(walker.program, NULL, &walker.frame));
         for (size_t i = 0; i < walker.tensor_count; i++)
-            if (walker.tensors[i].info.kind == SPW_STATE)
+            if (walker.tensors[i].info.kind == SPW_TENSOR_STATE)
                 walker_write_state(&walker, &walker.tensors[i]);
     }
     assert_true(interruptions);
@@ -192,7 +192,7 @@ static void what_always_resides_keeps_its_address(void **state)
     void *addresses[2] = {0};
 
     for (int i = 0; i < 2; i++)
-        program->graph.tensors.items[(uint32_t)fixed[i]].residence = SPW_RESIDE_ALWAYS;
+        program->graph.tensors.items[(uint32_t)fixed[i]].residence = SPW_RESIDENCE_ALWAYS;
     struct walker walker =
         walker_open(plan_model(program, "device.size=2M program.check=true"), false);
     for (int round = 0; round < 8; round++) {

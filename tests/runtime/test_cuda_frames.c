@@ -22,10 +22,10 @@ static void run_kernel(void *argument)
     char *data = fake_cuda_view(kernel->tensor + kernel->rows.offset);
 
     if (kernel->writes) {
-        rows_write(data, SPW_BLOCK_BYTES, kernel->seed, kernel->rows);
+        rows_write(data, SPW_IO_UNIT_BYTES, kernel->seed, kernel->rows);
     } else {
         kernel_checks++;
-        kernel_mismatches += !rows_match(data, SPW_BLOCK_BYTES, kernel->seed, kernel->rows);
+        kernel_mismatches += !rows_match(data, SPW_IO_UNIT_BYTES, kernel->seed, kernel->rows);
     }
 }
 

@@ -60,8 +60,8 @@ static void a_program_that_fits_is_not_timed(void **state)
 
 static void nor_is_a_recorded_one_once_it_has_its_plan(void **state)
 {
-    const struct move step[] = {{'a', .access = SPW_READ, .size_bytes = 9000},
-                                {'y', .access = SPW_WRITE, .size_bytes = 9000},
+    const struct move step[] = {{'a', .access = SPW_ACCESS_READ, .size_bytes = 9000},
+                                {'y', .access = SPW_ACCESS_WRITE, .size_bytes = 9000},
                                 {0}};
     struct player player = player_open("cuda", "device.size=1M host.size=1M program.drift=25");
     uint64_t before = 0;

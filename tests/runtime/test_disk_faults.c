@@ -85,7 +85,7 @@ static void without_checksums_the_pattern_check_finds_it(void **state)
     assert_ok(replay_iteration(&replay));
     assert_int_equal(replay.mismatches, 1);
     assert_ok(read_back("a", PATIENCE_NS));
-    disk_flip_bit(TENSOR_BYTES + 2 * SPW_BLOCK_BYTES + 31);
+    disk_flip_bit(TENSOR_BYTES + 2 * SPW_IO_UNIT_BYTES + 31);
     assert_ok(replay_iteration(&replay));
     assert_int_equal(replay.mismatches, 2);
 }
@@ -175,15 +175,15 @@ static void a_failed_write_spoils_only_what_it_touched(void **state)
     spw_tensor a = tensor_named(replay.program, "a");
 
     disk_stall(true);
-    assert_int_equal(spw_frame_write(replay.frame, a, 0, NULL, SPW_BLOCK_BYTES, 0), -ETIMEDOUT);
+    assert_int_equal(spw_frame_write(replay.frame, a, 0, NULL, SPW_IO_UNIT_BYTES, 0), -ETIMEDOUT);
     assert_int_equal(write_zeros("b", 0), -ETIMEDOUT); /* it never got its turn */
     disk_stall(false);
     assert_ok(read_back("b", PATIENCE_NS));
     assert_true(pattern_matches(bytes, pattern_seed(1, 0), 0, TENSOR_BYTES));
     assert_int_equal(read_back("a", PATIENCE_NS), -ENODATA);
     assert_ok(
-        spw_frame_read(replay.frame, a, SPW_BLOCK_BYTES, bytes, SPW_BLOCK_BYTES, PATIENCE_NS));
-    assert_true(pattern_matches(bytes, pattern_seed(0, 0), SPW_BLOCK_BYTES, SPW_BLOCK_BYTES));
+        spw_frame_read(replay.frame, a, SPW_IO_UNIT_BYTES, bytes, SPW_IO_UNIT_BYTES, PATIENCE_NS));
+    assert_true(pattern_matches(bytes, pattern_seed(0, 0), SPW_IO_UNIT_BYTES, SPW_IO_UNIT_BYTES));
 }
 
 static void corrupt_state_is_cured_by_writing_it_anew(void **state)

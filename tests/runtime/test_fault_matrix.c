@@ -221,7 +221,7 @@ static void run_declared(const char *tiers, bool lends)
                            tiers, disk_settings());
     for (size_t i = 4; lends && i < 7; i++)
         lender_lend(&lender, program, i, i < 6 ? IN_FILE : IN_MEMORY, 5,
-                    i == 5 ? SPW_RESIDE_ALWAYS : SPW_RESIDE_AUTO);
+                    i == 5 ? SPW_RESIDENCE_ALWAYS : SPW_RESIDENCE_AUTO);
     assert_ok(spw_program_plan(program, manager, NULL));
 
     struct walker walker = walker_open(program, false);
@@ -247,12 +247,12 @@ static int use(struct player *player, const struct move *moves, uint64_t timeout
 static void endure_recorded_steps(struct player *player, size_t count)
 {
     static const struct move steps[][3] = {
-        {{'a', 0, SPW_READ, .size_bytes = WEIGHT_BYTES},
-         {'s', 0, SPW_READ | SPW_WRITE, .size_bytes = WEIGHT_BYTES}},
-        {{'b', 0, SPW_READ, .size_bytes = WEIGHT_BYTES},
-         {'y', 0, SPW_WRITE, .size_bytes = OUTPUT_BYTES}},
-        {{'c', 0, SPW_READ, .size_bytes = WEIGHT_BYTES},
-         {'t', 0, SPW_READ | SPW_WRITE, .size_bytes = WEIGHT_BYTES}}};
+        {{'a', 0, SPW_ACCESS_READ, .size_bytes = WEIGHT_BYTES},
+         {'s', 0, SPW_ACCESS_READ | SPW_ACCESS_WRITE, .size_bytes = WEIGHT_BYTES}},
+        {{'b', 0, SPW_ACCESS_READ, .size_bytes = WEIGHT_BYTES},
+         {'y', 0, SPW_ACCESS_WRITE, .size_bytes = OUTPUT_BYTES}},
+        {{'c', 0, SPW_ACCESS_READ, .size_bytes = WEIGHT_BYTES},
+         {'t', 0, SPW_ACCESS_READ | SPW_ACCESS_WRITE, .size_bytes = WEIGHT_BYTES}}};
 
     player_begin(player);
     for (size_t i = 0; i < count; i++)

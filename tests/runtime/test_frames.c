@@ -215,7 +215,7 @@ static void structs_of_other_sizes_work_if_they_can(void **state)
     assert_ok(spw_program_add_tensor(own, &longer.info, &tensor));
     longer.from_a_later_version = 1;
     assert_fails(spw_program_add_tensor(own, &longer.info, &tensor), -EINVAL, "does not have");
-    assert_ok(spw_program_get_tensor(own, 0, &longer.info, &tensor));
+    assert_ok(spw_program_describe_tensor(own, 0, &longer.info, &tensor));
     assert_int_equal(longer.info.struct_size, sizeof longer);
     assert_int_equal(longer.from_a_later_version, 0);
     longer.info.struct_size = 0;

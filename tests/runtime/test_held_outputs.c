@@ -36,9 +36,9 @@ static enum spw_tier check_and_release(struct held *held)
     assert_ok(spw_output_describe(held->output, &info));
     assert_int_equal(info.size_bytes, held->size_bytes);
     assert_int_equal(!info.data, info.tier == SPW_TIER_DISK || !info.size_bytes);
-    for (uint64_t at = 0; at < held->size_bytes; at += SPW_BLOCK_BYTES)
+    for (uint64_t at = 0; at < held->size_bytes; at += SPW_IO_UNIT_BYTES)
         assert_ok(spw_output_read(held->output, at, found + at,
-                                  spw_min(SPW_BLOCK_BYTES, held->size_bytes - at), PATIENCE_NS));
+                                  spw_min(SPW_IO_UNIT_BYTES, held->size_bytes - at), PATIENCE_NS));
     assert_true(memcmp(found, held->bytes, held->size_bytes) == 0);
     spw_output_release(held->output, NULL);
     free(found);
@@ -157,7 +157,7 @@ static void hold_in_random_programs(const char *kind, uint64_t first_seed, uint6
         for (int iteration = 0; iteration < 3; iteration++) {
             walker_iterate(&walker);
             for (size_t i = 0; i < walker.tensor_count; i++)
-                if (walker.tensors[i].info.kind == SPW_OUTPUT && walker.tensors[i].is_used)
+                if (walker.tensors[i].info.kind == SPW_TENSOR_OUTPUT && walker.tensors[i].is_used)
                     assert_ok(hold(&walker, &walker.tensors[i], &held[held_count++]));
         }
         walker_close(&walker);

@@ -80,7 +80,7 @@ static int place_in(const char *name, const char *path, uint64_t offset)
 static void lend_all(enum lent_store store)
 {
     for (size_t i = A; i <= T; i++)
-        lender_lend(&lender, program, i, store, i == A ? 7 : 0, SPW_RESIDE_AUTO);
+        lender_lend(&lender, program, i, store, i == A ? 7 : 0, SPW_RESIDENCE_AUTO);
 }
 
 /* The walker takes the program over. */
@@ -141,7 +141,7 @@ static void a_program_that_learns_takes_no_placement(void **state)
 
     manager = open_manager("device.kind=none host.size=4M");
     assert_ok(spw_pool_open(manager, SPW_TIER_HOST, NULL, &pool));
-    assert_ok(place("u", (struct spw_placement){.residence = SPW_RESIDE_ALWAYS}));
+    assert_ok(place("u", (struct spw_placement){.residence = SPW_RESIDENCE_ALWAYS}));
     assert_fails(spw_program_learn(program, pool, NULL), -EINVAL, "'u' has a placement");
     assert_ok(spw_pool_close(pool));
 }
@@ -310,7 +310,7 @@ static void a_frame_that_cannot_open_writes_nothing(void **state)
 static void a_steady_iteration_allocates_nothing(void **state)
 {
     for (size_t i = A; i <= T; i++)
-        lender_lend(&lender, program, i, i % 2 ? IN_MEMORY : IN_FILE, 3, SPW_RESIDE_AUTO);
+        lender_lend(&lender, program, i, i % 2 ? IN_MEMORY : IN_FILE, 3, SPW_RESIDENCE_AUTO);
     struct walker walker = start(tight);
     for (int round = 0; round < 12; round++) {
         unsigned long before = heap_allocations;

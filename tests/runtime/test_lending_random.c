@@ -37,7 +37,7 @@ static void reopen(struct lender *lender, struct walker *walker)
     for (size_t i = 0; i < lender->range_count; i++) {
         struct walked_tensor *tensor = &walker->tensors[lender->ranges[i].tensor];
 
-        if (tensor->info.kind == SPW_STATE && tensor->info.size_bytes) {
+        if (tensor->info.kind == SPW_TENSOR_STATE && tensor->info.size_bytes) {
             lender_flip(lender, lender->ranges[i].store, lender->ranges[i].offset);
             tensor->bytes[0] ^= 0x10;
         }
@@ -49,7 +49,7 @@ static void reopen(struct lender *lender, struct walker *walker)
 static void write_all_state(struct walker *walker)
 {
     for (size_t i = 0; i < walker->tensor_count; i++)
-        if (walker->tensors[i].info.kind == SPW_STATE)
+        if (walker->tensors[i].info.kind == SPW_TENSOR_STATE)
             walker_write_state(walker, &walker->tensors[i]);
 }
 

@@ -47,7 +47,7 @@ static int open_lent_state(void **state)
 
     manager = open_manager("device.kind=emulated device.size=1M host.size=1M");
     lender = lender_open();
-    lender_lend(&lender, program, 0, IN_FILE, 7, SPW_RESIDE_ALWAYS);
+    lender_lend(&lender, program, 0, IN_FILE, 7, SPW_RESIDENCE_ALWAYS);
     assert_ok(spw_program_plan(program, manager, NULL));
     walker = walker_open(program, false);
     walker_iterate(&walker);
@@ -112,16 +112,16 @@ static void growing_the_spill_file_times_out_and_locks_nothing(void **state)
     struct player player = player_open("emulated", "device.size=256K host.size=128K");
 
     player_begin(&player);
-    assert_ok(PLAY(&player, {'g', 0, SPW_WRITE, .size_bytes = TENSOR_BYTES}));
+    assert_ok(PLAY(&player, {'g', 0, SPW_ACCESS_WRITE, .size_bytes = TENSOR_BYTES}));
     file_system_stalls = player.gives_up = true;
     player.timeout_ns = 5 * SPW_NS_PER_MS;
-    assert_stalls(PLAY(&player, {'h', 0, SPW_WRITE, .size_bytes = TENSOR_BYTES}),
+    assert_stalls(PLAY(&player, {'h', 0, SPW_ACCESS_WRITE, .size_bytes = TENSOR_BYTES}),
                   "the file system of");
     assert_string_equal(manager_text(player.manager, "disk.unanswered_path"), test_directory());
     assert_int_equal(manager_number(player.manager, "disk.reserved_bytes"), 0);
     file_system_stalls = false;
     player.timeout_ns = PATIENCE_NS;
-    assert_ok(PLAY(&player, {'h', 0, SPW_WRITE, .size_bytes = TENSOR_BYTES}));
+    assert_ok(PLAY(&player, {'h', 0, SPW_ACCESS_WRITE, .size_bytes = TENSOR_BYTES}));
     assert_ok(player_read_back(&player, 'g'));
     player_close(&player);
 }
@@ -156,8 +156,8 @@ static void a_program_that_learns_times_out_behind_anothers_stalled_load(void **
                                        "step one 0 r=a\nstep two 0 r=b\n"),
                 *learner;
     spw_options *options = make_options("program.device_size=256K");
-    struct spw_operand operand = {sizeof operand, "s", TENSOR_BYTES, SPW_STATE,
-                                  .access = SPW_WRITE};
+    struct spw_operand operand = {sizeof operand, "s", TENSOR_BYTES, SPW_TENSOR_STATE,
+                                  .access = SPW_ACCESS_WRITE};
     spw_frame *frame;
     spw_pool *pool;
 

@@ -28,17 +28,17 @@ static void load(struct walker *walker, size_t index)
     struct walked_tensor *tensor = &walker->tensors[index];
 
     tensor->info.struct_size = sizeof tensor->info;
-    assert_ok(spw_program_get_tensor(walker->program, index, &tensor->info, &tensor->handle));
+    assert_ok(spw_program_describe_tensor(walker->program, index, &tensor->info, &tensor->handle));
     tensor->bytes = malloc(tensor->info.size_bytes + 1);
     renew(walker, tensor);
-    if (tensor->info.kind == SPW_INPUT)
+    if (tensor->info.kind == SPW_TENSOR_INPUT)
         tensor->input = worker_take_memory(&walker->worker, tensor->info.size_bytes + 1);
     if (walker->program->graph.tensors.items[index].lender != SPW_LENDER_NONE)
         assert_ok(spw_frame_read(walker->frame, tensor->handle, 0, tensor->bytes,
                                  tensor->info.size_bytes, PATIENCE_NS));
-    else if (tensor->info.kind == SPW_STATE)
+    else if (tensor->info.kind == SPW_TENSOR_STATE)
         walker_write_state(walker, tensor);
-    else if (tensor->info.kind == SPW_CONST)
+    else if (tensor->info.kind == SPW_TENSOR_CONST)
         assert_ok(spw_program_load(walker->program, tensor->handle, 0, tensor->bytes,
                                    tensor->info.size_bytes, PATIENCE_NS));
 }
@@ -120,12 +120,12 @@ void walker_compute(struct walker *walker)
 {
     struct spw_step_info step = {.struct_size = sizeof step};
 
-    assert_ok(spw_program_get_step(walker->program, walker->steps_run, &step));
+    assert_ok(spw_program_describe_step(walker->program, walker->steps_run, &step));
     for (size_t i = 0; i < step.read_count + step.write_count; i++) {
         bool reads = i < step.read_count;
         struct walked_tensor *tensor =
             walker_find(walker, reads ? step.reads[i] : step.writes[i - step.read_count]);
-        bool is_born = !reads && !tensor->is_used && tensor->info.kind != SPW_STATE;
+        bool is_born = !reads && !tensor->is_used && tensor->info.kind != SPW_TENSOR_STATE;
         uint64_t size_bytes = tensor->info.size_bytes;
         char *data = locate(walker, tensor);
 

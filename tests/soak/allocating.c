@@ -23,8 +23,8 @@ static void check_and_free(spw_pool *pool, char *block)
 static char *fill_block(spw_pool *pool, uint64_t *seed)
 {
     uint64_t size_bytes = sizeof *seed + random_below(seed, 2ull << random_below(seed, SIZE_BITS));
-    struct spw_block_request request = {sizeof request, 1ull << random_below(seed, 13),
-                                        .timeout_ns = PATIENCE_NS};
+    struct spw_allocation request = {sizeof request, 1ull << random_below(seed, 13),
+                                     .timeout_ns = PATIENCE_NS};
     void *block;
 
     if (one_time_in(seed, 4))

@@ -72,8 +72,8 @@ static void draw_errand(struct hand *hand, struct errand *errand)
 
     errand->batch = (struct spw_batch){sizeof errand->batch, errand->keys,
                                        1 + random_below(seed, MOST_BATCH_KEYS), errand->buffers,
-                                       .flags = (is_on_device ? SPW_ON_DEVICE : 0) |
-                                                (one_time_in(seed, 2) ? SPW_CHAIN : 0)};
+                                       .flags = (is_on_device ? SPW_BATCH_ON_DEVICE : 0) |
+                                                (one_time_in(seed, 2) ? SPW_BATCH_CHAIN : 0)};
     for (size_t i = 0; i < errand->batch.key_count; i++) {
         char *room = errand->memory + i * (MOST_BLOCK_BYTES + SPW_SECTOR_BYTES);
 

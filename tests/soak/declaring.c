@@ -56,11 +56,11 @@ static void take_turn(struct hand *hand)
 
         if (!one_time_in(&hand->seed, 4))
             continue;
-        if (kind == SPW_OUTPUT && has_outputs && tensor->is_used)
+        if (kind == SPW_TENSOR_OUTPUT && has_outputs && tensor->is_used)
             hand_hold(hand, walker->frame, tensor->handle, tensor->bytes, tensor->info.size_bytes);
-        if (kind == SPW_STATE && one_time_in(&hand->seed, 8))
+        if (kind == SPW_TENSOR_STATE && one_time_in(&hand->seed, 8))
             walker_write_state(walker, tensor);
-        if (kind == SPW_STATE || kind == SPW_CONST) {
+        if (kind == SPW_TENSOR_STATE || kind == SPW_TENSOR_CONST) {
             assert_ok(walker_read_back(walker, tensor));
             soak.tallies[TALLY_CHECKED_BYTES] += tensor->info.size_bytes;
         }

@@ -41,7 +41,7 @@ static void take_turn(struct hand *hand)
             continue;
         assert_ok(player_read_back(player, key));
         soak.tallies[TALLY_CHECKED_BYTES] += live->size_bytes;
-        if (kind_of_key(key) == SPW_OUTPUT)
+        if (kind_of_key(key) == SPW_TENSOR_OUTPUT)
             hand_hold(hand, player->frame, live->handle, live->bytes, live->size_bytes);
     }
     if (one_time_in(&hand->seed, 2))

@@ -251,7 +251,8 @@ void venue_close(struct venue *venue)
     for (int tier = 0; tier < SPW_TIER_DISK; tier++)
         assert_ok(spw_pool_close(venue->pools[tier]));
     close(venue->store_fd);
-    if (manager_number(manager, "device.lent_bytes") || manager_number(manager, "host.lent_bytes"))
+    if (manager_number(manager, "device.borrowed_bytes") ||
+        manager_number(manager, "host.borrowed_bytes"))
         soak_fail("memory is still lent, though every cache is gone");
     if (manager_number(manager, "device.reserved_bytes") ||
         manager_number(manager, "disk.reserved_bytes") ||

@@ -26,8 +26,9 @@ static struct tensor add_tensor(spw_program *program, size_t index, uint64_t *se
                                 uint64_t max_bytes)
 {
     enum spw_tensor_kind kind =
-        random_below(seed, 3) ? random_below(seed, SPW_STATE + 1) : SPW_TEMP;
-    struct tensor tensor = {.kind = kind, .readable = kind != SPW_TEMP && kind != SPW_OUTPUT};
+        random_below(seed, 3) ? random_below(seed, SPW_TENSOR_STATE + 1) : SPW_TENSOR_TEMP;
+    struct tensor tensor = {.kind = kind,
+                            .readable = kind != SPW_TENSOR_TEMP && kind != SPW_TENSOR_OUTPUT};
     char name[32];
     struct spw_tensor_info info = {.struct_size = sizeof info, .name = name, .kind = kind};
 
@@ -48,7 +49,8 @@ static void add_step(spw_program *program, struct tensor *tensors, size_t count,
     for (uint64_t left = random_below(seed, MAX_USES + 1); left; left--) {
         size_t index = random_below(seed, count);
         struct tensor *tensor = &tensors[index];
-        bool writes_it = tensor->kind != SPW_CONST && (!tensor->readable || !random_below(seed, 3));
+        bool writes_it =
+            tensor->kind != SPW_TENSOR_CONST && (!tensor->readable || !random_below(seed, 3));
 
         if (used[index])
             continue;

@@ -87,7 +87,7 @@ spw_tensor tensor_named(spw_program *program, const char *name)
     spw_tensor tensor;
 
     for (size_t i = 0;; i++) {
-        assert_ok(spw_program_get_tensor(program, i, &info, &tensor));
+        assert_ok(spw_program_describe_tensor(program, i, &info, &tensor));
         if (!strcmp(info.name, name))
             return tensor;
     }

@@ -10,7 +10,7 @@
 #include "support/rig.h"
 #include "transfer/carry.h"
 
-#define SPAN_BYTES (8 * SPW_BLOCK_BYTES)
+#define SPAN_BYTES (8 * SPW_IO_UNIT_BYTES)
 
 static _Alignas(SPW_SECTOR_BYTES) char buffer[SPAN_BYTES];
 static const struct spw_endpoint memory = {SPW_TIER_CALLER, .memory = buffer};
@@ -95,7 +95,7 @@ static void small_transfers_get_the_whole_queue(void **state)
 
 static void read_block(struct spw_endpoint from, bool is_hashed_after)
 {
-    struct spw_transfer transfer = {from, memory, SPW_BLOCK_BYTES, .done = post,
+    struct spw_transfer transfer = {from, memory, SPW_IO_UNIT_BYTES, .done = post,
                                     .is_hashed_after = is_hashed_after};
 
     spw_mover_submit(manager->mover, &transfer);
@@ -108,7 +108,7 @@ static void only_reads_that_are_hashed_are_noted_for_flushing(void **state)
     struct spw_reservation spill;
 
     adopt("threads", "disk.path=. disk.size=1M");
-    assert_ok(spw_tier_reserve(&manager->tiers[SPW_TIER_DISK], SPW_BLOCK_BYTES, &spill));
+    assert_ok(spw_tier_reserve(&manager->tiers[SPW_TIER_DISK], SPW_IO_UNIT_BYTES, &spill));
 
     const struct spw_endpoint sources[] = {store, spill.start};
     struct spw_reuse *reuses[] = {&manager->files.reuse, &manager->disk.stripes.drives->reuse};
@@ -118,7 +118,7 @@ static void only_reads_that_are_hashed_are_noted_for_flushing(void **state)
         read_block(sources[i], false);
         assert_int_equal(reuses[i]->clock_bytes, 0);
         read_block(sources[i], true);
-        assert_int_equal(reuses[i]->clock_bytes, SPW_BLOCK_BYTES);
+        assert_int_equal(reuses[i]->clock_bytes, SPW_IO_UNIT_BYTES);
     }
     spw_tier_release(&manager->tiers[SPW_TIER_DISK], &spill);
 }

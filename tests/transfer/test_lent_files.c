@@ -10,12 +10,12 @@
 #include "support/rig.h"
 #include "transfer/carry.h"
 
-#define SPAN_BYTES (6 * SPW_BLOCK_BYTES)
+#define SPAN_BYTES (6 * SPW_IO_UNIT_BYTES)
 
 /* Within a few bytes of a sector's or a chunk's end, or else anywhere. */
 static uint64_t awkward_number(uint64_t *seed, uint64_t bound)
 {
-    uint64_t unit = random_below(seed, 2) ? SPW_SECTOR_BYTES : SPW_BLOCK_BYTES;
+    uint64_t unit = random_below(seed, 2) ? SPW_SECTOR_BYTES : SPW_IO_UNIT_BYTES;
     uint64_t number = random_below(seed, bound - 2);
 
     if (random_below(seed, 4))
@@ -28,12 +28,12 @@ static void round_trip(spw_manager *manager, struct spw_lent_file *file, int fd,
                        struct spw_endpoint memory, uint64_t *seed)
 {
     static char expected[SPAN_BYTES], found[SPAN_BYTES + 1];
-    uint64_t checksums[SPAN_BYTES / SPW_BLOCK_BYTES] = {0};
-    uint64_t size_bytes = spw_max(awkward_number(seed, 4 * SPW_BLOCK_BYTES), 1);
+    uint64_t checksums[SPAN_BYTES / SPW_IO_UNIT_BYTES] = {0};
+    uint64_t size_bytes = spw_max(awkward_number(seed, 4 * SPW_IO_UNIT_BYTES), 1);
     struct spw_endpoint range = {SPW_TIER_DISK, .checksums = checksums, .file = file};
-    struct spw_endpoint part = spw_endpoint_at(memory, awkward_number(seed, SPW_BLOCK_BYTES));
+    struct spw_endpoint part = spw_endpoint_at(memory, awkward_number(seed, SPW_IO_UNIT_BYTES));
 
-    range.disk_offset = random_below(seed, 8) ? awkward_number(seed, SPW_BLOCK_BYTES)
+    range.disk_offset = random_below(seed, 8) ? awkward_number(seed, SPW_IO_UNIT_BYTES)
                                               : file->needed_bytes - size_bytes;
     pattern_write(memory.memory, random_next(seed), 0, SPAN_BYTES);
     assert_int_equal(pread(fd, expected, SPAN_BYTES, 0), file->needed_bytes);
@@ -120,14 +120,14 @@ static void the_buffers_follow_the_host_tier(void **state)
                      16 * SPW_MIB);
 
     for (uint64_t host_bytes = 64 * SPW_MIB, seed = 3; host_bytes < SPW_GIB; host_bytes += 999999) {
-        struct spw_chunking wanted = {(1 + random_below(&seed, 64)) * SPW_BLOCK_BYTES,
+        struct spw_chunking wanted = {(1 + random_below(&seed, 64)) * SPW_IO_UNIT_BYTES,
                                       1 + random_below(&seed, 1024)};
         struct spw_lent_chunking fit = spw_fit_bounce(wanted, host_bytes);
 
         assert_in_range(fit.slot_bytes * fit.depth, 1, spw_min(host_bytes / 16, 16 * SPW_MIB));
         assert_in_range(fit.depth, spw_min(wanted.depth, 8), spw_lent_depth(wanted.depth));
-        assert_in_range(fit.chunk_bytes, SPW_BLOCK_BYTES, wanted.chunk_bytes);
-        assert_int_equal(fit.chunk_bytes % SPW_BLOCK_BYTES, 0);
+        assert_in_range(fit.chunk_bytes, SPW_IO_UNIT_BYTES, wanted.chunk_bytes);
+        assert_int_equal(fit.chunk_bytes % SPW_IO_UNIT_BYTES, 0);
     }
 }
 

@@ -12,7 +12,7 @@
 
 static spw_manager *manager;
 static struct spw_reservation spans[SPW_TIERS];
-static uint64_t checksums[SPAN_BYTES / SPW_BLOCK_BYTES];
+static uint64_t checksums[SPAN_BYTES / SPW_IO_UNIT_BYTES];
 static atomic_uint done_count;
 
 struct watched_transfer {
@@ -120,7 +120,7 @@ static void both_directions_run_at_once(void **state)
     memset(memory_of(SPW_TIER_DEVICE), 0, half);
     disk_stall(true);
     start(&up, SPW_TIER_DISK, SPW_TIER_DEVICE, 0, half, 0);
-    start(&down, SPW_TIER_DEVICE, SPW_TIER_DISK, half, 4 * SPW_BLOCK_BYTES, 1);
+    start(&down, SPW_TIER_DEVICE, SPW_TIER_DISK, half, 4 * SPW_IO_UNIT_BYTES, 1);
     disk_stall(false);
     assert_int_equal(finish(&up) | finish(&down), 0);
     assert_true(down.rank < up.rank);
@@ -176,7 +176,7 @@ static void writes_yield_to_a_hurried_read_unless_they_are_hurried_too(void **st
     start(&read, SPW_TIER_DISK, SPW_TIER_HOST, 0, SPW_MIB, 0);
     spw_mover_hurry(manager->mover, &read.transfer);
     for (size_t i = 0; i < SPW_COUNT(writes); i++)
-        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, (i + 1) * SPW_MIB, SPW_BLOCK_BYTES, i);
+        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, (i + 1) * SPW_MIB, SPW_IO_UNIT_BYTES, i);
     bool yielded = writes[0].transfer.started_ns && !writes[1].transfer.started_ns;
     spw_mover_hurry(manager->mover, &writes[2].transfer);
     bool overtook = writes[2].transfer.started_ns && !writes[1].transfer.started_ns;
@@ -186,7 +186,7 @@ static void writes_yield_to_a_hurried_read_unless_they_are_hurried_too(void **st
 
     disk_stall(true);
     for (size_t i = 0; i < 2; i++)
-        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, i * SPW_MIB, SPW_BLOCK_BYTES, i);
+        start(&writes[i], SPW_TIER_HOST, SPW_TIER_DISK, i * SPW_MIB, SPW_IO_UNIT_BYTES, i);
     yielded = !writes[1].transfer.started_ns;
     disk_stall(false);
     assert_int_equal(finish(writes) | finish(writes + 1), 0);
@@ -210,8 +210,8 @@ static void small_transfers_share_the_place_of_a_chunk(void **state)
 
         disk_stall(true);
         for (size_t j = 0; j < SPW_COUNT(small); j++) {
-            start(&small[j], cases[i].from, SPW_TIER_DISK, j * SPW_BLOCK_BYTES, cases[i].size_bytes,
-                  j);
+            start(&small[j], cases[i].from, SPW_TIER_DISK, j * SPW_IO_UNIT_BYTES,
+                  cases[i].size_bytes, j);
             started_count += small[j].transfer.started_ns != 0;
         }
         disk_stall(false);
@@ -279,7 +279,7 @@ static void reads_and_writes_share_the_time_that_they_overlap(void **state)
 
 static void a_bad_block_never_reaches_the_device(void **state)
 {
-    const uint64_t bad = 5 * SPW_BLOCK_BYTES;
+    const uint64_t bad = 5 * SPW_IO_UNIT_BYTES;
     struct watched_transfer watched;
 
     memset(memory_of(SPW_TIER_HOST), 1, SPW_MIB);
@@ -300,12 +300,12 @@ static void staging_takes_a_modest_part_of_any_host(void **state)
     const struct spw_chunking wanted = {SPW_MIB, 32};
 
     assert_int_equal(spw_staging_bytes(spw_fit_staging(wanted, SPW_GIB)), 64 * SPW_MIB);
-    assert_int_equal(spw_staging_bytes(spw_fit_staging(wanted, 0)), 2 * SPW_BLOCK_BYTES);
+    assert_int_equal(spw_staging_bytes(spw_fit_staging(wanted, 0)), 2 * SPW_IO_UNIT_BYTES);
     for (uint64_t host_bytes = 256 * SPW_KIB; host_bytes < SPW_GIB; host_bytes += host_bytes / 7) {
         struct spw_chunking fitted = spw_fit_staging(wanted, host_bytes);
 
         assert_in_range(spw_staging_bytes(fitted), 1, host_bytes / 2);
-        assert_int_equal(fitted.chunk_bytes % SPW_BLOCK_BYTES, 0);
+        assert_int_equal(fitted.chunk_bytes % SPW_IO_UNIT_BYTES, 0);
     }
 }
 

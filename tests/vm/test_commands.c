@@ -34,7 +34,7 @@ static void doctor_sees_pools_and_drives_by_node(void **state)
         assert_int_equal(report_number(json_array_get(nodes, node), "hugetlb_1g", "pages"), node);
     }
     json_t *drive = find_entry(drives, "name", shell("basename $(readlink " NODE1 ")"));
-    assert_int_equal(report_number(drive, NULL, "node"), 1);
+    assert_int_equal(report_number(drive, NULL, "numa_node"), 1);
     assert_int_equal(report_number(drive, NULL, "size_bytes"), DRIVE_BYTES);
 
     json_t *place = find_entry(json_object_get(report, "places"), "path", NODE1);

@@ -77,7 +77,7 @@ size_t count_weights(const spw_weights *weights)
     struct spw_weight_info info = {.struct_size = sizeof info};
     size_t count = 0;
 
-    while (!spw_weights_get(weights, count, &info))
+    while (!spw_weights_describe(weights, count, &info))
         count++;
     return count;
 }
@@ -88,7 +88,7 @@ void assert_weight(const spw_weights *weights, const char *name, uint64_t seed)
     size_t index;
 
     assert_ok(spw_weights_find(weights, name, &index));
-    assert_ok(spw_weights_get(weights, index, &info));
+    assert_ok(spw_weights_describe(weights, index, &info));
     assert_string_equal(info.name, name);
 
     char *data = malloc(info.size_bytes + 1);

@@ -37,7 +37,7 @@ static void a_weight_is_described_and_read_in_parts(void **state)
 
     write_shard("m", 1001, (struct model_tensor[]){{"b", 7, 1}, {"a", sizeof whole, 2}}, 2);
     assert_ok(spw_weights_open("m", &weights));
-    assert_ok(spw_weights_get(weights, 1, &info));
+    assert_ok(spw_weights_describe(weights, 1, &info));
     assert_string_equal(info.name, "a");
     assert_string_equal(info.dtype, "U8");
     assert_int_equal(info.dimension_count, 1);
@@ -53,7 +53,7 @@ static void a_weight_is_described_and_read_in_parts(void **state)
     assert_fails(spw_weights_read(weights, 1, 4001, part, sizeof part), -EINVAL, "'a' has 9000");
     assert_fails(spw_weights_read(weights, 1, UINT64_MAX, part, 2), -EINVAL, "'a' has 9000");
     assert_fails(spw_weights_read(weights, 1, 0, NULL, 1), -EINVAL, "NULL");
-    assert_fails(spw_weights_get(weights, 2, &info), -ENOENT, "only 2 tensors");
+    assert_fails(spw_weights_describe(weights, 2, &info), -ENOENT, "only 2 tensors");
     assert_fails(spw_weights_find(weights, "c", &index), -ENOENT, "no tensor 'c'");
     spw_weights_close(weights);
 }

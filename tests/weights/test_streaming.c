@@ -247,7 +247,7 @@ static void renaming_over_or_unlinking_an_open_file_is_harmless(void **state)
 
 static void a_residence_leaves_a_weight_in_its_file(void **state)
 {
-    struct spw_placement always = {sizeof always, .residence = SPW_RESIDE_ALWAYS};
+    struct spw_placement always = {sizeof always, .residence = SPW_RESIDENCE_ALWAYS};
 
     write_model(0);
     declare();
@@ -263,7 +263,7 @@ static int use_model(void)
     assert_ok(spw_frame_begin(frame));
     for (size_t i = 0; i < SPW_COUNT(model); i++) {
         struct spw_operand operand = {sizeof operand, model[i].name, model[i].size_bytes,
-                                      .kind = SPW_CONST, .access = SPW_READ};
+                                      .kind = SPW_TENSOR_CONST, .access = SPW_ACCESS_READ};
         int status = spw_step_use(frame, &operand, 1, PATIENCE_NS);
         if (status)
             return status;
@@ -294,7 +294,7 @@ static void a_program_that_records_sees_changes_too(void **state)
 
 static void state_cannot_share_a_file_with_weights(void **state)
 {
-    struct spw_tensor_info info = {sizeof info, "state", 8, .kind = SPW_STATE};
+    struct spw_tensor_info info = {sizeof info, "state", 8, .kind = SPW_TENSOR_STATE};
     struct spw_placement home = {sizeof home, .path = PATH};
     spw_tensor tensor;
 

@@ -96,8 +96,8 @@ static int sort_events(struct replay *replay)
 static int allocate(struct replay *replay, uint32_t index)
 {
     const struct spw_listed_buffer *buffer = &replay->list->buffers.items[index];
-    struct spw_block_request request = {.struct_size = sizeof request,
-                                        .alignment_bytes = usable_alignment(buffer)};
+    struct spw_allocation request = {.struct_size = sizeof request,
+                                     .alignment_bytes = usable_alignment(buffer)};
     struct pool_usage *usage = &replay->usage;
     uint64_t allocated_bytes;
 

@@ -107,7 +107,7 @@ static int inspect_cache(struct log_replay *replay, struct testbed *testbed)
 static struct spw_batch load_tray(struct server *server, size_t first)
 {
     struct tray *tray = &server->tray;
-    struct spw_batch batch = {.flags = SPW_CHAIN};
+    struct spw_batch batch = {.flags = SPW_BATCH_CHAIN};
 
     tray->count = spw_min(tray->capacity, server->request->count - first);
     memcpy(tray->blocks, server->keys + first, tray->count * sizeof *tray->blocks);
@@ -135,8 +135,8 @@ static size_t check_tray(struct server *server)
 /* The buffers are on the host, so no get would bring a block that far. */
 static int lift_to_device(struct server *server)
 {
-    int status =
-        tray_prefetch(&server->tray, server->cache, (struct spw_batch){.flags = SPW_ON_DEVICE});
+    int status = tray_prefetch(&server->tray, server->cache,
+                               (struct spw_batch){.flags = SPW_BATCH_ON_DEVICE});
 
     return status ? status : tray_wait(&server->tray, server->cache);
 }

@@ -133,8 +133,8 @@ int testbed_open(struct testbed *testbed)
 
 static int take_from_arena(struct testbed *testbed, uint64_t size_bytes, void **memory)
 {
-    struct spw_block_request request = {.struct_size = sizeof request,
-                                        .alignment_bytes = SPW_SECTOR_BYTES};
+    struct spw_allocation request = {.struct_size = sizeof request,
+                                     .alignment_bytes = SPW_SECTOR_BYTES};
     int status = spw_pool_open(testbed->manager, SPW_TIER_HOST, NULL, &testbed->pool);
 
     if (!status)

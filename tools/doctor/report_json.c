@@ -56,7 +56,7 @@ static json_t *gpu_json(const void *item)
 
     report_put(&object, "name", text_json(gpu->name));
     report_put(&object, "pci_id", text_json(gpu->pci_id));
-    report_put(&object, "node", node_id_json(gpu->node));
+    report_put(&object, "numa_node", node_id_json(gpu->node));
     report_put(&object, "size_bytes", report_whole(gpu->total_bytes));
     report_put(&object, "free_bytes", whole_if(gpu->opens == PROBE_WORKS, gpu->free_bytes));
     report_put(&object, "link", link_json(&gpu->link));
@@ -78,7 +78,7 @@ static json_t *node_json(const void *item)
     const struct node *node = item;
     json_t *object = json_object();
 
-    report_put(&object, "node", json_integer(node->id));
+    report_put(&object, "numa_node", json_integer(node->id));
     report_put(&object, "cpus", text_json(node->cpus));
     report_put(&object, "size_bytes", report_whole(node->total_bytes));
     report_put(&object, "available_bytes", report_whole(node->available_bytes));
@@ -146,7 +146,7 @@ static json_t *drive_json(const void *item)
     report_put(&object, "name", report_string(drive->hardware.name));
     report_put(&object, "model", text_json(drive->hardware.model));
     report_put(&object, "size_bytes", report_whole(drive->size_bytes));
-    report_put(&object, "node", node_id_json(drive->hardware.node));
+    report_put(&object, "numa_node", node_id_json(drive->hardware.node));
     report_put(&object, "poll_queues", json_boolean(drive->hardware.has_poll_queues));
     report_put(&object, "mount_points", ARRAY_JSON(drive->mounts, mount_json));
     return object;
@@ -161,7 +161,7 @@ static json_t *place_json(const void *item)
     report_put(&object, "raw", json_boolean(place->is_raw));
     report_put(&object, "error", text_json(place->error_message));
     report_put(&object, "device", text_json(place->hardware.name));
-    report_put(&object, "node", node_id_json(place->hardware.node));
+    report_put(&object, "numa_node", node_id_json(place->hardware.node));
     report_put(&object, "file_system", text_json(place->file_system));
     report_put(&object, "free_bytes", whole_if(!place->error, place->free_bytes));
     report_put(&object, "direct", probe_json(place->direct));
@@ -173,7 +173,7 @@ static json_t *place_json(const void *item)
 static json_t *arena_json(const struct spw_arena_request *arena)
 {
     return json_pack("{sossso}", "size_bytes", report_whole(arena->size_bytes), "pages",
-                     spw_pages_names[arena->pages], "node", node_id_json(arena->node));
+                     spw_pages_names[arena->pages], "numa_node", node_id_json(arena->node));
 }
 
 static json_t *fix_json(const void *item)

@@ -40,8 +40,8 @@ void solution_print_text(FILE *stream, const struct solution *solution)
     fprintf(stream, "\nHeight       %s: %s\n", BYTES(result->height_bytes),
             solution_quality(solution).text);
     fprintf(stream, "Lower bound  %s", BYTES(result->lower_bound_bytes));
-    if (result->proved_bytes > result->lower_bound_bytes)
-        fprintf(stream, "; no layout is below %s", BYTES(result->proved_bytes));
+    if (result->proved_bound_bytes > result->lower_bound_bytes)
+        fprintf(stream, "; no layout is below %s", BYTES(result->proved_bound_bytes));
     if (request->has_capacity)
         fprintf(stream, "\nCapacity     %s: %s", BYTES(request->capacity_bytes),
                 verdicts[solution->verdict]);
@@ -60,7 +60,7 @@ int solution_print_json(const struct solution *solution)
     report_put(&object, "status", json_string(statuses[solution->verdict]));
     report_put(&object, "height", report_whole(solution->result.height_bytes));
     report_put(&object, "lower_bound", report_whole(solution->result.lower_bound_bytes));
-    report_put(&object, "proved_bound", report_whole(solution->result.proved_bytes));
+    report_put(&object, "proved_bound", report_whole(solution->result.proved_bound_bytes));
     report_put(&object, "optimal", json_boolean(solution_is_optimal(solution)));
     report_put(&object, "capacity",
                request->has_capacity ? report_whole(request->capacity_bytes) : json_null());
@@ -95,7 +95,7 @@ int solution_check_capacity(const struct solution *solution)
         return spw_fail(-E2BIG,
                         "the capacity of %s is proved impossible, as every layout needs at least "
                         "%s; --capacity %" PRIu64 " is enough",
-                        BYTES(request->capacity_bytes), BYTES(solution->result.proved_bytes),
+                        BYTES(request->capacity_bytes), BYTES(solution->result.proved_bound_bytes),
                         solution->result.height_bytes);
     if (solution->verdict == VERDICT_CANCELLED)
         return fail_not_found(solution, "before the interrupt", "let it search for longer");

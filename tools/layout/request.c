@@ -43,16 +43,16 @@ static const struct flag layout_flags[FLAG_COUNT] = {
                         "auto searches. bump never reuses memory, groups makes PyTorch's storage "
                         "groups, and greedy puts the largest first into the lowest gap.",
                         "auto", NULL},
-    [FLAG_CAPACITY] = {"capacity", "BYTES",
+    [FLAG_CAPACITY] = {"capacity", "SIZE",
                        "Stop at the first layout that fits this, and fail if none does. Without "
                        "it, the search is for the lowest.",
                        NULL, NULL},
-    [FLAG_ALIGNMENT] = {"alignment", "BYTES",
+    [FLAG_ALIGNMENT] = {"alignment", "SIZE",
                         "Make every offset a multiple of this, as well as of its buffer's own "
                         "alignment. The default is 1 for CSV and 256 for a trace.",
                         NULL, NULL},
     [FLAG_TIME_LIMIT] =
-        {"time-limit", "DURATION",
+        {"time-limit", "TIME",
          "For auto. Such as 500ms, 1m30s or inf; 0 gives the first layout. The default is "
          "10s, or none with --work-limit.",
          NULL, "timeout"},

@@ -22,7 +22,7 @@ enum {
 struct shape {
     const struct canvas *canvas;
     const struct spw_listed_buffer *buffer;
-    const struct spw_gap *gaps;
+    const struct spw_layout_gap *gaps;
     size_t piece_count;
     uint64_t offset_bytes;
 };
@@ -31,17 +31,17 @@ static struct shape shape_of(const struct canvas *canvas, const struct spw_buffe
                              const uint64_t *offsets_bytes, size_t index)
 {
     size_t gap_count;
-    const struct spw_gap *gaps = spw_buffer_list_gaps(list, index, &gap_count);
+    const struct spw_layout_gap *gaps = spw_buffer_list_gaps(list, index, &gap_count);
 
     return (struct shape){canvas, &list->buffers.items[index], gaps, 2 * gap_count + 1,
                           offsets_bytes ? offsets_bytes[index] : 0};
 }
 
-static struct spw_gap piece_of(const struct shape *shape, size_t number)
+static struct spw_layout_gap piece_of(const struct shape *shape, size_t number)
 {
     if (number % 2)
         return shape->gaps[number / 2];
-    return (struct spw_gap){
+    return (struct spw_layout_gap){
         .lower = number ? shape->gaps[number / 2 - 1].upper : shape->buffer->lower,
         .upper =
             number + 1 < shape->piece_count ? shape->gaps[number / 2].lower : shape->buffer->upper,
@@ -49,12 +49,12 @@ static struct spw_gap piece_of(const struct shape *shape, size_t number)
     };
 }
 
-static bool is_instant(struct spw_gap piece)
+static bool is_instant(struct spw_layout_gap piece)
 {
     return piece.lower >= piece.upper;
 }
 
-static bool holds_bytes(struct spw_gap piece)
+static bool holds_bytes(struct spw_layout_gap piece)
 {
     return !is_instant(piece) && piece.held_from_bytes < piece.held_to_bytes;
 }
@@ -67,7 +67,7 @@ static bool is_visible(const struct shape *shape)
     return false;
 }
 
-static struct box box_of(const struct shape *shape, struct spw_gap piece)
+static struct box box_of(const struct shape *shape, struct spw_layout_gap piece)
 {
     return (struct box){
         .left = canvas_x(shape->canvas, piece.lower),
@@ -114,7 +114,7 @@ static double thickness_of(const struct shape *shape)
 {
     const struct spw_listed_buffer *buffer = shape->buffer;
     struct box box =
-        box_of(shape, (struct spw_gap){buffer->lower, buffer->upper, 0, buffer->size_bytes});
+        box_of(shape, (struct spw_layout_gap){buffer->lower, buffer->upper, 0, buffer->size_bytes});
 
     return fmin(box.right - box.left, box.bottom - box.top);
 }
@@ -168,7 +168,7 @@ static void trace_outline(const struct shape *shape, size_t first, size_t end)
     fputc('z', stream);
 }
 
-static bool touch(struct spw_gap a, struct spw_gap b)
+static bool touch(struct spw_layout_gap a, struct spw_layout_gap b)
 {
     return a.held_from_bytes < b.held_to_bytes && b.held_from_bytes < a.held_to_bytes;
 }
@@ -177,13 +177,13 @@ static bool touch(struct spw_gap a, struct spw_gap b)
 static void trace_outlines(const struct shape *shape)
 {
     for (size_t first = 0, end; first < shape->piece_count; first = end) {
-        struct spw_gap previous = piece_of(shape, first);
+        struct spw_layout_gap previous = piece_of(shape, first);
 
         end = first + 1;
         if (!holds_bytes(previous))
             continue;
         for (; end < shape->piece_count; end++) {
-            struct spw_gap piece = piece_of(shape, end);
+            struct spw_layout_gap piece = piece_of(shape, end);
 
             if (is_instant(piece))
                 continue;

@@ -85,7 +85,7 @@ static int judge(struct solution *solution, int status)
     /* The status alone would miss a capacity of 0, which the goal cannot express. */
     if (!request->has_capacity || solution->result.height_bytes <= request->capacity_bytes)
         solution->verdict = VERDICT_OK;
-    else if (status == -E2BIG || solution->result.proved_bytes > request->capacity_bytes)
+    else if (status == -E2BIG || solution->result.proved_bound_bytes > request->capacity_bytes)
         solution->verdict = VERDICT_IMPOSSIBLE;
     else
         solution->verdict = status == -ECANCELED ? VERDICT_CANCELLED : VERDICT_NOT_FOUND;

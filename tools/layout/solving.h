@@ -24,7 +24,7 @@ int solution_find(struct solution *solution);
 
 static inline bool solution_is_optimal(const struct solution *solution)
 {
-    return solution->result.height_bytes == solution->result.proved_bytes;
+    return solution->result.height_bytes == solution->result.proved_bound_bytes;
 }
 
 #endif

@@ -5,7 +5,7 @@ typedef int operation(struct compute *compute, char *tensor, uint64_t seed, stru
 void rows_write(char *data, uint64_t pitch_bytes, uint64_t seed, struct rows rows)
 {
     for (uint64_t i = 0; i < rows.count; i++)
-        pattern_write(data + i * pitch_bytes, seed, rows.offset + i * SPW_BLOCK_BYTES,
+        pattern_write(data + i * pitch_bytes, seed, rows.offset + i * SPW_IO_UNIT_BYTES,
                       rows.width_bytes);
 }
 
@@ -14,7 +14,7 @@ bool rows_match(const char *data, uint64_t pitch_bytes, uint64_t seed, struct ro
     bool match = true;
 
     for (uint64_t i = 0; i < rows.count; i++)
-        match &= pattern_matches(data + i * pitch_bytes, seed, rows.offset + i * SPW_BLOCK_BYTES,
+        match &= pattern_matches(data + i * pitch_bytes, seed, rows.offset + i * SPW_IO_UNIT_BYTES,
                                  rows.width_bytes);
     return match;
 }
@@ -23,17 +23,17 @@ bool rows_match(const char *data, uint64_t pitch_bytes, uint64_t seed, struct ro
 static int cover(struct compute *compute, operation *apply, enum verify verify, char *tensor,
                  uint64_t size_bytes, uint64_t seed)
 {
-    uint64_t width_bytes = verify == VERIFY_FULL ? SPW_BLOCK_BYTES : SAMPLE_BYTES;
+    uint64_t width_bytes = verify == VERIFY_FULL ? SPW_IO_UNIT_BYTES : SAMPLE_BYTES;
     uint64_t offset = 0;
 
     while (offset + width_bytes <= size_bytes) {
-        uint64_t count = spw_min((size_bytes - width_bytes - offset) / SPW_BLOCK_BYTES + 1,
+        uint64_t count = spw_min((size_bytes - width_bytes - offset) / SPW_IO_UNIT_BYTES + 1,
                                  ROWS_MAX_BYTES / width_bytes);
         int result = apply(compute, tensor, seed, (struct rows){offset, width_bytes, count});
 
         if (result)
             return result;
-        offset += count * SPW_BLOCK_BYTES;
+        offset += count * SPW_IO_UNIT_BYTES;
     }
     if (verify == VERIFY_SAMPLE)
         offset = spw_round_down(spw_excess(size_bytes, SAMPLE_BYTES), sizeof(uint64_t));
@@ -57,14 +57,14 @@ int compute_check(struct compute *compute, enum verify verify, void *tensor, uin
 static int write_on_cpu(struct compute *compute, char *tensor, uint64_t seed, struct rows rows)
 {
     (void)compute;
-    rows_write(tensor + rows.offset, SPW_BLOCK_BYTES, seed, rows);
+    rows_write(tensor + rows.offset, SPW_IO_UNIT_BYTES, seed, rows);
     return 0;
 }
 
 static int check_on_cpu(struct compute *compute, char *tensor, uint64_t seed, struct rows rows)
 {
     (void)compute;
-    return !rows_match(tensor + rows.offset, SPW_BLOCK_BYTES, seed, rows);
+    return !rows_match(tensor + rows.offset, SPW_IO_UNIT_BYTES, seed, rows);
 }
 
 struct compute *compute_on_cpu(void)

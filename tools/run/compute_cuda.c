@@ -27,9 +27,9 @@ static int copy_rows(struct gpu *gpu, char *tensor, struct rows rows, enum cudaM
     char *first = tensor + rows.offset;
     size_t width = rows.width_bytes;
     cudaError_t error = kind == cudaMemcpyHostToDevice
-                            ? cudaMemcpy2DAsync(first, SPW_BLOCK_BYTES, gpu->buffer, width, width,
+                            ? cudaMemcpy2DAsync(first, SPW_IO_UNIT_BYTES, gpu->buffer, width, width,
                                                 rows.count, kind, stream)
-                            : cudaMemcpy2DAsync(gpu->buffer, width, first, SPW_BLOCK_BYTES, width,
+                            : cudaMemcpy2DAsync(gpu->buffer, width, first, SPW_IO_UNIT_BYTES, width,
                                                 rows.count, kind, stream);
 
     return status_of(error ? error : cudaStreamSynchronize(stream), "running a step");

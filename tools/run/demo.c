@@ -36,7 +36,7 @@ static spw_tensor add_tensor(struct builder *builder, const char *name, enum spw
     spw_tensor tensor = 0;
 
     snprintf(full_name, sizeof full_name, "%d.%s.%s", builder->layer, name,
-             kind == SPW_CONST ? "weight" : "values");
+             kind == SPW_TENSOR_CONST ? "weight" : "values");
     if (!builder->status)
         builder->status = spw_program_add_tensor(builder->program, &info, &tensor);
     return tensor;
@@ -57,7 +57,8 @@ static void add_step(struct builder *builder, const char *name, struct spw_step_
 static spw_tensor add_linear(struct builder *builder, const char *name, enum spw_tensor_kind kind,
                              spw_tensor input, spw_tensor residual, uint64_t rows, uint64_t columns)
 {
-    spw_tensor reads[] = {add_tensor(builder, name, SPW_CONST, rows, columns), input, residual};
+    spw_tensor reads[] = {add_tensor(builder, name, SPW_TENSOR_CONST, rows, columns), input,
+                          residual};
     spw_tensor result = add_tensor(builder, name, kind, BATCH, columns);
 
     add_step(
@@ -72,8 +73,9 @@ static spw_tensor add_linear(struct builder *builder, const char *name, enum spw
 
 static spw_tensor add_attention(struct builder *builder, spw_tensor queries)
 {
-    spw_tensor cache = add_tensor(builder, "kv_cache", SPW_STATE, BATCH * CONTEXT, 2 * KV_WIDTH);
-    spw_tensor result = add_tensor(builder, "attention", SPW_TEMP, BATCH, WIDTH);
+    spw_tensor cache =
+        add_tensor(builder, "kv_cache", SPW_TENSOR_STATE, BATCH * CONTEXT, 2 * KV_WIDTH);
+    spw_tensor result = add_tensor(builder, "attention", SPW_TENSOR_TEMP, BATCH, WIDTH);
     spw_tensor reads[] = {queries, cache}, writes[] = {cache, result};
 
     add_step(builder, "attention",
@@ -88,17 +90,17 @@ static spw_tensor add_attention(struct builder *builder, spw_tensor queries)
 int demo_declare(spw_program *program)
 {
     struct builder builder = {.program = program};
-    spw_tensor hidden = add_tensor(&builder, "embeddings", SPW_INPUT, BATCH, WIDTH);
+    spw_tensor hidden = add_tensor(&builder, "embeddings", SPW_TENSOR_INPUT, BATCH, WIDTH);
 
     for (; builder.layer < LAYERS; builder.layer++) {
         spw_tensor x =
-            add_linear(&builder, "qkv", SPW_TEMP, hidden, 0, WIDTH, WIDTH + 2 * KV_WIDTH);
+            add_linear(&builder, "qkv", SPW_TENSOR_TEMP, hidden, 0, WIDTH, WIDTH + 2 * KV_WIDTH);
 
         x = add_attention(&builder, x);
-        hidden = add_linear(&builder, "out", SPW_TEMP, x, hidden, WIDTH, WIDTH);
-        x = add_linear(&builder, "gate_up", SPW_TEMP, hidden, 0, WIDTH, 2 * MLP_WIDTH);
-        hidden = add_linear(&builder, "down", SPW_TEMP, x, hidden, MLP_WIDTH, WIDTH);
+        hidden = add_linear(&builder, "out", SPW_TENSOR_TEMP, x, hidden, WIDTH, WIDTH);
+        x = add_linear(&builder, "gate_up", SPW_TENSOR_TEMP, hidden, 0, WIDTH, 2 * MLP_WIDTH);
+        hidden = add_linear(&builder, "down", SPW_TENSOR_TEMP, x, hidden, MLP_WIDTH, WIDTH);
     }
-    add_linear(&builder, "logits", SPW_OUTPUT, hidden, 0, WIDTH, VOCABULARY);
+    add_linear(&builder, "logits", SPW_TENSOR_OUTPUT, hidden, 0, WIDTH, VOCABULARY);
     return builder.status;
 }

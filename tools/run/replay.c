@@ -53,12 +53,12 @@ static int list_tensors(struct replay *replay)
     spw_tensor handle;
     int status = 0;
 
-    while (!status && !spw_program_get_tensor(replay->program, tensors.count, &info, &handle))
+    while (!status && !spw_program_describe_tensor(replay->program, tensors.count, &info, &handle))
         status = SPW_ARRAY_PUSH(&tensors, (struct replay_tensor){.info = info, .handle = handle});
     replay->tensors = tensors.items;
     replay->tensor_count = tensors.count;
 
-    for (; !status && !spw_program_get_step(replay->program, replay->step_count, &step);
+    for (; !status && !spw_program_describe_step(replay->program, replay->step_count, &step);
          replay->step_count++) {
         for (size_t i = 0; tensors.count && i < step.read_count + step.write_count; i++)
             find_tensor(replay,
@@ -78,7 +78,7 @@ static int load_tensor(struct replay *replay, const struct replay_tensor *tensor
 
         pattern_write(replay->buffer, seed_of(replay, tensor), offset, size);
         status =
-            tensor->info.kind == SPW_CONST
+            tensor->info.kind == SPW_TENSOR_CONST
                 ? spw_program_load(replay->program, tensor->handle, offset, data, size, SPW_FOREVER)
                 : spw_frame_write(replay->frame, tensor->handle, offset, data, size, SPW_FOREVER);
     }
@@ -91,7 +91,7 @@ static int check_room_for_inputs(const struct replay *replay)
     uint64_t total_bytes = 0;
 
     for (size_t i = 0; i < replay->tensor_count; i++)
-        if (replay->tensors[i].is_used && replay->tensors[i].info.kind == SPW_INPUT)
+        if (replay->tensors[i].is_used && replay->tensors[i].info.kind == SPW_TENSOR_INPUT)
             total_bytes += replay->tensors[i].info.size_bytes;
     return total_bytes ? spw_memory_check("the sum of the inputs", total_bytes) : 0;
 }
@@ -109,12 +109,13 @@ int replay_open(struct replay *replay)
         status = spw_frame_open(replay->program, replay->compute->stream, &replay->frame);
     for (size_t i = 0; !status && i < replay->tensor_count; i++) {
         struct replay_tensor *tensor = &replay->tensors[i];
-        uint32_t kind = tensor->is_used ? tensor->info.kind : SPW_TEMP;
+        uint32_t kind = tensor->is_used ? tensor->info.kind : SPW_TENSOR_TEMP;
 
         progress_show(replay->progress, 0, "loading tensor", i, replay->tensor_count);
-        if (kind == SPW_CONST || kind == SPW_STATE)
+        if (kind == SPW_TENSOR_CONST || kind == SPW_TENSOR_STATE)
             status = load_tensor(replay, tensor);
-        else if (kind == SPW_INPUT && !(tensor->input = spw_allocate(tensor->info.size_bytes, 1)))
+        else if (kind == SPW_TENSOR_INPUT &&
+                 !(tensor->input = spw_allocate(tensor->info.size_bytes, 1)))
             status = spw_fail(-ENOMEM, "there is no memory for the input '%s'", tensor->info.name);
     }
     return status;
@@ -188,7 +189,7 @@ static int compute_step(struct replay *replay, const struct spw_step_info *step)
 static int run_step(struct replay *replay, size_t index)
 {
     struct spw_step_info step = {.struct_size = sizeof step};
-    int status = spw_program_get_step(replay->program, index, &step);
+    int status = spw_program_describe_step(replay->program, index, &step);
 
     progress_show(replay->progress, replay->iterations, "step", index, replay->step_count);
     if (!status)
@@ -208,10 +209,10 @@ static int run_step(struct replay *replay, size_t index)
 static bool piece_matches(const struct replay *replay, const struct replay_tensor *tensor,
                           uint64_t offset, uint64_t size_bytes)
 {
-    uint64_t width_bytes = replay->verify == VERIFY_FULL ? SPW_BLOCK_BYTES : SAMPLE_BYTES;
+    uint64_t width_bytes = replay->verify == VERIFY_FULL ? SPW_IO_UNIT_BYTES : SAMPLE_BYTES;
     bool matches = true;
 
-    for (uint64_t at = 0; at < size_bytes; at += SPW_BLOCK_BYTES)
+    for (uint64_t at = 0; at < size_bytes; at += SPW_IO_UNIT_BYTES)
         matches &= pattern_matches(replay->buffer + at, seed_of(replay, tensor), offset + at,
                                    spw_min(width_bytes, size_bytes - at));
     return matches;
@@ -236,7 +237,7 @@ static int check_kind(struct replay *replay, enum spw_tensor_kind kind)
         }
         if (!matches)
             count_mismatch(replay, tensor, "when read back as",
-                           kind == SPW_STATE ? "state" : "output");
+                           kind == SPW_TENSOR_STATE ? "state" : "output");
     }
     return 0;
 }
@@ -252,12 +253,12 @@ int replay_iteration(struct replay *replay)
         status = run_step(replay, i);
     if (!status)
         status = spw_frame_end(replay->frame, SPW_FOREVER);
-    return status || replay->verify != VERIFY_FULL ? status : check_kind(replay, SPW_OUTPUT);
+    return status || replay->verify != VERIFY_FULL ? status : check_kind(replay, SPW_TENSOR_OUTPUT);
 }
 
 int replay_check_results(struct replay *replay)
 {
-    int status = replay->verify == VERIFY_FULL ? 0 : check_kind(replay, SPW_OUTPUT);
+    int status = replay->verify == VERIFY_FULL ? 0 : check_kind(replay, SPW_TENSOR_OUTPUT);
 
-    return status ? status : check_kind(replay, SPW_STATE);
+    return status ? status : check_kind(replay, SPW_TENSOR_STATE);
 }

@@ -24,7 +24,7 @@ static json_t *fallbacks(const spw_stats *stats)
     json_t *object = json_object();
     const char *name, *message;
 
-    for (size_t i = 0; (name = spw_stats_name(stats, i)); i++)
+    for (size_t i = 0; !spw_stats_name(stats, i, &name); i++)
         if (!strncmp(name, FALLBACK_PREFIX, strlen(FALLBACK_PREFIX)) &&
             !spw_stats_text(stats, name, &message))
             report_put(&object, name + strlen(FALLBACK_PREFIX), report_string(message));

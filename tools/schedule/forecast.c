@@ -21,7 +21,7 @@ enum spw_link forecast_limit(const spw_stats *stats)
     enum spw_link link = 0;
 
     while (link < SPW_LINKS &&
-           strcmp(spw_link_names[link], stat_text(stats, "iteration", "bound_link")) != 0)
+           strcmp(spw_link_names[link], stat_text(stats, "iteration", "limiting_link")) != 0)
         link++;
     return link;
 }
@@ -126,7 +126,7 @@ void forecast_put_figures(json_t **object, const spw_stats *stats)
     report_put(object, "ideal_s", report_seconds(stat_number(stats, "iteration", "ideal_ns")));
     report_put(object, "bound_s", report_seconds(stat_number(stats, "iteration", "bound_ns")));
     report_put(object, "efficiency", json_real(forecast_efficiency(stats, "predicted_ns")));
-    report_put(object, "upper_bound", json_real(forecast_efficiency(stats, "bound_ns")));
+    report_put(object, "bound_efficiency", json_real(forecast_efficiency(stats, "bound_ns")));
     report_put(object, "limiting_link", link_or_null(forecast_limit(stats)));
     report_put(object, "planning_s", report_seconds(stat_number(stats, "plan", "time_ns")));
     report_put(object, "bytes_per_iteration", stat_by_link(stats, "iteration_bytes"));

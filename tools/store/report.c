@@ -199,7 +199,7 @@ static json_t *verdict_json(const struct store_contents *contents,
         report_append(&array, entry);
     }
     report_put(&object, "sound", json_boolean(verdict->is_sound));
-    report_put(&object, "seconds", report_seconds(verdict->time_ns));
+    report_put(&object, "time_s", report_seconds(verdict->time_ns));
     report_put(&object, "damaged_blocks", report_whole(verdict->damaged_count));
     report_put(&object, "first_damaged", array);
     return object;

@@ -147,10 +147,10 @@ void rig_close(struct swap_rig *rig)
 static int checksum_source(struct swap_rig *rig, uint64_t block_bytes)
 {
     /* Whole checksummed blocks give the same list, however they are grouped. */
-    uint64_t unit_bytes = block_bytes % SPW_BLOCK_BYTES ? block_bytes : SPW_BLOCK_BYTES;
+    uint64_t unit_bytes = block_bytes % SPW_IO_UNIT_BYTES ? block_bytes : SPW_IO_UNIT_BYTES;
     uint64_t slot_bytes = rig_slot_bytes(unit_bytes);
     uint64_t slot_count = rig->area_bytes[SPW_TIER_DISK] / slot_bytes;
-    uint64_t checksums_per_slot = spw_divide_up(unit_bytes, SPW_BLOCK_BYTES);
+    uint64_t checksums_per_slot = spw_divide_up(unit_bytes, SPW_IO_UNIT_BYTES);
     char *window = rig->areas[SPW_TIER_HOST][RIG_TARGET].start.memory;
 
     if (rig->checksummed_block_bytes == unit_bytes)

@@ -52,7 +52,7 @@ static struct spw_endpoint slot_in(struct spw_endpoint area, uint64_t slot, uint
 
     area = spw_endpoint_at(area, slot * rig_slot_bytes(block_bytes));
     if (checksums)
-        area.checksums = checksums + slot * spw_divide_up(block_bytes, SPW_BLOCK_BYTES);
+        area.checksums = checksums + slot * spw_divide_up(block_bytes, SPW_IO_UNIT_BYTES);
     return area;
 }
 
@@ -159,7 +159,7 @@ static int open_stream(struct race *race, enum swap_path path, struct stream *st
     if (stream->target.tier != SPW_TIER_DISK || !rig->manager->settings.disk_checksums)
         return 0;
     stream->target.checksums = spw_allocate(
-        stream->target_slots * spw_divide_up(block_bytes, SPW_BLOCK_BYTES), sizeof(uint64_t));
+        stream->target_slots * spw_divide_up(block_bytes, SPW_IO_UNIT_BYTES), sizeof(uint64_t));
     return stream->target.checksums ? 0 : -ENOMEM;
 }
 

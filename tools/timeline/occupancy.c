@@ -80,7 +80,7 @@ static void mark_reads(const spw_program *program, uint32_t step, size_t *marks,
     struct spw_step_info info = {.struct_size = sizeof info};
     size_t tensor;
 
-    spw_program_get_step(program, step, &info);
+    spw_program_describe_step(program, step, &info);
     for (size_t i = 0; i < info.read_count; i++)
         if (!spw_program_tensor_index(program, info.reads[i], &tensor))
             marks[tensor] = mark;
@@ -92,7 +92,7 @@ static size_t count_tensors(const spw_program *program)
     spw_tensor tensor;
     size_t count = 0;
 
-    while (!spw_program_get_tensor(program, count, &info, &tensor))
+    while (!spw_program_describe_tensor(program, count, &info, &tensor))
         count++;
     return count;
 }

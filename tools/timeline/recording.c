@@ -55,7 +55,7 @@ const char *recording_step_name(const struct recording *recording, uint32_t step
 {
     struct spw_step_info info = {sizeof info, .name = ""};
 
-    spw_program_get_step(recording->program, step, &info);
+    spw_program_describe_step(recording->program, step, &info);
     return info.name;
 }
 
@@ -66,6 +66,6 @@ const char *recording_name(const struct recording *recording, const struct event
 
     if (event->kind == SPW_EVENT_STEP)
         return recording_step_name(recording, event->index);
-    spw_program_get_tensor(recording->program, event->index, &info, &tensor);
+    spw_program_describe_tensor(recording->program, event->index, &info, &tensor);
     return info.name;
 }

@@ -61,7 +61,7 @@ int links_measure_disk(struct gauge *gauge, struct swap_rig *rig, uint64_t deadl
         [READ] = {{.path = DISK_TO_HOST}, .weight = 6},
         [WRITE] = {{.path = HOST_TO_DISK}, .weight = 6},
         [BOTH] = {{.path = DISK_TO_HOST, .both_ways = true}, .weight = 6},
-        [SMALL] = {{.path = DISK_TO_HOST, .block_bytes = SPW_BLOCK_BYTES, .in_flight = 1},
+        [SMALL] = {{.path = DISK_TO_HOST, .block_bytes = SPW_IO_UNIT_BYTES, .in_flight = 1},
                    .weight = 1},
         [CHUNK] = {{.path = DISK_TO_HOST, .block_bytes = chunk_bytes, .in_flight = 1}, .weight = 1},
     };

@@ -201,7 +201,7 @@ int tune_print_json(const struct findings *findings, const struct record *record
             report_append(&kept, json_string(finding->key));
     }
     report_put(&object, "file", record ? report_string(record->output_path) : json_null());
-    report_put(&object, "elapsed_s", report_seconds(findings->elapsed_ns));
+    report_put(&object, "time_s", report_seconds(findings->elapsed_ns));
     report_put(&object, "settings", settings);
     report_put(&object, "kept", kept);
     report_put(&object, "search", has_disk ? search_json(findings) : json_null());

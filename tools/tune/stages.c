@@ -39,8 +39,8 @@ static uint64_t fit_area(const struct gauge *gauge, uint64_t wanted_bytes)
     if (gauge->given.disk_size)
         most_bytes = spw_min(most_bytes, gauge->given.disk_size / RIG_ROLES);
     uint64_t bytes = spw_min(spw_max(wanted_bytes, SPW_MIB), most_bytes);
-    return spw_max(spw_round_down(bytes, bytes < SPW_MIB ? SPW_BLOCK_BYTES : SPW_MIB),
-                   SPW_BLOCK_BYTES);
+    return spw_max(spw_round_down(bytes, bytes < SPW_MIB ? SPW_IO_UNIT_BYTES : SPW_MIB),
+                   SPW_IO_UNIT_BYTES);
 }
 
 static int set_options(struct gauge *gauge, const char *const pairs[][2], size_t count)
@@ -282,7 +282,7 @@ static int survey_disk(struct gauge *gauge)
     uint64_t area_bytes = spw_min(area_for(&pilot, time_ns / 3), gauge->area_bytes);
     status = gauge_open_tuned(gauge, &findings->outcome.chosen, fit_area(gauge, area_bytes), &rig);
     for (enum swap_path path = DISK_TO_HOST; !status && path <= HOST_TO_DISK; path++)
-        status = rig_prepare(&rig, path, SPW_BLOCK_BYTES);
+        status = rig_prepare(&rig, path, SPW_IO_UNIT_BYTES);
     if (!status)
         status = links_measure_disk(gauge, &rig, deadline_ns, &findings->disk);
     rig_close(&rig);

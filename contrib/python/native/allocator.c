@@ -32,13 +32,13 @@ int spw_torch_serve(int gpu, spw_pool *pool, spw_torch_allocate_call *allocate,
 void *spw_torch_allocate(size_t size_bytes, int gpu, void *stream)
 {
     /* As aligned as the blocks of PyTorch's own allocator. */
-    struct spw_block_request request = {sizeof request, .alignment_bytes = 512,
+    struct spw_allocation allocation = {sizeof allocation, .alignment_bytes = 512,
                                         .stream = stream ? stream : LEGACY_STREAM};
     spw_pool *pool = pool_of(gpu);
     void *block = NULL;
 
     if (pool)
-        (void)atomic_load (&pool_allocate)(pool, size_bytes, &request, &block);
+        (void)atomic_load (&pool_allocate)(pool, size_bytes, &allocation, &block);
     return block;
 }
 

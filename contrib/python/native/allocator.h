@@ -9,8 +9,7 @@
 
 #define SPW_TORCH_MAX_GPUS 64
 
-typedef int spw_torch_allocate_call(spw_pool *, uint64_t, const struct spw_block_request *,
-                                    void **);
+typedef int spw_torch_allocate_call(spw_pool *, uint64_t, const struct spw_allocation *, void **);
 typedef int spw_torch_free_call(spw_pool *, void *, void *);
 
 #pragma GCC visibility push(default)

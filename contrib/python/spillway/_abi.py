@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 FOREVER = NO_OFFSET = ABSENT = 2**64 - 1
-BLOCK_BYTES = 65536
-READ, WRITE, RELEASE, UNMANAGED = 1, 2, 4, 8
-CHAIN, ON_DEVICE = 1, 2
+ACCESS_READ, ACCESS_WRITE, ACCESS_RELEASE, ACCESS_UNMANAGED = 1, 2, 4, 8
+BATCH_CHAIN, BATCH_ON_DEVICE = 1, 2
 
 # Each enum's names, in the order of their values.
 TIERS = ("device", "host", "disk", "caller")
@@ -42,7 +41,11 @@ def _sized(**fields: Any) -> list[tuple[str, Any]]:
     return _plain(struct_size=u64, **fields)
 
 
-class BlockRequest(Sized):
+class OptionInfo(Sized):
+    _fields_ = _sized(key=text, values=text, default_value=text, help=text)
+
+
+class Allocation(Sized):
     _fields_ = _sized(alignment_bytes=u64, timeout_ns=u64, stream=ptr, holder=u64)
 
 
@@ -151,11 +154,11 @@ class Simulation(Sized):
     _fields_ = _sized(iterations=u64, observe=Observer, context=ptr)
 
 
-class Gap(ctypes.Structure):
+class LayoutGap(ctypes.Structure):
     _fields_ = _plain(lower=i64, upper=i64, held_from_bytes=u64, held_to_bytes=u64)
 
 
-class BufferInfo(Sized):
+class LayoutBuffer(Sized):
     _fields_ = _sized(
         lower=i64,
         upper=i64,
@@ -163,7 +166,7 @@ class BufferInfo(Sized):
         alignment_bytes=u64,
         offset_kind=u64,
         offset_bytes=u64,
-        gaps=ctypes.POINTER(Gap),
+        gaps=ctypes.POINTER(LayoutGap),
         gap_count=u64,
     )
 
@@ -181,12 +184,13 @@ class LayoutGoal(Sized):
 
 
 class LayoutResult(Sized):
-    _fields_ = _sized(height_bytes=u64, lower_bound_bytes=u64, proved_bytes=u64, work=u64)
+    _fields_ = _sized(height_bytes=u64, lower_bound_bytes=u64, proved_bound_bytes=u64, work=u64)
 
 
 # A letter for the result, and one for each parameter.
 TYPES = {"v": None, "i": c_int, "u": u64, "z": c_size_t, "s": text, "p": ptr}
 SIGNATURES = {
+    "version": "s:",
     "last_error": "s:",
     "options_create": "i:p",
     "options_destroy": "v:p",
@@ -194,7 +198,7 @@ SIGNATURES = {
     "options_read_file": "i:ps",
     "options_read_environment": "i:p",
     "options_get": "i:psp",
-    "options_describe": "i:zpppp",
+    "options_describe": "i:zp",
     "options_set_log": "v:ppp",
     "manager_open": "i:pp",
     "manager_close": "v:p",
@@ -215,8 +219,8 @@ SIGNATURES = {
     "program_add_tensor": "i:ppp",
     "program_add_weight": "i:ppzp",
     "program_add_step": "i:pp",
-    "program_get_tensor": "i:pzpp",
-    "program_get_step": "i:pzp",
+    "program_describe_tensor": "i:pzpp",
+    "program_describe_step": "i:pzp",
     "program_place": "i:pup",
     "program_plan": "i:ppp",
     "program_load": "i:puupuu",
@@ -228,7 +232,7 @@ SIGNATURES = {
     "program_stats": "i:pp",
     "weights_open": "i:sp",
     "weights_close": "v:p",
-    "weights_get": "i:pzp",
+    "weights_describe": "i:pzp",
     "weights_read": "i:pzupu",
     "frame_open": "i:ppp",
     "frame_close": "v:p",
@@ -257,7 +261,7 @@ SIGNATURES = {
     "cache_cancel": "i:pu",
     "cache_next": "i:pup",
     "cache_descriptor": "i:pp",
-    "cache_exists": "i:ppzp",
+    "cache_sizes": "i:ppzp",
     "cache_match": "i:ppzp",
     "cache_delete": "i:ppz",
     "cache_clear": "i:p",
@@ -271,7 +275,7 @@ SIGNATURES = {
     "layout_solve": "i:pppp",
     "layout_verify": "i:ppp",
     "stats_destroy": "v:p",
-    "stats_name": "s:pz",
+    "stats_name": "i:pzp",
     "stats_number": "i:psp",
     "stats_text": "i:psp",
     "stats_label": "i:pss",
@@ -293,6 +297,7 @@ def _declare() -> None:
 
 
 _declare()
+VERSION: str = lib.spw_version().decode()
 
 # ctypes would wrap numbers around and cut strings short, so arguments go through these.
 

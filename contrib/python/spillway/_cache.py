@@ -43,7 +43,7 @@ def _batch(keys: Iterable[Key], chain: bool, after: Key | None, hint: Hint) -> _
     return _abi.Batch(
         keys=array,
         key_count=len(array),
-        flags=_abi.CHAIN if chain else 0,
+        flags=_abi.BATCH_CHAIN if chain else 0,
         hint=choice(hint, _abi.HINTS, "hint"),
         after=_abi.Key() if after is None else _key(after),
     )
@@ -124,7 +124,7 @@ class Cache(Closable):
     ) -> Request:
         batch = _batch(keys, chain, after, hint)
         if choice(tier, ("host", "device"), "tier"):
-            batch.flags |= _abi.ON_DEVICE
+            batch.flags |= _abi.BATCH_ON_DEVICE
         flight = Flight(batch.key_count, [])
         return self._traffic.start(lib.spw_cache_prefetch, byref(batch), flight)
 
@@ -143,7 +143,7 @@ class Cache(Closable):
             raise ValueError(f"there are {batch.key_count} keys, but {len(counts)} blocks")
         gpus = {memory._gpu for memory in buffers if memory.nbytes}
         if gpus and gpus == {self.manager.gpu}:
-            batch.flags |= _abi.ON_DEVICE
+            batch.flags |= _abi.BATCH_ON_DEVICE
         elif gpus - {HOST}:
             raise BufferError("the buffers must be all on the host, or all on the manager's GPU")
         structs = [_abi.Buffer(memory.address, memory.nbytes) for memory in buffers]
@@ -164,7 +164,7 @@ class Cache(Closable):
         array = _keys(keys)
         sizes = (c_uint64 * len(array))()
         with self._handle as cache:
-            check(lib.spw_cache_exists(cache, array, len(array), sizes))
+            check(lib.spw_cache_sizes(cache, array, len(array), sizes))
         return [None if size == _abi.ABSENT else size for size in sizes]
 
     def __contains__(self, key: Key) -> bool:

@@ -248,7 +248,7 @@ class Frame(Closable):
         name = tensor if isinstance(tensor, str) else tensor.name
         number, size = self._identify(tensor)
         if self._operands is not None and (struct := self._operands._named.get(name)):
-            size, written = struct.size_bytes, bool(struct.access & _abi.WRITE)
+            size, written = struct.size_bytes, bool(struct.access & _abi.ACCESS_WRITE)
         else:
             steps = self.program._steps[self._steps_ended : self._steps_ended + 1]
             written = any(other._number == number for step in steps for other in step.writes)

@@ -12,7 +12,11 @@ from ._native import Memory
 
 Kind = Literal["temp", "input", "output", "const", "state"]
 
-_ACCESSES = {"r": _abi.READ, "w": _abi.WRITE, "rw": _abi.READ | _abi.WRITE}
+_ACCESSES = {
+    "r": _abi.ACCESS_READ,
+    "w": _abi.ACCESS_WRITE,
+    "rw": _abi.ACCESS_READ | _abi.ACCESS_WRITE,
+}
 _WORDS = ctypes.sizeof(_abi.Operand) // 8
 _DATA_WORD = _abi.Operand.data.offset // 8
 
@@ -49,7 +53,7 @@ def _struct(operand: Operand | Tensor, contents: list[Memory]) -> _abi.Operand:
     kind = choice(operand.kind, KINDS, "kind")
     if isinstance(operand, Tensor):
         return _abi.Operand(
-            tensor=operand._number, size_bytes=operand.size, kind=kind, access=_abi.READ
+            tensor=operand._number, size_bytes=operand.size, kind=kind, access=_abi.ACCESS_READ
         )
     choice(operand.access, tuple(_ACCESSES), "access")
     struct = _abi.Operand(
@@ -57,8 +61,8 @@ def _struct(operand: Operand | Tensor, contents: list[Memory]) -> _abi.Operand:
         size_bytes=unsigned(operand.size, "size"),
         kind=kind,
         access=_ACCESSES[operand.access]
-        | (_abi.RELEASE if operand.release else 0)
-        | (_abi.UNMANAGED if operand.unmanaged else 0),
+        | (_abi.ACCESS_RELEASE if operand.release else 0)
+        | (_abi.ACCESS_UNMANAGED if operand.unmanaged else 0),
         alignment_bytes=unsigned(operand.alignment, "alignment"),
         view_of=None if operand.view_of is None else encode(operand.view_of),
         view_offset_bytes=unsigned(operand.view_offset, "view_offset"),
@@ -84,7 +88,7 @@ class Operands:
             (o.name if isinstance(o, Tensor) else o.key, struct)
             for o, struct in zip(listed, self._array, strict=True)
         ]
-        self._named = dict(sorted(named, key=lambda item: item[1].access & _abi.WRITE))
+        self._named = dict(sorted(named, key=lambda item: item[1].access & _abi.ACCESS_WRITE))
         self._keyed = {name: struct for name, struct in self._named.items() if struct.key}
 
     def addresses(self) -> list[int]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from ctypes import byref, c_char_p, c_void_p
 
-from ._abi import StrPath, encode, lib, nanoseconds
+from ._abi import OptionInfo, StrPath, encode, lib, nanoseconds
 from ._errors import check
 from ._native import QUEUE_MESSAGE
 
@@ -16,11 +16,11 @@ Option = bool | int | float | StrPath | Sequence[int | StrPath] | None
 
 
 def _describe() -> Iterator[tuple[str, str]]:
-    key, values, unused = c_char_p(), c_char_p(), c_char_p()
+    option = OptionInfo()
     for index in itertools.count():
-        if lib.spw_options_describe(index, byref(key), byref(values), byref(unused), byref(unused)):
+        if lib.spw_options_describe(index, byref(option)):
             return
-        yield (key.value or b"").decode(), (values.value or b"").decode()
+        yield option.key.decode(), option.values.decode()
 
 
 _VALUES = dict(_describe())

@@ -4,7 +4,7 @@ from ctypes import byref, c_uint64, c_void_p
 from functools import partial
 from typing import Literal
 
-from ._abi import TIERS, BlockRequest, choice, encode, lib, unsigned
+from ._abi import TIERS, Allocation, choice, encode, lib, unsigned
 from ._errors import check
 from ._handle import FIRST_TRY_NS, Closable, Deadline, expect
 from ._manager import Manager
@@ -41,18 +41,18 @@ class Pool(Closable):
         On a GPU, use it on `stream`, or else the default one: it is freed behind that one's work.
         """
         size = unsigned(size, "size")
-        request = BlockRequest(
+        allocation = Allocation(
             alignment_bytes=unsigned(alignment, "alignment"), stream=stream_pointer(stream)
         )
         if holder is not None:
             number = c_uint64()
             with self._handle as pool:
                 check(lib.spw_pool_add_holder(pool, encode(holder), byref(number)))
-            request.holder = number
+            allocation.holder = number
         block, address = Block(), c_void_p()
         block.size, block.tier, block._readonly = size, self.tier, False
         block._gpu = self.manager._gpu_of(self.tier)
-        behind = request.stream or (None if block._gpu == HOST else LEGACY_STREAM)
+        behind = allocation.stream or (None if block._gpu == HOST else LEGACY_STREAM)
         with self._handle as pool:
             free = (
                 partial(lib.spw_pool_free_after, pool, address, behind)
@@ -62,8 +62,8 @@ class Pool(Closable):
             block._own(None, free, self._handle.keeper())
 
         def attempt(pool: int, timeout_ns: int) -> int:
-            request.timeout_ns = timeout_ns
-            return int(lib.spw_pool_allocate(pool, size, byref(request), byref(address)))
+            allocation.timeout_ns = timeout_ns
+            return int(lib.spw_pool_allocate(pool, size, byref(allocation), byref(address)))
 
         try:
             # Each attempt joins the end of the line, so they are long.

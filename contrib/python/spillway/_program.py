@@ -216,7 +216,7 @@ class Program(Closable):
     def _new_tensors(self, program: int) -> list[Tensor]:
         added: list[Tensor] = []
         info, number = _abi.TensorInfo(), c_uint64()
-        while not lib.spw_program_get_tensor(
+        while not lib.spw_program_describe_tensor(
             program, len(self._tensors), byref(info), byref(number)
         ):
             kind = cast(Kind, _abi.KINDS[info.kind])
@@ -227,7 +227,7 @@ class Program(Closable):
     def _read_back(self, program: int) -> None:
         tensors = {tensor._number: tensor for tensor in self._new_tensors(program)}
         info = _abi.StepInfo()
-        while not lib.spw_program_get_step(program, len(self._steps), byref(info)):
+        while not lib.spw_program_describe_step(program, len(self._steps), byref(info)):
             reads = tuple(tensors[number] for number in info.reads[: info.read_count])
             writes = tuple(tensors[number] for number in info.writes[: info.write_count])
             self._steps.append(Step(os.fsdecode(info.name), reads, writes, info.duration_ns / 1e9))

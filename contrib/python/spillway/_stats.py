@@ -26,10 +26,11 @@ class Stats(Mapping[str, Any]):
         self._entries = dict(self._read())
 
     def _read(self) -> Iterator[tuple[str, int | str]]:
-        number, text = c_uint64(), c_char_p()
+        entry, number, text = c_char_p(), c_uint64(), c_char_p()
         for index in itertools.count():
-            if (name := lib.spw_stats_name(self._pointer, index)) is None:
+            if lib.spw_stats_name(self._pointer, index, byref(entry)):
                 return
+            name = entry.value or b""
             if lib.spw_stats_number(self._pointer, name, byref(number)) == 0:
                 yield os.fsdecode(name), number.value
             else:

@@ -57,7 +57,7 @@ class Weights(Closable, Mapping[str, Weight]):
 def _describe(weights: c_void_p) -> Iterator[Weight]:
     for index in itertools.count():
         info = WeightInfo()
-        if (status := lib.spw_weights_get(weights, index, byref(info))) == -errno.ENOENT:
+        if (status := lib.spw_weights_describe(weights, index, byref(info))) == -errno.ENOENT:
             return
         check(status)
         yield Weight(

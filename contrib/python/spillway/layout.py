@@ -44,34 +44,34 @@ class Layout:
     offsets: list[int]
     height: int
     lower_bound: int  # the peak of live bytes
-    proved: int  # no layout is lower
+    proved_bound: int  # no layout is lower
     work: int
 
     @property
     def optimal(self) -> bool:
-        return self.height == self.proved
+        return self.height == self.proved_bound
 
 
-def _gap(lower: int, upper: int, held_from: int = 0, held_to: int = 0) -> _abi.Gap:
+def _gap(lower: int, upper: int, held_from: int = 0, held_to: int = 0) -> _abi.LayoutGap:
     held = unsigned(held_from, "held_from"), unsigned(held_to, "held_to")
-    return _abi.Gap(signed(lower, "lower"), signed(upper, "upper"), *held)
+    return _abi.LayoutGap(signed(lower, "lower"), signed(upper, "upper"), *held)
 
 
-def _info(buffer: Buffer) -> _abi.BufferInfo:
+def _info(buffer: Buffer) -> _abi.LayoutBuffer:
     kind, offset = "free", 0
     if buffer.offset is not None:
         kind, offset = "fixed", buffer.offset
     elif buffer.hint is not None:
         kind, offset = "hint", buffer.hint
     gaps = [_gap(*gap) for gap in buffer.gaps]
-    return _abi.BufferInfo(
+    return _abi.LayoutBuffer(
         lower=signed(buffer.lower, "lower"),
         upper=signed(buffer.upper, "upper"),
         size_bytes=unsigned(buffer.size, "size"),
         alignment_bytes=unsigned(buffer.alignment, "alignment"),
         offset_kind=_abi.OFFSET_KINDS.index(kind),
         offset_bytes=unsigned(offset, "offset"),
-        gaps=(_abi.Gap * len(gaps))(*gaps),
+        gaps=(_abi.LayoutGap * len(gaps))(*gaps),
         gap_count=len(gaps),
     )
 
@@ -93,7 +93,7 @@ class _Problem:
             offsets[:],
             result.height_bytes,
             result.lower_bound_bytes,
-            result.proved_bytes,
+            result.proved_bound_bytes,
             result.work,
         )
 

@@ -20,8 +20,8 @@ ONLY_IN_C = {
 }
 ENUMS = {
     "tier": ("TIER_", _abi.TIERS),
-    "tensor_kind": ("", _abi.KINDS),
-    "residence": ("RESIDE_", _abi.RESIDENCES),
+    "tensor_kind": ("TENSOR_", _abi.KINDS),
+    "residence": ("RESIDENCE_", _abi.RESIDENCES),
     "hint": ("HINT_", _abi.HINTS),
     "event_kind": ("EVENT_", _abi.EVENTS),
     "offset_kind": ("OFFSET_", _abi.OFFSET_KINDS),

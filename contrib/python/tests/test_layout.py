@@ -15,7 +15,7 @@ def test_live_buffers_never_overlap(algorithm):
     ]
     layout = solve(buffers, algorithm, work_limit=20)
     verify(buffers, layout.offsets)
-    assert layout.lower_bound <= layout.proved <= layout.height
+    assert layout.lower_bound <= layout.proved_bound <= layout.height
     for time in range(-20, 30):
         taken = [
             byte
