@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -32,6 +33,7 @@ class Case:
     block_bytes: int
     in_flight: int  # by Spillway's own choice
     is_random: bool = False
+    is_durable: bool = False  # fio syncs the drive after each pass over its file
     samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
 
     def block_text(self) -> str:
@@ -88,6 +90,10 @@ def run_fio(args: argparse.Namespace, file: Path, case: Case, depth: int) -> dic
     setting = [f"--rw={order}{case.direction}", f"--bs={case.block_bytes}", f"--iodepth={depth}"]
     setting += ["--overwrite=1", "--scramble_buffers=0", "--gtod_reduce=1", "--thread"]
     setting += ["--time_based", f"--runtime={args.time_ms}ms"]
+    if case.is_durable:
+        setting.append(f"--fdatasync={args.span_mib * MIB // case.block_bytes}")
+        with file.open("rb") as opened:
+            os.fdatasync(opened)  # what others have left in the drive's cache is not its work
     command = fio_command(file, args.span_mib * MIB, *setting)
     counters = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=FIO_ENVIRONMENT) as process:

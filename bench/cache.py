@@ -2,7 +2,8 @@
 """Measure `spillway bench cache` beside fio, then its hit ratios, then a store of many blocks.
 
 The cache is on disk alone, full and evicting. fio has a newly written file of the same size in the
-same directory, which it reads at random and overwrites in order. Each round runs every contender
+same directory, which it reads at random and overwrites in order. A store's puts are durable, so
+they also stand beside a fio that syncs the drive once in each pass. Each round runs every contender
 once, in a rotating order. A ratio is the median, over the rounds, of one speed divided by the other
 in the same round. The logs of requests are Mooncake's, in SPILLWAY_DATA/requests; without them that
 table is left out. SPILLWAY_* variables apply.
@@ -57,13 +58,17 @@ class Contest:
         self.args, self.batch = args, probe["batch"]
         self.gets = Case("read", block_bytes, probe["in_flight"], is_random=True)
         self.puts = Case("write", block_bytes, probe["in_flight"])
+        self.durable_puts = Case("write", block_bytes, probe["in_flight"], is_durable=True)
         self.rows: dict[str, list[Any]] = defaultdict(list)
 
     def run_cache(self, kind: str) -> None:
         row = time_cache(self.args, kind, self.gets.block_bytes, self.args.time_ms)
         self.rows[kind].append(row)
-        for case, figures in (self.gets, row["get"]), (self.puts, row["put"]):
-            case.add({kind: Sample(figures["bytes_per_s"], figures["cpu_s_per_gb"])})
+        got, put = (Sample(row[k]["bytes_per_s"], row[k]["cpu_s_per_gb"]) for k in ("get", "put"))
+        self.gets.add({kind: got})
+        self.puts.add({kind: put})
+        if kind == "persistent":
+            self.durable_puts.add({kind: put})
 
     def run_peer(self, file: Path, case: Case, depth: int) -> None:
         case.add(run_fio(self.args, file, case, depth))
@@ -73,10 +78,13 @@ class Contest:
             contenders: dict[str, Callable[[], None]] = {}
             for kind, case in zip(KINDS, (self.gets, self.puts), strict=True):
                 contenders[kind] = partial(self.run_cache, kind)
-                for depth in case.fio_depths():
+                for depth in case.in_flight // 2 or 1, case.in_flight, 2 * case.in_flight:
                     contenders[f"{case.direction} {depth}"] = partial(
                         self.run_peer, file, case, depth
                     )
+            contenders["durable"] = partial(
+                self.run_peer, file, self.durable_puts, self.durable_puts.in_flight
+            )
             for name in rotated(contenders, round_number):
                 contenders[name]()
 
@@ -87,8 +95,9 @@ class Contest:
 def speed_rows(cases: list[Case]) -> Iterator[list[str]]:
     for case in cases:
         peer = case.best_peer()
-        for kind in KINDS:
-            workload = "gets" if case.direction == "read" else "puts"
+        workload = "gets" if case.direction == "read" else "puts"
+        workload += ", fio syncs" if case.is_durable else ""
+        for kind in ["persistent"] if case.is_durable else KINDS:
             speeds = [case.speed_text(kind), case.speed_text(peer), peer]
             costs = [f"{case.cpu(name):.3f}" for name in (kind, peer)]
             yield [workload, case.block_text(), kind, *speeds, case.ratio_text(kind, peer), *costs]
@@ -113,9 +122,11 @@ def report_speed(args: argparse.Namespace) -> None:
     contests = [Contest(args, kib * KIB) for kib in args.blocks_kib]
     rounds = run_rounds(args, run_round)
     cases = [contest.gets for contest in contests] + [contest.puts for contest in contests]
+    durable_cases = [contest.durable_puts for contest in contests]
     print(f"Rounds: {rounds}, of {args.time_ms} ms over {args.span_mib} MiB in {args.directory}.")
     header = ["Workload", "Block", "Cache", "Spillway", "Best fio", "Its depth", "Ratio"]
-    print_table("GB/s: median and range", [*header, "CPU s/GB", "fio's"], speed_rows(cases))
+    rows = speed_rows(cases + durable_cases)
+    print_table("GB/s: median and range", [*header, "CPU s/GB", "fio's"], rows)
     header = ["Block", "Batch", "Cache", "p50 alone", "p99 alone", "p50 under puts"]
     header += ["p99 under puts", "Gets, GB/s", "Puts, GB/s"]
     print_table("A batch of gets, in ms", header, latency_rows(contests))
@@ -162,12 +173,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = make_parser(__doc__, blocks_kib=[256, 2048], limit_s=125)
+    parser = make_parser(__doc__, blocks_kib=[256, 2048], limit_s=330)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument(
         "--fill", type=positive, default=1_000_000, help="blocks; 5 KiB of disk each"
     )
-    parser.set_defaults(span_mib=1024)
+    parser.set_defaults(span_mib=1024, time_ms=1000)
     run_in_folder(parser, run)
 
 

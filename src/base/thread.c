@@ -1,6 +1,8 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 
 #include "base/error.h"
@@ -69,4 +71,13 @@ static void enter_child(void)
 __attribute__((constructor)) static void watch_for_forks(void)
 {
     pthread_atfork(NULL, NULL, enter_child);
+}
+
+unsigned spw_cpu_count(void)
+{
+    cpu_set_t cpus;
+
+    if (!sched_getaffinity(0, sizeof cpus, &cpus))
+        return (unsigned)CPU_COUNT(&cpus);
+    return (unsigned)spw_max((uint64_t)get_nprocs(), 1); /* more than a cpu_set_t holds */
 }

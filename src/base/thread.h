@@ -32,4 +32,7 @@ static inline unsigned spw_process_epoch(void)
     return spw_fork_count;
 }
 
+/* That this thread may run on. At least 1. */
+unsigned spw_cpu_count(void);
+
 #endif

@@ -97,7 +97,7 @@ static bool write_from(struct spw_cache_memory *memory, bool gives_up)
 
     for (struct spw_block *block;
          (block = spw_block_at(&cache->index, memory->lists[SPW_DUE].oldest)) &&
-         !lingers(memory, block) && spw_writes_has_hands(cache, block);
+         !lingers(memory, block) && spw_writes_can_start(cache, block);
          has_moved = true) {
         int status = start_write(memory, block);
 

@@ -7,7 +7,7 @@
 #define SPW_CACHE_CACHE_H
 
 #include "cache/commits.h"
-#include "cache/crew.h"
+#include "cache/flights.h"
 #include "cache/index.h"
 #include "cache/memory.h"
 #include "cache/requests.h"
@@ -58,12 +58,15 @@ struct spw_cache {
     struct spw_requests requests;
     struct spw_tree leases;
     uint64_t leased_disk_bytes; /* at least: a block counts if it was on disk when it was leased */
-    struct spw_queue waiting_puts, waiting_prefetches;
+    struct spw_queue waiting_puts, waiting_prefetches, waiting_reads;
     struct spw_tree readings; /* the jobs that read from disk, by block */
     unsigned filling_count;   /* of puts into memory and moves to the host, under way */
-    unsigned fetching_count, prefetching_count; /* the former counts both */
-    uint64_t patience_ns;                       /* until when those in line wait for gets to end */
+    unsigned fetching_count;  /* of gets and prefetches that hold a block */
+    struct spw_load reads, prefetches;
+    uint64_t patience_ns; /* until when those in line wait for gets to end */
 
+    struct spw_road road;
+    struct spw_flights flights;
     struct spw_crew crews[SPW_CREWS];
     char *windows;
     uint64_t windows_bytes;

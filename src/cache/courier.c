@@ -25,10 +25,17 @@ struct spw_key_text spw_key_text(struct spw_key key)
     return shown;
 }
 
-int spw_courier_open(struct spw_courier *courier)
+static void wake(struct spw_convoy *convoy)
 {
-    courier->digest = spw_digest_create();
-    atomic_init(&courier->awaited_count, 1);
+    sem_post(&SPW_CONTAINER(convoy, struct spw_courier, convoy)->arrived);
+}
+
+int spw_courier_open(struct spw_courier *courier, const struct spw_road *road, char *window)
+{
+    *courier = (struct spw_courier){.digest = spw_digest_create(),
+                                    .convoy = {road, wake, .wagons = courier->wagons}};
+    courier->window = window;
+    spw_convoy_open(&courier->convoy);
     sem_init(&courier->arrived, 0, 0);
     return courier->digest ? 0 : -ENOMEM;
 }
@@ -46,112 +53,55 @@ void spw_courier_begin(struct spw_courier *courier, struct spw_key key, uint64_t
     spw_digest_begin(courier->digest, seed);
 }
 
-/* What lies together from here on. There must be more of the trail. */
-static struct spw_extent stretch_of(struct spw_trail *trail)
-{
-    while (trail->passed_bytes == trail->extents->size_bytes) {
-        trail->extents++;
-        trail->passed_bytes = 0;
-    }
-    return (struct spw_extent){trail->extents->offset + trail->passed_bytes,
-                               trail->extents->size_bytes - trail->passed_bytes};
-}
-
-static char *memory_at(uint64_t address)
-{
-    return (char *)(uintptr_t)address;
-}
-
-/* Moves both on by as much as lies together in each. */
-static uint64_t step(struct spw_trail *from, struct spw_trail *to, uint64_t most_bytes,
-                     uint64_t *from_offset, uint64_t *to_offset)
-{
-    struct spw_extent source = stretch_of(from), target = stretch_of(to);
-    uint64_t size_bytes = spw_min(most_bytes, spw_min(source.size_bytes, target.size_bytes));
-
-    *from_offset = source.offset;
-    *to_offset = target.offset;
-    from->passed_bytes += size_bytes;
-    to->passed_bytes += size_bytes;
-    return size_bytes;
-}
-
 void spw_courier_hash(struct spw_courier *courier, struct spw_trail from, uint64_t size_bytes)
 {
     while (size_bytes) {
-        struct spw_extent stretch = stretch_of(&from);
+        struct spw_extent stretch = spw_trail_stretch(&from);
         uint64_t part_bytes = spw_min(stretch.size_bytes, size_bytes);
 
-        spw_digest_add(courier->digest, memory_at(stretch.offset), part_bytes);
+        spw_digest_add(courier->digest, spw_memory_at(stretch.offset), part_bytes);
         from.passed_bytes += part_bytes;
         size_bytes -= part_bytes;
     }
 }
 
-static void arrive(struct spw_transfer *transfer)
+static int review(struct spw_courier *courier, const struct spw_convoy *convoy)
 {
-    struct spw_courier *courier =
-        SPW_CONTAINER(transfer, struct spw_courier_transfer, transfer)->courier;
+    const struct spw_transfer *failed = spw_convoy_failure(convoy);
 
-    if (--courier->awaited_count == 0)
-        sem_post(&courier->arrived);
+    for (unsigned i = 0; i < convoy->count; i++) {
+        const struct spw_transfer *transfer = &convoy->wagons[i].transfer;
+
+        courier->disk_requests +=
+            transfer->from.tier == SPW_TIER_DISK || transfer->to.tier == SPW_TIER_DISK;
+    }
+    if (!failed)
+        return 0;
+    courier->blames_drive =
+        spw_is_disk_link(failed->failed_link) && spw_fault_is_the_drives(&failed->fault);
+    return spw_mover_explain(convoy->road->mover, failed, spw_key_text(courier->key).text);
 }
 
-/* The count has one more than was sent until now, so only the last to arrive wakes this thread. */
 static int await(struct spw_courier *courier)
 {
-    unsigned count = courier->sent_count;
-
-    if (--courier->awaited_count)
+    if (!spw_convoy_close(&courier->convoy))
         while (sem_wait(&courier->arrived))
             continue;
-    courier->awaited_count = 1;
-    courier->sent_count = 0;
-    for (unsigned i = 0; i < count; i++) {
-        const struct spw_transfer *transfer = &courier->transfers[i].transfer;
 
-        if (!transfer->status)
-            continue;
-        courier->blames_drive =
-            spw_is_disk_link(transfer->failed_link) && spw_fault_is_the_drives(&transfer->fault);
-        return spw_mover_explain(courier->mover, transfer, spw_key_text(courier->key).text);
-    }
-    return 0;
-}
-
-static struct spw_endpoint endpoint_at(const struct spw_courier *courier, enum spw_tier tier,
-                                       uint64_t offset)
-{
-    if (tier == SPW_TIER_DISK)
-        return spw_endpoint_at(courier->disk, offset);
-    return (struct spw_endpoint){tier, .memory = memory_at(offset)};
+    int status = review(courier, &courier->convoy);
+    spw_convoy_open(&courier->convoy);
+    return status;
 }
 
 /* The last transfers are still to be awaited. After a failure there are none. */
 static int send(struct spw_courier *courier, struct spw_trail *from, struct spw_trail *to,
                 uint64_t size_bytes, bool is_urgent)
 {
-    for (uint64_t from_offset, to_offset; size_bytes;) {
-        int status = courier->sent_count == SPW_COURIER_TRANSFERS ? await(courier) : 0;
+    while (size_bytes) {
+        int status = courier->convoy.count == SPW_COURIER_WAGONS ? await(courier) : 0;
         if (status)
             return status;
-
-        struct spw_courier_transfer *sent = &courier->transfers[courier->sent_count++];
-        uint64_t part_bytes = step(from, to, size_bytes, &from_offset, &to_offset);
-        *sent =
-            (struct spw_courier_transfer){{.from = endpoint_at(courier, from->tier, from_offset),
-                                           .to = endpoint_at(courier, to->tier, to_offset),
-                                           .size_bytes = part_bytes,
-                                           .turn = spw_mover_take_next_turn(courier->mover),
-                                           .is_hashed_after = from->tier == SPW_TIER_DISK,
-                                           .done = arrive},
-                                          courier};
-        courier->awaited_count++;
-        courier->disk_requests += from->tier == SPW_TIER_DISK || to->tier == SPW_TIER_DISK;
-        spw_mover_submit(courier->mover, &sent->transfer);
-        if (is_urgent)
-            spw_mover_hurry(courier->mover, &sent->transfer);
-        size_bytes -= part_bytes;
+        size_bytes -= spw_convoy_send(&courier->convoy, from, to, size_bytes, is_urgent);
     }
     return 0;
 }
@@ -175,15 +125,15 @@ static int copy(struct spw_courier *courier, struct spw_trail *from, struct spw_
             spw_courier_hash(courier, on_host, size_bytes);
         return status;
     }
-    for (uint64_t from_offset, to_offset; size_bytes;) {
-        uint64_t part_bytes =
-            step(from, to, hashes ? spw_min(size_bytes, STRIDE_BYTES) : size_bytes, &from_offset,
-                 &to_offset);
+    while (size_bytes) {
+        struct spw_stride stride =
+            spw_trails_step(from, to, hashes ? spw_min(size_bytes, STRIDE_BYTES) : size_bytes);
 
-        memcpy(memory_at(to_offset), memory_at(from_offset), part_bytes);
+        memcpy(spw_memory_at(stride.to_offset), spw_memory_at(stride.from_offset),
+               stride.size_bytes);
         if (hashes)
-            spw_digest_add(courier->digest, memory_at(to_offset), part_bytes);
-        size_bytes -= part_bytes;
+            spw_digest_add(courier->digest, spw_memory_at(stride.to_offset), stride.size_bytes);
+        size_bytes -= stride.size_bytes;
     }
     return 0;
 }
@@ -193,39 +143,29 @@ int spw_courier_copy(struct spw_courier *courier, struct spw_trail from, struct 
 {
     /* The padding goes to disk too, and must not take along what lay there before. */
     if (to.is_padded && to.tier == SPW_TIER_HOST)
-        memset(memory_at(to.extents->offset + size_bytes), 0, to.extents->size_bytes - size_bytes);
+        memset(spw_memory_at(to.extents->offset + size_bytes), 0,
+               to.extents->size_bytes - size_bytes);
     return copy(courier, &from, &to, size_bytes, hashes);
 }
 
-/* How much of the memory, from its start, direct I/O can use. With padding, more than the size. */
-static uint64_t direct_bytes(const struct spw_courier *courier, struct spw_trail memory,
-                             uint64_t size_bytes)
+static int check_flown(struct spw_courier *courier, struct spw_trail memory, uint64_t hashed_bytes)
 {
-    uint64_t aligned_bytes = 0;
+    int status = review(courier, courier->flown);
 
-    if (memory.tier == SPW_TIER_DEVICE)
-        return 0;
-    if (memory.is_padded)
-        return spw_align_up(size_bytes, SPW_SECTOR_BYTES);
-    if (courier->copies_aligned)
-        return 0;
-    while (aligned_bytes < size_bytes && aligned_bytes % SPW_SECTOR_BYTES == 0) {
-        struct spw_extent stretch = stretch_of(&memory);
-
-        if (stretch.offset % SPW_SECTOR_BYTES)
-            break;
-        aligned_bytes += stretch.size_bytes;
-        memory.passed_bytes += stretch.size_bytes;
-    }
-    return spw_round_down(spw_min(aligned_bytes, size_bytes), SPW_SECTOR_BYTES);
+    if (!status)
+        spw_courier_hash(courier, memory, hashed_bytes);
+    return status;
 }
 
 int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
                      uint64_t size_bytes, bool is_urgent)
 {
+    if (courier->flown)
+        return check_flown(courier, to, size_bytes);
+
     const struct spw_extent window = {(uintptr_t)courier->window, SPW_WINDOW_BYTES};
     const struct spw_trail start = to;
-    uint64_t done_bytes = direct_bytes(courier, to, size_bytes);
+    uint64_t done_bytes = spw_road_direct_bytes(courier->convoy.road, to, size_bytes);
 
     int status = carry(courier, &from, &to, done_bytes, is_urgent);
     if (!status)
@@ -245,9 +185,12 @@ int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct 
 int spw_courier_write(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
                       uint64_t size_bytes, bool hashes)
 {
+    if (courier->flown)
+        return check_flown(courier, from, hashes ? size_bytes : 0);
+
     const struct spw_extent window = {(uintptr_t)courier->window, SPW_WINDOW_BYTES};
     const struct spw_trail start = from;
-    uint64_t done_bytes = direct_bytes(courier, from, size_bytes);
+    uint64_t done_bytes = spw_road_direct_bytes(courier->convoy.road, from, size_bytes);
 
     int status = send(courier, &from, &to, done_bytes, false);
     if (!status && hashes)

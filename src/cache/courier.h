@@ -6,46 +6,31 @@
 #define SPW_CACHE_COURIER_H
 
 #include <semaphore.h>
-#include <stdatomic.h>
 
-#include "base/extent.h"
+#include "cache/convoy.h"
 #include "store/identity.h"
-#include "transfer/mover.h"
 
 #define SPW_WINDOW_BYTES SPW_MIB
 
-enum { SPW_COURIER_TRANSFERS = 16 };
-
-/* Where a block's bytes lie, in order. In memory, offsets are addresses. */
-struct spw_trail {
-    enum spw_tier tier;
-    const struct spw_extent *extents;
-    uint64_t passed_bytes; /* of the first extent */
-    bool is_padded;        /* it is aligned, and owns the rest of its last sector */
-};
+enum { SPW_COURIER_WAGONS = 16 };
 
 struct spw_courier {
-    /* Set before it is opened. */
-    struct spw_mover *mover;
-    struct spw_endpoint disk; /* where offsets on disk count from */
     char *window;
-    bool copies_aligned; /* callers' buffers pass through the window whatever their alignment */
+    /* If it is set, this has carried the block, and reading or writing only checks it. */
+    const struct spw_convoy *flown;
 
     struct spw_key key; /* for messages */
     struct spw_digest *digest;
-    bool blames_drive; /* for the latest failure */
-
-    struct spw_courier_transfer {
-        struct spw_transfer transfer;
-        struct spw_courier *courier;
-    } transfers[SPW_COURIER_TRANSFERS];
-    unsigned sent_count;
-    atomic_uint awaited_count;
-    sem_t arrived;
+    bool blames_drive;      /* for the latest failure */
     uint64_t disk_requests; /* the owner may reset it */
+
+    struct spw_convoy convoy;
+    struct spw_wagon wagons[SPW_COURIER_WAGONS];
+    sem_t arrived;
 };
 
-int spw_courier_open(struct spw_courier *courier);
+/* `window` is NULL if it never waits for the disk. Closing is allowed after a failure. */
+int spw_courier_open(struct spw_courier *courier, const struct spw_road *road, char *window);
 void spw_courier_close(struct spw_courier *courier);
 
 /* Begins on another block. Calls that hash then add to its checksum. */

@@ -53,7 +53,7 @@ static void *work(void *argument)
             continue;
         }
         task->run(task, &hand->courier);
-        spw_mover_stop_expecting(crew->request.mover);
+        spw_mover_stop_expecting(crew->request.road->mover);
     }
     pthread_mutex_unlock(crew->request.lock);
     return NULL;
@@ -68,12 +68,9 @@ static int hire(struct spw_crew *crew)
 
     hand->crew = crew;
     hand->called = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    hand->courier.mover = request->mover;
-    hand->courier.disk = request->disk;
-    hand->courier.copies_aligned = request->copies_aligned;
-    if (request->windows)
-        hand->courier.window = request->windows + crew->thread_count * SPW_WINDOW_BYTES;
-    int status = spw_courier_open(&hand->courier);
+    char *window =
+        request->windows ? request->windows + crew->thread_count * SPW_WINDOW_BYTES : NULL;
+    int status = spw_courier_open(&hand->courier, request->road, window);
     if (!status)
         status = spw_thread_start(&hand->thread, request->name, work, hand);
     if (status) {
@@ -113,7 +110,7 @@ void spw_crew_stop(struct spw_crew *crew)
 
 void spw_crew_give(struct spw_crew *crew, struct spw_task *task)
 {
-    spw_mover_expect(crew->request.mover);
+    spw_mover_expect(crew->request.road->mover);
     spw_queue_push(&crew->tasks, &task->link);
     /* If no more can be started, those that there are do the work. */
     if (!call_idle(crew) && crew->thread_count < crew->request.most_threads && !crew->is_stopping)
@@ -133,7 +130,11 @@ void spw_tasks_pick(struct spw_queue *tasks, spw_task_filter *filter, const void
 void spw_crew_take_back(struct spw_crew *crew, spw_task_filter *filter, const void *context,
                         struct spw_queue *taken)
 {
-    spw_tasks_pick(&crew->tasks, filter, context, taken);
-    for (const struct spw_queue_link *link = taken->head; link; link = link->next)
-        spw_mover_stop_expecting(crew->request.mover);
+    struct spw_queue unbegun = {0};
+
+    spw_tasks_pick(&crew->tasks, filter, context, &unbegun);
+    for (struct spw_queue_link *link; (link = spw_queue_pop(&unbegun));) {
+        spw_queue_push(taken, link);
+        spw_mover_stop_expecting(crew->request.road->mover);
+    }
 }

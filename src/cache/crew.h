@@ -22,10 +22,8 @@ struct spw_crew_request {
     pthread_mutex_t *lock;
     unsigned most_threads;
     int node;
-    struct spw_mover *mover;
-    struct spw_endpoint disk;
-    char *windows; /* one for each thread, or NULL if they do not touch the disk */
-    bool copies_aligned;
+    const struct spw_road *road;
+    char *windows; /* one for each thread, or NULL if they never wait for the disk */
 };
 
 /* All zero is a crew that was not started. */
@@ -51,7 +49,7 @@ typedef bool spw_task_filter(const struct spw_task *task, const void *context);
 void spw_tasks_pick(struct spw_queue *tasks, spw_task_filter *filter, const void *context,
                     struct spw_queue *taken);
 
-/* Likewise, those that have not begun. `taken` starts empty. */
+/* Likewise, those that have not begun. */
 void spw_crew_take_back(struct spw_crew *crew, spw_task_filter *filter, const void *context,
                         struct spw_queue *taken);
 

@@ -17,6 +17,13 @@ static bool is_from_disk(const struct spw_job *job)
     return job->stored.tier == SPW_TIER_DISK;
 }
 
+/* One that is bound for the device takes a thread, and gets must find some that are free. */
+static uint64_t prefetch_bytes(const struct spw_job *job)
+{
+    return job->buffers.tier == SPW_TIER_DEVICE ? job->cache->prefetches.most_bytes
+                                                : job->size_bytes;
+}
+
 static void hold_and_send(struct spw_job *job, struct spw_block *block)
 {
     struct spw_cache *cache = job->cache;
@@ -34,9 +41,13 @@ static void hold_and_send(struct spw_job *job, struct spw_block *block)
         spw_tree_insert(&cache->readings, &job->node, spw_id_of(block), 0);
     }
     cache->fetching_count++;
-    cache->prefetching_count += !is_get(job);
+    if (!is_get(job))
+        spw_load_add(&cache->prefetches, prefetch_bytes(job));
     job->task.run = fetch;
-    spw_crew_give(&cache->crews[block->memory ? SPW_COPIERS : SPW_READERS], &job->task);
+    if (block->memory)
+        spw_crew_give(&cache->crews[SPW_COPIERS], &job->task);
+    else
+        spw_queue_push(&cache->waiting_reads, &job->task.link);
 }
 
 static struct spw_job *reader_at(struct spw_node *node)
@@ -119,7 +130,8 @@ static void let_go(struct spw_job *job, bool is_lost)
         start_over(follower, job->block, is_lost);
     spw_block_settle(cache, job->block);
     cache->fetching_count--;
-    cache->prefetching_count -= !is_get(job);
+    if (!is_get(job))
+        spw_load_remove(&cache->prefetches, prefetch_bytes(job));
 }
 
 /* Room above where the block is, as high as the job's buffers are. Gives as spw_memory_take(). */
@@ -184,17 +196,28 @@ static void serve_followers(struct spw_job *job, struct spw_courier *courier, st
     }
 }
 
+/* A get moves its block up on the way, if there is room and nobody else is using it. */
+static void seek_landing(struct spw_job *job)
+{
+    if (is_get(job) && job->block->rank && job->block->pins <= !is_from_disk(job))
+        take_room_above(job, job->block, false);
+}
+
+static struct spw_trail first_stop(struct spw_job *job)
+{
+    return job->landing.room ? spw_landing_trail(&job->landing, &job->buffer_extent) : job->buffers;
+}
+
 static void fetch(struct spw_task *task, struct spw_courier *courier)
 {
     struct spw_job *job = spw_job_of(&task->link);
     struct spw_cache *cache = job->cache;
     struct spw_block *block = job->block;
 
-    if (is_get(job) && block->rank && block->pins <= !is_from_disk(job))
-        take_room_above(job, block, false);
+    if (!is_from_disk(job))
+        seek_landing(job);
 
-    struct spw_trail first =
-        job->landing.room ? spw_landing_trail(&job->landing, &job->buffer_extent) : job->buffers;
+    struct spw_trail first = first_stop(job);
     courier->disk_requests = 0;
     pthread_mutex_unlock(&cache->lock);
     spw_courier_begin(courier, job->key, spw_block_seed(&cache->index, block));
@@ -203,6 +226,8 @@ static void fetch(struct spw_task *task, struct spw_courier *courier)
         status = spw_courier_copy(courier, first, job->buffers, job->size_bytes, false);
     pthread_mutex_lock(&cache->lock);
 
+    if (is_from_disk(job))
+        spw_load_remove(&cache->reads, job->size_bytes);
     spw_job_fail(job, status);
     cache->counts.reads += courier->disk_requests;
     cache->counts.read_bytes += is_from_disk(job) ? job->size_bytes : 0;
@@ -219,6 +244,19 @@ static void fetch(struct spw_task *task, struct spw_courier *courier)
     let_go(job, is_lost);
     spw_job_end(job);
     spw_cache_pump(cache);
+}
+
+void spw_reads_start(struct spw_cache *cache)
+{
+    while (cache->waiting_reads.head && spw_load_has_room(&cache->reads)) {
+        struct spw_job *job = spw_job_of(spw_queue_pop(&cache->waiting_reads));
+
+        spw_load_add(&cache->reads, job->size_bytes);
+        seek_landing(job);
+        if (!spw_flight_launch(&cache->flights, &job->task, job->stored, first_stop(job),
+                               job->size_bytes, is_get(job)))
+            spw_crew_give(&cache->crews[SPW_READERS], &job->task);
+    }
 }
 
 static bool has_room_above(const struct spw_job *job, const struct spw_block *block)
@@ -271,10 +309,9 @@ static bool start_prefetch(struct spw_job *job, struct spw_block *block, bool gi
 bool spw_prefetches_admit(struct spw_cache *cache, bool gives_up)
 {
     struct spw_queue *line = &cache->waiting_prefetches;
-    unsigned most_count = (cache->crews[SPW_READERS].request.most_threads + 1) / 2;
     bool has_admitted = false;
 
-    for (; line->head && cache->prefetching_count < most_count; has_admitted = true) {
+    for (; line->head && spw_load_has_room(&cache->prefetches); has_admitted = true) {
         struct spw_job *job = spw_job_of(spw_queue_pop(line));
         struct spw_block *block = look_up(job);
 
@@ -294,14 +331,15 @@ void spw_fetches_take_back(struct spw_cache *cache, spw_task_filter *filter, con
          node = spw_tree_next(&cache->readings, node))
         spw_tasks_pick(&reader_at(node)->company, filter, context, taken);
 
-    for (enum spw_crew_kind kind = SPW_COPIERS; kind <= SPW_READERS; kind++) {
-        struct spw_queue unbegun = {0};
-
-        spw_crew_take_back(&cache->crews[kind], filter, context, &unbegun);
-        for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&unbegun)));) {
-            spw_landing_cancel(&job->landing);
-            let_go(job, false);
-            spw_queue_push(taken, &job->task.link);
-        }
+    struct spw_queue unbegun = {0};
+    spw_crew_take_back(&cache->crews[SPW_READERS], filter, context, &unbegun);
+    for (const struct spw_queue_link *link = unbegun.head; link; link = link->next)
+        spw_load_remove(&cache->reads, spw_job_of(link)->size_bytes);
+    spw_crew_take_back(&cache->crews[SPW_COPIERS], filter, context, &unbegun);
+    spw_tasks_pick(&cache->waiting_reads, filter, context, &unbegun);
+    for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&unbegun)));) {
+        spw_landing_cancel(&job->landing);
+        let_go(job, false);
+        spw_queue_push(taken, &job->task.link);
     }
 }

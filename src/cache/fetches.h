@@ -14,4 +14,7 @@ bool spw_prefetches_admit(struct spw_cache *cache, bool gives_up);
 void spw_fetches_take_back(struct spw_cache *cache, spw_task_filter *filter, const void *context,
                            struct spw_queue *taken);
 
+/* Starts those that wait for their turn at the disk. */
+void spw_reads_start(struct spw_cache *cache);
+
 #endif

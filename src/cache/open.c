@@ -15,6 +15,7 @@
 enum {
     FIRST_NAMESPACE_BYTES = 48,
     COPIER_COUNT = 8,
+    MOST_CHECKERS = 16,
     WATCHER_COUNT = 16,
     MOST_DISK_HANDS = 128, /* for each direction */
     NUMBERS_BITS = 44      /* of a handle; the rest tells caches apart */
@@ -169,22 +170,43 @@ static struct spw_endpoint disk_start(struct spw_cache *cache)
                                  .file = &cache->store_file};
 }
 
+/*
+ * Twice the mover's queue is under way in each direction, so that it stays full while blocks are
+ * hashed. Prefetches leave half of that to gets.
+ */
+static void size_loads(struct spw_cache *cache, unsigned depth)
+{
+    struct spw_chunking chunking = cache->manager->chunking;
+    uint64_t least_bytes = chunking.chunk_bytes / SPW_SMALL_CHUNKS;
+    uint64_t queue_bytes = chunking.chunk_bytes * chunking.depth;
+
+    cache->reads = (struct spw_load){depth, least_bytes, .most_bytes = 2 * queue_bytes};
+    cache->writes.load = cache->reads;
+    cache->prefetches = (struct spw_load){(depth + 1) / 2, least_bytes, .most_bytes = queue_bytes};
+}
+
 static int start_crews(struct spw_cache *cache)
 {
     static const char *const names[] = {"spw-copy", "spw-read", "spw-write", "spw-watch"};
     const struct spw_manager *manager = cache->manager;
     unsigned depth = (unsigned)spw_min(manager->chunking.depth, MOST_DISK_HANDS);
     const unsigned counts[] = {COPIER_COUNT, depth, depth, WATCHER_COUNT};
+    /* More checkers than cores would keep the I/O threads from theirs. */
+    struct spw_crew_request request = {
+        "spw-check", &cache->lock, (unsigned)spw_min(spw_cpu_count(), MOST_CHECKERS),
+        spw_manager_disk_request(manager).engine.node, .road = &cache->road};
 
+    size_loads(cache, depth);
+    cache->road =
+        (struct spw_road){manager->mover, disk_start(cache), !cache->settings.cache_zero_copy};
     int status = spw_cache_has_disk(cache) ? map_windows(cache, 2 * depth) : 0;
+    if (!status && spw_cache_has_disk(cache))
+        status = spw_flights_start(&cache->flights, &request);
     pthread_mutex_lock(&cache->lock);
     for (enum spw_crew_kind kind = 0; !status && kind < SPW_CREWS; kind++) {
-        struct spw_crew_request request = {
-            names[kind],    &cache->lock,
-            counts[kind],   spw_manager_disk_request(manager).engine.node,
-            manager->mover, .disk = disk_start(cache)};
-
-        request.copies_aligned = !cache->settings.cache_zero_copy;
+        request.name = names[kind];
+        request.most_threads = counts[kind];
+        request.windows = NULL;
         if (cache->windows && (kind == SPW_READERS || kind == SPW_WRITERS))
             request.windows = cache->windows + (kind == SPW_WRITERS) * cache->windows_bytes / 2;
         status = spw_crew_start(&cache->crews[kind], &request);
@@ -211,6 +233,7 @@ static int set_up(struct spw_cache *cache, const struct spw_space_name *name)
 static void stop_threads(struct spw_cache *cache)
 {
     spw_commits_stop(cache);
+    spw_crew_stop(&cache->flights.checkers);
     for (enum spw_crew_kind kind = 0; kind < SPW_CREWS; kind++)
         spw_crew_stop(&cache->crews[kind]);
 }
@@ -298,7 +321,7 @@ static int wind_down(struct spw_cache *cache)
 
     int status = cache->store ? flush_for_good(cache) : 0;
     cache->is_closing = true;
-    while (cache->writes.count || cache->filling_count || cache->fetching_count)
+    while (cache->writes.load.count || cache->filling_count || cache->fetching_count)
         pthread_cond_wait(&cache->changed, &cache->lock);
     return status;
 }

@@ -10,6 +10,7 @@
 static bool advance(struct spw_cache *cache)
 {
     cache->writes.is_awaited = false;
+    spw_reads_start(cache);
 
     bool has_moved = spw_puts_admit(cache, false);
     has_moved |= spw_prefetches_admit(cache, false);
@@ -22,7 +23,7 @@ static bool advance(struct spw_cache *cache)
 
 static bool may_room_come(const struct spw_cache *cache)
 {
-    return cache->writes.count || cache->filling_count || spw_commits_are_busy(cache) ||
+    return cache->writes.load.count || cache->filling_count || spw_commits_are_busy(cache) ||
            (cache->fetching_count && spw_now_ns() < cache->patience_ns);
 }
 

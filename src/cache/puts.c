@@ -217,7 +217,7 @@ static int find_room(struct spw_job *job, bool gives_up)
                         "cache's memory",
                         spw_key_text(job->key).text, SPW_SIZE(job->size_bytes));
 
-    int status = spw_writes_has_hands(cache, job->block) ? find_room_on_disk(job) : -EAGAIN;
+    int status = spw_writes_can_start(cache, job->block) ? find_room_on_disk(job) : -EAGAIN;
     if (status != -EAGAIN)
         return status;
     /* What it has just evicted is free only after a commit. */

@@ -48,10 +48,15 @@ static bool joins_pack(const struct spw_writes *writes, const struct spw_block *
            writes->pack_bytes + spw_disk_bytes(block->size_bytes) <= SPW_WINDOW_BYTES;
 }
 
-bool spw_writes_has_hands(const struct spw_cache *cache, const struct spw_block *block)
+bool spw_writes_can_start(const struct spw_cache *cache, const struct spw_block *block)
 {
-    return joins_pack(&cache->writes, block) ||
-           cache->writes.count < cache->crews[SPW_WRITERS].request.most_threads;
+    const struct spw_load *load = &cache->writes.load;
+
+    /* A pack that must wait for a thread had better go on filling. */
+    if (is_small(block))
+        return joins_pack(&cache->writes, block) ||
+               load->count < cache->crews[SPW_WRITERS].request.most_threads;
+    return spw_load_has_room(load);
 }
 
 int spw_writes_reserve(struct spw_cache *cache, struct spw_block *block, uint64_t run_bytes)
@@ -104,7 +109,7 @@ static bool evict_one(struct spw_cache *cache, uint64_t *evicted_bytes)
 {
     struct spw_block *victim = spw_cache_victim(cache);
 
-    if (!victim || (!spw_is_on_disk(victim) && cache->writes.count))
+    if (!victim || (!spw_is_on_disk(victim) && cache->writes.load.count))
         return false;
     *evicted_bytes += spw_disk_bytes(victim->size_bytes);
     spw_block_evict(cache, victim);
@@ -114,7 +119,7 @@ static bool evict_one(struct spw_cache *cache, uint64_t *evicted_bytes)
 /* A block that would itself go next gives up the version that it replaces, and not both. */
 static bool evict_own_shadow(struct spw_cache *cache, struct spw_block *block)
 {
-    if (!block->has_shadow || cache->writes.count || spw_cache_victim(cache) != block)
+    if (!block->has_shadow || cache->writes.load.count || spw_cache_victim(cache) != block)
         return false;
     spw_block_evict_shadow(cache, block);
     return true;
@@ -277,17 +282,27 @@ static void write_out(struct spw_task *task, struct spw_courier *courier)
         memcpy(message, spw_last_error(), strlen(spw_last_error()) + 1);
     pthread_mutex_lock(&cache->lock);
 
-    cache->writes.count--;
+    spw_load_remove(&cache->writes.load, first->size_bytes);
     cache->counts.writes += courier->disk_requests;
     for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&jobs)));)
         finish(job, status ? spw_fail(status, "%s", message) : 0);
     spw_cache_pump(cache);
 }
 
+/* A block that may be a duplicate is hashed before it is written. */
+static bool launch(struct spw_job *job)
+{
+    return !is_small(job->block) && !job->has_rival &&
+           spw_flight_launch(&job->cache->flights, &job->task, job->buffers, job->stored,
+                             job->size_bytes, false);
+}
+
 void spw_writes_dispatch(struct spw_cache *cache)
 {
-    if (cache->writes.pack)
-        spw_crew_give(&cache->crews[SPW_WRITERS], &cache->writes.pack->task);
+    struct spw_job *job = cache->writes.pack;
+
+    if (job && !launch(job))
+        spw_crew_give(&cache->crews[SPW_WRITERS], &job->task);
     cache->writes.pack = NULL;
 }
 
@@ -303,7 +318,7 @@ void spw_writes_add(struct spw_job *job)
         spw_queue_push(&writes->pack->company, &job->task.link);
     } else {
         spw_writes_dispatch(cache);
-        writes->count++;
+        spw_load_add(&writes->load, job->size_bytes);
         writes->pack = job;
         writes->pack_bytes = 0;
     }

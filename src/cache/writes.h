@@ -3,9 +3,10 @@
 #define SPW_CACHE_WRITES_H
 
 #include "cache/job.h"
+#include "cache/load.h"
 
 struct spw_writes {
-    unsigned count;       /* under way; a pack is one */
+    struct spw_load load; /* a pack is one */
     struct spw_job *pack; /* the first of small jobs that more may join during this pump */
     uint64_t pack_bytes;
 
@@ -24,8 +25,8 @@ struct spw_writes {
 /* Whether the budget would allow it now. */
 bool spw_writes_afford(struct spw_cache *cache, const struct spw_block *block);
 
-/* Whether a thread would take it at once. */
-bool spw_writes_has_hands(const struct spw_cache *cache, const struct spw_block *block);
+/* Whether it would be started at once. */
+bool spw_writes_can_start(const struct spw_cache *cache, const struct spw_block *block);
 bool spw_writes_is_packing(const struct spw_cache *cache);
 
 /*

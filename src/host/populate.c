@@ -1,6 +1,5 @@
 #include "host/populate.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -72,16 +71,6 @@ static void *take_slices(void *argument)
     return NULL;
 }
 
-static uint64_t usable_threads(void)
-{
-    cpu_set_t cpus;
-
-    /* This fails on a machine with more processors than the set has bits. */
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
-        return MAX_THREADS;
-    return spw_min((uint64_t)CPU_COUNT(&cpus), MAX_THREADS);
-}
-
 int spw_populate(char *base, uint64_t size_bytes, uint64_t page_bytes)
 {
     struct job job = {
@@ -90,7 +79,8 @@ int spw_populate(char *base, uint64_t size_bytes, uint64_t page_bytes)
         .page_bytes = page_bytes,
         .slice_bytes = spw_round_up(SLICE_BYTES, page_bytes),
     };
-    uint64_t thread_count = spw_min(usable_threads(), spw_divide_up(size_bytes, job.slice_bytes));
+    uint64_t thread_count =
+        spw_min(spw_min(spw_cpu_count(), MAX_THREADS), spw_divide_up(size_bytes, job.slice_bytes));
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
 

@@ -47,7 +47,7 @@ static uint64_t node_count(const struct spw_tree *tree)
 
 static bool is_idle(const struct spw_cache *cache)
 {
-    return !cache->writes.count && !cache->filling_count && !cache->fetching_count;
+    return !cache->writes.load.count && !cache->filling_count && !cache->fetching_count;
 }
 
 static void audit_sectors_of(struct audit *audit, const struct spw_block *block)
@@ -289,6 +289,9 @@ static void audit_disk(struct audit *audit)
     HOLDS(chain_length(cache, commits->removals) == audit->removal_count);
     HOLDS(chain_length(cache, commits->leaving) == audit->state_counts[SPW_BEING_REMOVED]);
     HOLDS(!audit->is_idle || !audit->state_counts[SPW_BEING_WRITTEN]);
+    HOLDS(!audit->is_idle || !(cache->reads.size_bytes || cache->prefetches.size_bytes ||
+                               cache->writes.load.size_bytes));
+    HOLDS(!cache->waiting_reads.head || !spw_load_has_room(&cache->reads));
 }
 
 static void audit_counts(struct audit *audit)

@@ -46,7 +46,7 @@ static const struct flag own_flags[FLAG_COUNT] = {
                              "default is a tenth of the log's distinct blocks."},
     [FLAG_POLICY] = {"policy", "auto|lru", .help = "In this command, short for --cache-policy."},
     [FLAG_IN_FLIGHT] = {"in-flight", "N",
-                        .help = "Blocks under way in each direction. The default is 32M of them."},
+                        .help = "Blocks under way in each direction. The default is 64M of them."},
     [FLAG_BATCH] = {"batch", "N",
                     .help = "Blocks in a request. The default is a quarter of those in flight."},
     [FLAG_TIME] = {"time", "TIME", .help = "How long each workload runs. The default is 1s."},

@@ -10,7 +10,7 @@
 #include "stat.h"
 
 #define USUAL_DISK_BYTES SPW_GIB
-#define USUAL_IN_FLIGHT_BYTES (32 * SPW_MIB)
+#define USUAL_IN_FLIGHT_BYTES (64 * SPW_MIB)
 /* Beside the buffers, for the pool's own rounding. */
 #define SPARE_HOST_BYTES (2 * SPW_MIB)
 
@@ -104,7 +104,6 @@ static uint64_t growth_of(const char *name, const spw_stats *before, const spw_s
     return stat_number(after, "cache", name) - stat_number(before, "cache", name);
 }
 
-/* It starts with nothing left to write or commit. */
 static int measure(struct testbed *testbed, struct traffic *traffic, struct spell spell,
                    uint64_t block_bytes, struct workload_result *result)
 {
@@ -114,9 +113,7 @@ static int measure(struct testbed *testbed, struct traffic *traffic, struct spel
     snprintf(name, sizeof name, "blocks of %s, %s", SPW_SIZE(block_bytes), spell.name);
     spell.name = name;
     progress_clear(&testbed->progress);
-    int status = spw_cache_flush(testbed->cache, SPW_FOREVER);
-    if (!status)
-        status = spw_cache_stats(testbed->cache, &before);
+    int status = spw_cache_stats(testbed->cache, &before);
     if (!status)
         status = traffic_run(traffic, spell, &testbed->progress, &result->figures);
     if (!status)

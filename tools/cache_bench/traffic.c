@@ -217,6 +217,8 @@ int traffic_run(struct traffic *traffic, struct spell spell, struct progress *pr
             traffic->put_count - first_put < spell.put_count)
             status = start_idle_lanes(traffic, &spell);
     }
+    if (!status) /* a store's puts count once they are durable */
+        status = spw_cache_flush(traffic->cache, SPW_FOREVER);
     figures->time_ns = spw_now_ns() - start_ns;
     figures->cpu_ns = trial_cpu_ns() - start_cpu_ns;
     for (int direction = 0; direction < DIRECTIONS; direction++) {
