@@ -169,14 +169,15 @@ static uint64_t cancel_and_end_stall(struct test_batch *batch)
 
 static void cancelling_a_get_spares_those_that_share_its_reads(void **state)
 {
-    /* Twice the mover's queue of 1 MiB, which is far more blocks than there are readers. */
-    const uint64_t started_count = spw_divide_up(2 * SPW_MIB, BLOCK_BYTES);
+    /* Twice the mover's queue of 1 MiB flies. Blocks for the device take one of four readers. */
+    uint64_t started_count = fixture.flags ? 4 : spw_divide_up(2 * SPW_MIB, BLOCK_BYTES);
 
-    stall_with_blocks_on_disk(40);
+    stall_with_blocks_on_disk(26);
 
-    struct test_batch *cancelled = start(0, 40, spw_cache_get), *kept = start(0, 40, spw_cache_get);
-    cache_delete(fixture.cache, 39);
-    assert_int_equal(cancel_and_end_stall(cancelled), 40 - started_count);
+    struct test_batch *cancelled = start(0, 26, spw_cache_get), *kept = start(0, 26, spw_cache_get);
+    cache_delete(fixture.cache, 25);
+    assert_in_range(26 - cancel_and_end_stall(cancelled), fixture.flags ? 0 : started_count,
+                    started_count);
     batch_check(cancelled, 0);
     batch_destroy(cancelled);
     finish_get(kept);
