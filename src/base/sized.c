@@ -17,12 +17,16 @@ static uint64_t size_of(const void *theirs)
     return bytes;
 }
 
+/* The size is also the stride of an array, so an odd one would misalign the next element. */
 int spw_sized_check(const void *theirs, size_t first_bytes)
 {
-    if (size_of(theirs) >= first_bytes && size_of(theirs) <= MAX_STRUCT_BYTES)
+    uint64_t their_bytes = size_of(theirs);
+
+    if (their_bytes >= first_bytes && their_bytes <= MAX_STRUCT_BYTES &&
+        their_bytes % _Alignof(uint64_t) == 0)
         return 0;
     return spw_fail(-EINVAL, "struct_size is %" PRIu64 "; set it to the size of the struct",
-                    size_of(theirs));
+                    their_bytes);
 }
 
 int spw_sized_read(void *ours, size_t our_bytes, const void *theirs, size_t first_bytes)

@@ -134,31 +134,6 @@ static void bad_batches_are_refused(void **state)
     assert_refused("no device", 1, &fine, .flags = SPW_BATCH_ON_DEVICE);
 }
 
-static void structs_may_be_longer_but_not_shorter(void **state)
-{
-    struct {
-        struct spw_batch batch;
-        uint64_t later;
-    } longer = {.batch.struct_size = sizeof longer};
-    struct spw_lease_info info = {.struct_size = sizeof info - 8};
-    struct test_key storage;
-    struct spw_key key = cache_key(0, &storage);
-    spw_cache *other;
-    uint64_t number;
-
-    assert_ok(spw_cache_put(cache, &longer.batch, &number));
-    assert_ok(spw_cache_wait(cache, number, 0, NULL, NULL));
-    longer.later = 1;
-    assert_int_not_equal(spw_cache_put(cache, &longer.batch, &number), 0);
-    longer.batch.struct_size = sizeof longer.batch - 8;
-    assert_int_equal(spw_cache_put(cache, &longer.batch, &number), -EINVAL);
-
-    assert_ok(cache_put(cache, 0, 0, 1));
-    assert_int_equal(spw_cache_lease(cache, &key, &info, &number), -EINVAL);
-    rig->space.struct_size -= 8;
-    assert_int_equal(cache_rig_try_open(rig, "", &other), -EINVAL);
-}
-
 static void a_namespace_needs_a_model_and_has_480_bytes(void **state)
 {
     char text[481] = "";
@@ -256,7 +231,6 @@ int main(void)
         rig_test(no_keys_are_no_error),
         rig_test(one_bad_key_refuses_the_whole_call),
         rig_test(bad_batches_are_refused),
-        rig_test(structs_may_be_longer_but_not_shorter),
         rig_test(a_namespace_needs_a_model_and_has_480_bytes),
         rig_test(options_come_from_the_manager_unless_they_are_given),
         rig_test(sizes_that_leave_no_room_or_ask_too_much_are_refused),

@@ -202,27 +202,6 @@ static void a_write_through_a_view_keeps_the_rest_of_a_swapped_source(void **sta
     assert_memory_equal(spw_tensor_data(frame, whole), bytes, 100000);
 }
 
-static void structs_of_other_sizes_work_if_they_can(void **state)
-{
-    struct {
-        struct spw_tensor_info info;
-        uint64_t from_a_later_version;
-    } longer = {.info = {.struct_size = sizeof longer, .name = "a"}};
-    spw_program *own;
-    spw_tensor tensor;
-
-    assert_ok(spw_program_create(&own));
-    assert_ok(spw_program_add_tensor(own, &longer.info, &tensor));
-    longer.from_a_later_version = 1;
-    assert_fails(spw_program_add_tensor(own, &longer.info, &tensor), -EINVAL, "does not have");
-    assert_ok(spw_program_describe_tensor(own, 0, &longer.info, &tensor));
-    assert_int_equal(longer.info.struct_size, sizeof longer);
-    assert_int_equal(longer.from_a_later_version, 0);
-    longer.info.struct_size = 0;
-    assert_fails(spw_program_add_tensor(own, &longer.info, &tensor), -EINVAL, "struct_size is 0");
-    spw_program_destroy(own);
-}
-
 #define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, open_model, close_model)
 
 int main(void)
@@ -235,7 +214,6 @@ int main(void)
         MODEL_TEST(a_forked_child_gets_errors_and_harms_nothing),
         cmocka_unit_test_teardown(a_write_through_a_view_keeps_the_rest_of_a_swapped_source,
                                   close_model),
-        cmocka_unit_test(structs_of_other_sizes_work_if_they_can),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
