@@ -10,6 +10,8 @@
 # make test-vm         test hugepages, NUMA and NVMe in QEMU; VM_KERNEL names another Debian kernel
 # make test-install    install and pack this build, and use the results; CHECKS names only some
 # make test-release    build from a git URL by gcc, clang and pip, and for aarch64; it is slow
+# make test-promises   check the ABI, flags, options and report keys against those recorded
+# make record-promises record those of this build
 # make test-python     install contrib/python with pip, and test it
 # make test-lmcache    test the connector under LMCache itself
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
@@ -129,6 +131,7 @@ include packaging/packaging.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
 include tests/install/install.mk
+include tests/promises/promises.mk
 include bench/bench.mk
 include contrib/python/python.mk
 include contrib/python/lmcache.mk

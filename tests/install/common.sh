@@ -7,6 +7,7 @@ chosen=("${@:3}")
 archive=$built/spillway-$version.tar.gz
 c_program=$checkout/contrib/examples/layers.c
 cxx_program=$checkout/tests/install/program.cpp
+small_model=("$checkout/tests/install/small.trace" --device-size 1M --host-size 256K)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -47,7 +48,7 @@ unpack_dist() {
 
 # run_model COMMAND...
 run_model() {
-    quietly "$@" run
+    quietly "$@"
     grep -q '^Mismatches  *0 (every byte checked)' "$scratch/output"
 }
 

@@ -113,7 +113,7 @@ check_deb() {
     done
     assert_equal "$(dpkg-deb --field libspillway1.deb Depends | sed 's/ ([^)]*)//g')" \
         "libc6, libinih1, libjansson4, libnuma1, liburing2, libxxhash0"
-    run_model root/usr/bin/spillway
+    run_model root/usr/bin/spillway run
     PKG_CONFIG_SYSROOT_DIR=$PWD/root use_library root/usr/lib/*-linux-* cc "$c_program"
 }
 
@@ -126,7 +126,7 @@ check_dist() {
 
     make_afresh -C source install PREFIX="$PWD/prefix" CC=clang CUDA=0
     rm -r source
-    run_model prefix/bin/spillway
+    run_model prefix/bin/spillway run "${small_model[@]}"
     use_library prefix/lib clang "$c_program"
 }
 

@@ -7,7 +7,7 @@ build_clone() {
     git clone --quiet "file://$checkout" source
     make_afresh -C source install PREFIX="$PWD/prefix" CC="$1" "${@:3}"
     rm -rf source
-    run_model prefix/bin/spillway
+    run_model prefix/bin/spillway run
     use_library prefix/lib "$1" "$c_program"
     use_library prefix/lib "$2" "$cxx_program"
 }
@@ -34,11 +34,10 @@ check_pip_dist() {
     pip_install "$archive"
 }
 
-# The project has no licence file, and no address for mail.
+# The project has no licence file.
 check_lintian() {
     make_here deb
-    lintian --fail-on error,warning --suppress-tags no-copyright-file,bogus-mail-host \
-        "$built"/*_"$version"_*.deb
+    lintian --fail-on error,warning --suppress-tags no-copyright-file "$built"/*_"$version"_*.deb
 }
 
 check_aarch64() {
@@ -52,7 +51,12 @@ check_aarch64() {
         CPPFLAGS="-isystem $sysroot/usr/include" LDFLAGS="-L$libraries" \
         RUN_SPILLWAY="${qemu[*]} build/spillway"
     [ -s prefix/share/man/man1/spillway.1 ]
-    run_model "${qemu[@]}" prefix/bin/spillway
+
+    # Emulated, the built-in model would take minutes.
+    run_model "${qemu[@]}" prefix/bin/spillway run "${small_model[@]}"
+    gzip -dc source/tests/promises/formats/1/cache.store.gz >cache.store
+    quietly "${qemu[@]}" prefix/bin/spillway cache check cache.store
+    aarch64-linux-gnu-gcc -fsyntax-only -Iprefix/include source/tests/promises/recorded/assertions.c
 
     link_programs prefix/lib aarch64-linux-gnu-gcc "$c_program" "-L$libraries" \
         "-Wl,-rpath-link,$libraries"
