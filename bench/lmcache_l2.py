@@ -27,7 +27,7 @@ PEERS: dict[str, dict[str, object]] = {
     "fs_native": {"type": "fs_native"},
     "fs_native, O_DIRECT": {"type": "fs_native", "use_odirect": True},
 }
-OWN = {"Spillway": {}, "Spillway, zero_copy off": {"zero_copy": False}}
+OWN = {"Spillway": {}, "Spillway, zero_copy always": {"zero_copy": "always"}}
 CONTENDERS = [*OWN, *PEERS]
 MEASURES = ["Store, acknowledged", "Store, on the drive", "Load, cold"]
 

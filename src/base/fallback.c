@@ -8,6 +8,7 @@ void spw_fallback_note(struct spw_fallbacks *fallbacks, const char *topic, const
 {
     size_t index = 0;
 
+    pthread_mutex_lock(&fallbacks->lock);
     while (index < fallbacks->count && strcmp(fallbacks->entries[index].topic, topic) != 0)
         index++;
     if (index == fallbacks->count && index < SPW_MAX_FALLBACKS) {
@@ -15,6 +16,7 @@ void spw_fallback_note(struct spw_fallbacks *fallbacks, const char *topic, const
         snprintf(fallbacks->entries[index].message, SPW_MESSAGE_BYTES, "%s", message);
         fallbacks->count++;
     }
+    pthread_mutex_unlock(&fallbacks->lock);
     if (fallbacks->log)
         fallbacks->log(fallbacks->log_context, message);
 }

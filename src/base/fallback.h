@@ -2,6 +2,7 @@
 #ifndef SPW_BASE_FALLBACK_H
 #define SPW_BASE_FALLBACK_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,11 +10,12 @@
 
 enum { SPW_MAX_FALLBACKS = 16 };
 
-/* One thread at a time adds to it, and any may read it meanwhile. */
+/* Any thread may add to it, and read it without the lock. */
 struct spw_fallbacks {
     bool strict;
     void (*log)(void *context, const char *message);
     void *log_context;
+    pthread_mutex_t lock;
     _Atomic size_t count;
     struct {
         const char *topic;

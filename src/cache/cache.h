@@ -68,9 +68,7 @@ struct spw_cache {
     struct spw_road road;
     struct spw_flights flights;
     struct spw_crew crews[SPW_CREWS];
-    char *windows;
-    uint64_t windows_bytes;
-    bool are_windows_pinned;
+    struct spw_bounce windows;
 
     /* One of these two holds the sectors. */
     struct spw_reservation scratch;

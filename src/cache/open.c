@@ -2,23 +2,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/sized.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "cache/life.h"
+#include "cache/staff.h"
 
 #define MOST_DEFAULT_DISK_BYTES (16 * SPW_GIB)
 
 enum {
     FIRST_NAMESPACE_BYTES = 48,
-    COPIER_COUNT = 8,
-    MOST_CHECKERS = 16,
-    WATCHER_COUNT = 16,
-    MOST_DISK_HANDS = 128, /* for each direction */
-    NUMBERS_BITS = 44      /* of a handle; the rest tells caches apart */
+    NUMBERS_BITS = 44 /* of a handle; the rest tells caches apart */
 };
 
 static uint64_t memory_budget(const struct spw_cache *cache, enum spw_tier tier)
@@ -82,9 +78,7 @@ static int open_store_file(struct spw_cache *cache, const struct spw_space_name 
 
     if (!size_bytes)
         return spw_fail(-EINVAL, "cache.path is set, but cache.disk_size is 0; drop one of them");
-    pthread_mutex_lock(&manager->files.lock); /* one thread at a time adds fallbacks */
     int status = spw_store_open(&request, &manager->fallbacks, &cache->store);
-    pthread_mutex_unlock(&manager->files.lock);
     if (status)
         return status;
 
@@ -134,87 +128,6 @@ static int open_tiers(struct spw_cache *cache, const struct spw_space_name *name
     return status;
 }
 
-/* Pages that no thread uses are never touched, unless a GPU needs them pinned. */
-static int map_windows(struct spw_cache *cache, unsigned count)
-{
-    struct spw_manager *manager = cache->manager;
-    uint64_t size_bytes = count * SPW_WINDOW_BYTES;
-    char *windows = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (windows == MAP_FAILED)
-        return spw_fail(-ENOMEM, "cannot map %s for blocks to pass through: %s",
-                        SPW_SIZE(size_bytes), spw_errno_text(errno));
-
-    cache->windows = windows;
-    cache->windows_bytes = size_bytes;
-    madvise(windows, size_bytes, MADV_DONTFORK); /* as the arena, for direct I/O */
-    madvise(windows, size_bytes, MADV_HUGEPAGE); /* a drive pays for each piece of a request */
-    cache->are_windows_pinned = !spw_device_pin(manager->device, windows, size_bytes);
-    if (cache->are_windows_pinned)
-        return 0;
-    pthread_mutex_lock(&manager->files.lock);
-    int status = spw_fallback(&manager->fallbacks, "cache.register",
-                              "cannot register the %s that blocks pass through with the GPU (%s), "
-                              "so their copies are pageable and slower; lower host.size",
-                              SPW_SIZE(size_bytes), spw_last_error());
-    pthread_mutex_unlock(&manager->files.lock);
-    return status;
-}
-
-static struct spw_endpoint disk_start(struct spw_cache *cache)
-{
-    if (!cache->store)
-        return cache->scratch.start;
-    return (struct spw_endpoint){SPW_TIER_DISK,
-                                 .disk_offset = spw_store_facts(cache->store)->blocks.offset,
-                                 .file = &cache->store_file};
-}
-
-/*
- * Twice the mover's queue is under way in each direction, so that it stays full while blocks are
- * hashed. Prefetches leave half of that to gets.
- */
-static void size_loads(struct spw_cache *cache, unsigned depth)
-{
-    struct spw_chunking chunking = cache->manager->chunking;
-    uint64_t least_bytes = chunking.chunk_bytes / SPW_SMALL_CHUNKS;
-    uint64_t queue_bytes = chunking.chunk_bytes * chunking.depth;
-
-    cache->reads = (struct spw_load){depth, least_bytes, .most_bytes = 2 * queue_bytes};
-    cache->writes.load = cache->reads;
-    cache->prefetches = (struct spw_load){(depth + 1) / 2, least_bytes, .most_bytes = queue_bytes};
-}
-
-static int start_crews(struct spw_cache *cache)
-{
-    static const char *const names[] = {"spw-copy", "spw-read", "spw-write", "spw-watch"};
-    const struct spw_manager *manager = cache->manager;
-    unsigned depth = (unsigned)spw_min(manager->chunking.depth, MOST_DISK_HANDS);
-    const unsigned counts[] = {COPIER_COUNT, depth, depth, WATCHER_COUNT};
-    /* More checkers than cores would keep the I/O threads from theirs. */
-    struct spw_crew_request request = {
-        "spw-check", &cache->lock, (unsigned)spw_min(spw_cpu_count(), MOST_CHECKERS),
-        spw_manager_disk_request(manager).engine.node, .road = &cache->road};
-
-    size_loads(cache, depth);
-    cache->road =
-        (struct spw_road){manager->mover, disk_start(cache), !cache->settings.cache_zero_copy};
-    int status = spw_cache_has_disk(cache) ? map_windows(cache, 2 * depth) : 0;
-    if (!status && spw_cache_has_disk(cache))
-        status = spw_flights_start(&cache->flights, &request);
-    pthread_mutex_lock(&cache->lock);
-    for (enum spw_crew_kind kind = 0; !status && kind < SPW_CREWS; kind++) {
-        request.name = names[kind];
-        request.most_threads = counts[kind];
-        request.windows = NULL;
-        if (cache->windows && (kind == SPW_READERS || kind == SPW_WRITERS))
-            request.windows = cache->windows + (kind == SPW_WRITERS) * cache->windows_bytes / 2;
-        status = spw_crew_start(&cache->crews[kind], &request);
-    }
-    pthread_mutex_unlock(&cache->lock);
-    return status;
-}
-
 static int set_up(struct spw_cache *cache, const struct spw_space_name *name)
 {
     cache->requests.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -224,18 +137,7 @@ static int set_up(struct spw_cache *cache, const struct spw_space_name *name)
     int status = spw_ranking_open((enum spw_eviction)cache->settings.cache_policy, &cache->ranking);
     if (!status)
         status = open_tiers(cache, name);
-    if (!status)
-        status = start_crews(cache);
-    return status ? status : spw_commits_start(cache);
-}
-
-/* No task is under way. */
-static void stop_threads(struct spw_cache *cache)
-{
-    spw_commits_stop(cache);
-    spw_crew_stop(&cache->flights.checkers);
-    for (enum spw_crew_kind kind = 0; kind < SPW_CREWS; kind++)
-        spw_crew_stop(&cache->crews[kind]);
+    return status ? status : spw_cache_hire(cache);
 }
 
 /* It has no thread and no loan. */
@@ -246,10 +148,7 @@ static void destroy(struct spw_cache *cache, bool is_committed)
     if (cache->store)
         spw_store_close(cache->store, is_committed);
     spw_tier_release(&manager->tiers[SPW_TIER_DISK], &cache->scratch);
-    if (cache->are_windows_pinned)
-        spw_device_unpin(manager->device, cache->windows);
-    if (cache->windows)
-        munmap(cache->windows, cache->windows_bytes);
+    spw_bounce_unmap(manager, &cache->windows);
     if (cache->requests.fd >= 0)
         close(cache->requests.fd);
 
@@ -289,7 +188,7 @@ int spw_cache_open(spw_manager *manager, const struct spw_namespace *space,
     manager->references++;
     status = set_up(opened, &name);
     if (status) {
-        stop_threads(opened);
+        spw_cache_dismiss(opened);
         destroy(opened, false);
         return status;
     }
@@ -351,7 +250,7 @@ int spw_cache_close(spw_cache *cache)
 
     char message[SPW_MESSAGE_BYTES];
     snprintf(message, sizeof message, "%s", spw_last_error());
-    stop_threads(cache);
+    spw_cache_dismiss(cache);
     stop_borrowing(cache);
     destroy(cache, is_committed);
     return status ? spw_fail(status, "%s", message) : 0;

@@ -70,7 +70,7 @@ struct spw_settings {
     int cache_policy; /* enum spw_eviction */
     uint64_t cache_write_budget;
     uint64_t cache_write_period;
-    bool cache_zero_copy;
+    int cache_zero_copy; /* enum spw_zero_copy */
 
     bool strict;
 

@@ -167,9 +167,11 @@ const struct spw_option spw_option_table[] = {
              "auto is no limit."},
     {"cache.write_period", FIELD(cache_write_period), DURATION(2678400), .default_value = "1h",
      .help = "How often the write budget is renewed."},
-    {"cache.zero_copy", FIELD(cache_zero_copy), BOOLEAN, .default_value = "true",
-     .help = "Whether a drive reads and writes callers' aligned buffers directly. If they have "
-             "small pages, a virtual drive can be faster with false."},
+    {"cache.zero_copy", FIELD(cache_zero_copy), CHOICE(spw_zero_copy_names, "always|auto|never"),
+     .default_value = "always",
+     .help =
+         "Whether a drive reads and writes callers' aligned buffers directly. auto suits "
+         "buffers with small pages: it copies them for a virtio drive, which is slow with those."},
 
     {"strict", FIELD(strict), BOOLEAN, .default_value = "false",
      .help = "Make every fallback an error."},

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/numbers.h"
@@ -87,4 +88,17 @@ struct spw_hardware spw_hardware_of(dev_t device)
 
     snprintf(folder, sizeof folder, "/sys/dev/block/%u:%u", major(device), minor(device));
     return spw_hardware_at(folder);
+}
+
+struct spw_hardware spw_hardware_under(int fd)
+{
+    struct stat place;
+
+    return fstat(fd, &place) ? (struct spw_hardware){.node = SPW_NO_NODE}
+                             : spw_hardware_of(place.st_dev);
+}
+
+bool spw_hardware_is_virtio(const struct spw_hardware *hardware)
+{
+    return !strncmp(hardware->name, "vd", 2);
 }

@@ -16,7 +16,12 @@ struct spw_hardware {
 
 struct spw_hardware spw_hardware_of(dev_t device);
 
-/* The same for a device's folder in sysfs. */
+/* Of the file system that holds an open file. */
+struct spw_hardware spw_hardware_under(int fd);
+
+bool spw_hardware_is_virtio(const struct spw_hardware *hardware);
+
+/* For a device's folder in sysfs. */
 struct spw_hardware spw_hardware_at(const char *folder);
 
 #endif

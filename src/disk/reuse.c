@@ -1,6 +1,5 @@
 #include "disk/reuse.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -47,7 +46,7 @@ static void flush(char *memory, uint64_t size_bytes)
 /* A cache keeps some lines for longer than its size would suggest. */
 uint64_t spw_reuse_horizon(const struct spw_hardware *hardware)
 {
-    return strncmp(hardware->name, "vd", 2) ? 0 : 3 * private_cache_bytes();
+    return spw_hardware_is_virtio(hardware) ? 3 * private_cache_bytes() : 0;
 }
 
 #define PEEK(field) atomic_load_explicit(&(field), memory_order_relaxed)

@@ -5,14 +5,7 @@
 #include <pthread.h>
 
 #include "disk/lent.h"
-
-struct spw_manager;
-
-struct spw_bounce {
-    char *slots;
-    uint64_t size_bytes;
-    bool is_pinned;
-};
+#include "manager/bounce.h"
 
 struct spw_file_access {
     pthread_mutex_t lock;

@@ -226,6 +226,7 @@ int spw_manager_open(const spw_options *options, spw_manager **manager)
     pthread_mutex_init(&opened->files.lock, NULL);
     opened->process_epoch = spw_process_epoch();
     spw_settings_from(options, &opened->settings);
+    pthread_mutex_init(&opened->fallbacks.lock, NULL);
     opened->fallbacks.strict = opened->settings.strict;
     opened->fallbacks.log = opened->settings.log;
     opened->fallbacks.log_context = opened->settings.log_context;

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "cache/each_setup.h"
 #include "disk/engine.h"
+#include "disk/hardware.h"
 
 #define BLOCK_BYTES (128 * SPW_KIB)
 
@@ -74,20 +75,38 @@ static void aligned_buffers_go_to_and_from_disk_uncopied(void **state)
     batch_destroy(batch);
 }
 
-static void without_zero_copy_the_drive_touches_no_buffer(void **state)
+static bool is_virtio;
+
+bool __wrap_spw_hardware_is_virtio(const struct spw_hardware *hardware)
+{
+    return is_virtio;
+}
+
+static void assert_drive_touches(const char *setting, uint64_t expected_bytes)
 {
     struct test_batch *batch = batch_create(0, 1, BLOCK_BYTES);
 
-    fixture_reopen("cache.zero_copy=false");
+    assert_ok(spw_cache_clear(fixture.cache));
+    fixture_reopen(setting);
     watched_start = (uintptr_t)batch->memory;
     watched_end = watched_start + BLOCK_BYTES;
     start_counting();
     assert_ok(batch_run(fixture.cache, batch, spw_cache_put));
     assert_ok(batch_run(fixture.cache, batch, spw_cache_get));
     assert_int_equal(written_bytes, BLOCK_BYTES);
-    assert_int_equal(watched_bytes, 0);
+    assert_int_equal(watched_bytes, expected_bytes);
     watched_end = 0;
     batch_destroy(batch);
+}
+
+static void without_zero_copy_the_drive_touches_no_buffer(void **state)
+{
+    is_virtio = true;
+    assert_drive_touches("cache.zero_copy=always", 2 * BLOCK_BYTES);
+    assert_drive_touches("cache.zero_copy=auto", 0);
+    is_virtio = false;
+    assert_drive_touches("cache.zero_copy=auto", 2 * BLOCK_BYTES);
+    assert_drive_touches("cache.zero_copy=never", 0);
 }
 
 static void a_clean_block_is_never_written_twice(void **state)

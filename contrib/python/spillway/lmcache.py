@@ -175,6 +175,7 @@ class Connector:
             raise ValueError(f"lease_seconds must be a number from 0 on, not {lease_seconds!r}")
         tiers: dict[str, Any] = {"device_kind": "none", "host_size": host_size, **(manager or {})}
         space: dict[str, Any] = {"revision": revision, "dtype": dtype, "layout": layout}
+        options.setdefault("zero_copy", "auto")  # LMCache's buffers have small pages
         options |= {"path": path, "host_size": host_size, "max_blocks": max_blocks}
         with contextlib.ExitStack() as opened:
             owner = opened.enter_context(Manager(**tiers))

@@ -94,7 +94,7 @@ def test_store_look_up_load_and_delete(connect, host_size):
 
 @pytest.mark.parametrize("size", [100, BLOCK_BYTES, (2 << 20) + 4096])
 def test_aligned_chunks_come_back_without_zero_copy(connect, size):
-    client, data = connect(zero_copy=False), random.Random(0).randbytes(size)
+    client, data = connect(zero_copy="never"), random.Random(0).randbytes(size)
     source, target = mmap.mmap(-1, size), mmap.mmap(-1, size)
     source[:] = data
     assert client.call("set", ["a"], [memoryview(source)]).ok
