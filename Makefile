@@ -105,11 +105,12 @@ $(INTERNALS): $(LIB_OBJECTS)
 	@$(ARCHIVE)
 
 # One object, in which only the header's functions stay global. Like the shared library, it has
-# a private CUDA runtime.
+# a private CUDA runtime. With -flto, gcc must be told to make it machine code.
+MACHINE_CODE = $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel)
 $(BUILD)/obj/spillway.o: $(LIB_OBJECTS)
 	@echo "  LINK  $@"
-	@$(CC) $(CFLAGS) -r -nostdlib -Wl,--force-group-allocation $^ \
-	    $(filter %.a,$(CUDA_LIBS)) -o $@
+	@$(CC) $(CFLAGS) $(if $(filter -flto%,$(CFLAGS)),$(MACHINE_CODE)) -r -nostdlib \
+	    -Wl,--force-group-allocation $^ $(filter %.a,$(CUDA_LIBS)) -o $@
 	@$(OBJCOPY) --localize-hidden --wildcard --keep-global-symbol='spw_*' $@
 
 $(BUILD)/libspillway.a: $(BUILD)/obj/spillway.o

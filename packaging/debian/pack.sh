@@ -23,7 +23,7 @@ take() {
     root=$PWD/debian/$1
     shift
     mkdir -p "$root/DEBIAN"
-    (cd stage && cp -P --parents --preserve=mode $@ "$root" && rm $@)
+    (cd stage && cp -P --parents --preserve=mode $* "$root" && rm $*)
 }
 
 pack() {

@@ -94,7 +94,8 @@ def main() -> None:
     names = set(flags((build / "man/help.txt").read_text()))
     statistics = [build / "tests/promises/list_statistics", FORMATS / "model.trace"]
     names |= set(subprocess.check_output(statistics, text=True).splitlines())
-    with tempfile.TemporaryDirectory(dir=os.environ.get("SPILLWAY_TEST_DIR", "/var/tmp")) as scratch:
+    disk = os.environ.get("SPILLWAY_TEST_DIR", "/var/tmp")
+    with tempfile.TemporaryDirectory(dir=disk) as scratch:
         names |= set(reports(build / "spillway", Path(scratch)))
     print("\n".join(sorted(names)))
 
