@@ -12,6 +12,7 @@
 # make test-release    build from a git URL by gcc, clang and pip, and for aarch64; it is slow
 # make test-promises   check the ABI, flags, options and report keys against those recorded
 # make record-promises record those of this build
+# make test-docs       compile and run what the README and docs/ show, and follow their links
 # make test-python     install contrib/python with pip, and test it
 # make test-lmcache    test the connector under LMCache itself
 # make python          let PYTHONPATH=contrib/python run on this build, without installing
@@ -136,5 +137,6 @@ include tests/promises/promises.mk
 include bench/bench.mk
 include contrib/python/python.mk
 include contrib/python/lmcache.mk
+include tests/docs/docs.mk
 include tools/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

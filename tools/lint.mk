@@ -3,7 +3,7 @@
 C_FILES := $(sort $(wildcard include/*.h src/*/*.[ch] tools/*.[ch] tools/*/*.[ch] tests/*/*.[ch] \
     tests/*.c bench/*.[ch] contrib/*/*.[ch] contrib/python/native/*.[ch]))
 PYTHON_FILES := $(sort $(shell find bench contrib tests -name '*.py' -o -name '*.pyi'))
-PYTHON_SOURCES := $(filter-out contrib/python/tests/%,$(PYTHON_FILES))
+PYTHON_SOURCES := $(filter-out contrib/python/tests/% tests/docs/test_%,$(PYTHON_FILES))
 PYTHON_SETTINGS := contrib/python/pyproject.toml
 LINT_ENV := build/lint-env
 TIDY := $(addprefix tidy/,$(call sources,$(filter %.c,$(C_FILES))))

@@ -21,7 +21,7 @@ $(PYTHON_PACKAGE)/_native.abi3.so: $(PYTHON_NATIVE) include/spillway.h
 $(PYTHON_ENV)/ready: | python-tools
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check numpy==2.2.6 pytest==8.3.3 \
-	    setuptools==75.1.0
+	    setuptools==75.1.0 markdown-it-py==4.4.0
 	@touch $@
 
 # Unoptimised, the library builds much sooner.

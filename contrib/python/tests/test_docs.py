@@ -1,11 +1,14 @@
-import re
-from pathlib import Path
+import manual
+import pytest
 
-PAGE = Path(__file__).parents[3] / "docs/python.md"
+SCRIPTS = manual.scripts(with_torch=False)
 
 
-def test_the_examples_of_the_manual_run(run_script):
-    text = PAGE.read_text().split("## PyTorch")[0]
-    examples = re.findall(r"```python\n(.*?)```", text, flags=re.S)
-    output = run_script("".join(examples) + "pinned[:] = 2\nprint(pinned.sum(), scrape)")
+@pytest.mark.parametrize("page", SCRIPTS)
+def test_the_examples_of_the_manual_run(page, run_script):
+    run_script(SCRIPTS[page])
+
+
+def test_a_view_outlasts_its_pool_and_a_scrape_has_its_labels_as_the_manual_says(run_script):
+    output = run_script(SCRIPTS["python.md"] + "pinned[:] = 2\nprint(pinned.sum(), scrape)")
     assert "2048.0" in output and 'gpu="0"' in output

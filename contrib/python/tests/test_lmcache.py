@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import closing
 
+import manual
 import pytest
 import torch
 from lmcache.cli.main import main
@@ -97,6 +98,15 @@ def test_store_look_up_load_delete_and_restart(open_adapter):
         assert adapter.get_usage().total_bytes_used == 2 * CHUNK_BYTES
     with open_adapter() as adapter:
         assert look_up(adapter, keys) == load(adapter, keys) == [False, False, True, True]
+
+
+@pytest.mark.parametrize("spec", [block.text for block in manual.pieces("json")], ids=["manual"])
+def test_the_adapter_of_the_manual(open_adapter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with open_adapter() as adapter:
+        store(adapter, keys_of([1]))
+        assert look_up(adapter, keys_of([1, 2])) == [True, False]
+    assert (tmp_path / "kv.store").stat().st_size == 64 << 20
 
 
 def test_eviction_between_look_up_and_load_spares_what_was_found(open_adapter):
