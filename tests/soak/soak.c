@@ -2,6 +2,9 @@
 /*
  * soak TIME [SEED [PLANT]] mixes programs, pools, caches and faults, in rounds. One manager stays
  * for all of them, and each has another that passes. Between two rounds no thread of ours runs.
+ * It fails on wrong bytes, an error that no fault explains, a bad scrape, a hang, or any leak.
+ * Faults are injected above the engine, so the kernel sees none, nor does a store's index. PLANT
+ * puts a defect in, to show that it is caught.
  */
 #include "soak/soak.h"
 
