@@ -7,7 +7,6 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "device/backend.h"
-#include "host/pages.h"
 #include "host/populate.h"
 #include "spillway.h"
 
@@ -77,7 +76,7 @@ static int allocate(uint64_t size_bytes, void **memory)
     madvise(mapping, size_bytes, MADV_HUGEPAGE); /* only a matter of speed */
     /* After a fork, every write to an inherited page would fault. */
     int status = madvise(mapping, size_bytes, MADV_DONTFORK) ? fail_to_allocate(size_bytes) : 0;
-    if (!status && spw_populate(mapping, size_bytes, spw_page_bytes(SPW_PAGES_4K)))
+    if (!status && spw_populate(mapping, size_bytes, SPW_PAGES_THP))
         status = spw_fail(-ENOMEM, "the emulated device: %s; lower device.size", spw_last_error());
     if (status) {
         munmap(mapping, size_bytes);

@@ -1,7 +1,9 @@
 #include "disk/lent.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -29,6 +31,16 @@ bool spw_try_direct(int fd)
     return false;
 }
 
+/* Other file systems give the size of a transfer there, which says nothing of the page cache. */
+static bool has_large_blocks(int fd)
+{
+    struct statfs system;
+
+    return !fstatfs(fd, &system) && (uint64_t)system.f_bsize > SPW_SECTOR_BYTES &&
+           (system.f_type == XFS_SUPER_MAGIC || system.f_type == EXT4_SUPER_MAGIC ||
+            system.f_type == BTRFS_SUPER_MAGIC);
+}
+
 /* Turns direct I/O on, or else gives the reason why not. */
 static const char *go_direct(const struct spw_lent_file *file)
 {
@@ -38,6 +50,9 @@ static const char *go_direct(const struct spw_lent_file *file)
     if (file->is_written && (uint64_t)sysconf(_SC_PAGESIZE) > SPW_SECTOR_BYTES)
         return "it holds state and this machine's pages are over 4 KiB; use a kernel with 4 KiB "
                "pages";
+    if (file->is_written && has_large_blocks(file->fd))
+        return "it holds state and its file system's blocks are over 4 KiB; move it to one with "
+               "4 KiB blocks";
     if (spw_try_direct(file->fd))
         return NULL;
     return "its file system refuses O_DIRECT; move it to ext4 or XFS on a drive";

@@ -115,6 +115,10 @@ static int register_arena(const struct spw_engine_request *request, struct io_ur
         return -ENOMEM;
     table[0] = buffer_at(request, 0);
     int status = io_uring_register_buffers(ring, table, count);
+    if (status == -EFAULT && count > 1) { /* before Linux 5.13, a table can have no empty entry */
+        count = 1;
+        status = io_uring_register_buffers(ring, table, count);
+    }
     free(table);
     for (; status >= 0 && done < count && spw_now_ns() < deadline_ns; done++) {
         struct iovec buffer = buffer_at(request, done * SPW_RING_BUFFER_BYTES);

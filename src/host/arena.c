@@ -61,8 +61,7 @@ static int fill(const struct spw_arena_request *request, enum spw_pages pages,
     if (request->node != SPW_NO_NODE)
         status = spw_node_bind(request->node, arena->base, size_bytes);
     if (!status)
-        status =
-            spw_populate(arena->base, size_bytes, spw_page_bytes(hugetlb ? pages : SPW_PAGES_4K));
+        status = spw_populate(arena->base, size_bytes, pages);
     if (status) {
         spw_arena_close(arena);
         return status;

@@ -44,6 +44,9 @@ int spw_hugetlb_check(uint64_t page_bytes, uint64_t page_count, int node)
 
     if (spw_excess(page_count, pool.free_count) <= pool.growth_count)
         return 0;
+    if (!pool.exists)
+        return spw_fail(-ENOMEM, "this kernel has no hugetlb pages of %s; boot one that has",
+                        SPW_SIZE(page_bytes));
     if (node >= 0)
         snprintf(owner, sizeof owner, "node %d", node);
     return spw_fail(-ENOMEM,

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "host/pages.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -23,7 +24,7 @@ enum { MAX_THREADS = 16 };
 struct job {
     char *base;
     uint64_t size_bytes;
-    uint64_t page_bytes;
+    uint64_t page_bytes; /* the least that one fault brings in */
     uint64_t slice_bytes;
     _Atomic uint64_t next_offset;
     atomic_int error; /* the errno of any slice that failed */
@@ -71,13 +72,14 @@ static void *take_slices(void *argument)
     return NULL;
 }
 
-int spw_populate(char *base, uint64_t size_bytes, uint64_t page_bytes)
+/* A slice is whole pages: two threads that fault on one huge page would each clear their own. */
+int spw_populate(char *base, uint64_t size_bytes, enum spw_pages pages)
 {
     struct job job = {
         .base = base,
         .size_bytes = size_bytes,
-        .page_bytes = page_bytes,
-        .slice_bytes = spw_round_up(SLICE_BYTES, page_bytes),
+        .page_bytes = spw_page_bytes(spw_pages_are_hugetlb(pages) ? pages : SPW_PAGES_4K),
+        .slice_bytes = spw_round_up(SLICE_BYTES, spw_page_bytes(pages)),
     };
     uint64_t thread_count =
         spw_min(spw_min(spw_cpu_count(), MAX_THREADS), spw_divide_up(size_bytes, job.slice_bytes));

@@ -4,10 +4,12 @@
 
 #include <stdint.h>
 
+#include "base/choices.h"
+
 /*
- * Makes every page of a fresh mapping present and writable, on several threads. `page_bytes` is
- * the least that one fault brings in. Where a store would raise SIGBUS, this fails with -ENOMEM.
+ * Makes every page of a fresh mapping present and writable, on several threads. Where a store would
+ * raise SIGBUS, this fails with -ENOMEM.
  */
-int spw_populate(char *base, uint64_t size_bytes, uint64_t page_bytes);
+int spw_populate(char *base, uint64_t size_bytes, enum spw_pages pages);
 
 #endif

@@ -20,9 +20,7 @@ int spw_bounce_map(struct spw_manager *manager, struct spw_bounce_request reques
     if (spw_pages_map(pages, mapped.size_bytes, &mapped.slots))
         return spw_fail(-ENOMEM, "%s, to pass %s through", spw_last_error(), request.contents);
 
-    int status = request.is_lazy
-                     ? 0
-                     : spw_populate(mapped.slots, mapped.size_bytes, spw_page_bytes(SPW_PAGES_4K));
+    int status = request.is_lazy ? 0 : spw_populate(mapped.slots, mapped.size_bytes, pages);
     if (!status) {
         mapped.is_pinned = !spw_device_pin(manager->device, mapped.slots, mapped.size_bytes);
         if (!mapped.is_pinned)

@@ -129,6 +129,17 @@ int __wrap_io_uring_register_buffers_update_tag(struct io_uring *ring, unsigned 
     return __real_io_uring_register_buffers_update_tag(ring, index, buffers, tags, count);
 }
 
+__typeof__(io_uring_register_buffers) __real_io_uring_register_buffers;
+static bool refuses_empty_entries;
+
+int __wrap_io_uring_register_buffers(struct io_uring *ring, const struct iovec *buffers,
+                                     unsigned count)
+{
+    if (refuses_empty_entries && !buffers[count - 1].iov_base)
+        return -EFAULT;
+    return __real_io_uring_register_buffers(ring, buffers, count);
+}
+
 uint64_t __wrap_spw_deadline(uint64_t timeout_ns)
 {
     return skipped_ns + timeout_ns;
@@ -165,6 +176,23 @@ static void an_arena_that_is_slow_to_register_is_registered_in_part(void **state
         assert_int_equal(disk.stripes.drives->engine->traits.registered_bytes, 2 * SPW_GIB);
     assert_round_trip(large + SPW_GIB - 8192, 0, 100000);
     assert_round_trip(large + 2 * SPW_GIB - 8192, 0, 100000);
+    spw_disk_close(&disk);
+    munmap(large, size_bytes);
+}
+
+static void an_old_kernel_registers_the_first_gibibyte(void **state)
+{
+    const uint64_t size_bytes = SPW_GIB + ARENA_BYTES;
+    char *large = map_mirage(size_bytes);
+
+    refuses_empty_entries = true;
+    open_disk(large, size_bytes);
+    refuses_empty_entries = false;
+    if (fallbacks.count) /* the memlock limit may refuse even that */
+        assert_null(strstr(fallbacks.entries[0].message, spw_errno_text(EFAULT)));
+    else if (variant->engine == SPW_ENGINE_IO_URING)
+        assert_int_equal(disk.stripes.drives->engine->traits.registered_bytes, SPW_GIB);
+    assert_round_trip(large + SPW_GIB - 8192, 0, 100000);
     spw_disk_close(&disk);
     munmap(large, size_bytes);
 }
@@ -225,6 +253,7 @@ int main(void)
         cmocka_unit_test_teardown(more_requests_than_the_depth_all_finish, close_disk),
         cmocka_unit_test_teardown(an_arena_that_is_slow_to_register_is_registered_in_part,
                                   close_disk),
+        cmocka_unit_test_teardown(an_old_kernel_registers_the_first_gibibyte, close_disk),
         cmocka_unit_test_teardown(a_flipped_bit_fails_its_block, close_disk),
         cmocka_unit_test_teardown(errors_end_a_request_and_later_ones_recover, close_disk),
         cmocka_unit_test_teardown(spilled_bytes_stay_out_of_the_page_cache, close_disk),

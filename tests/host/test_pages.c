@@ -42,6 +42,10 @@ static void only_an_explicit_1g_makes_2m_a_fallback(void **state)
     assert_ok(open_strictly(SPW_GIB, SPW_PAGES_AUTO, 0));
     assert_int_equal(arena.pages, SPW_PAGES_2M);
 
+    assert_ok(open_arena(SPW_GIB, SPW_PAGES_1G, 0)); /* as with base pages of 64 KiB */
+    assert_fallback("host.pages", "not 1g: this kernel has no hugetlb pages of 1 GiB");
+
+    fake_pool(SPW_GIB, 0, 0);
     assert_ok(open_arena(SPW_GIB, SPW_PAGES_1G, 0));
     assert_int_equal(arena.pages, SPW_PAGES_2M);
     assert_fallback("host.pages", "has 2m pages, not 1g: it needs 1 hugetlb page of 1 GiB");

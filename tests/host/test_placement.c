@@ -99,6 +99,18 @@ static void pages_are_faulted_in_side_by_side_and_then_locked(void **state)
     assert_true(arena.populate_ns > 0);
 }
 
+static void no_two_threads_fault_on_one_huge_page_of_512_mib(void **state)
+{
+    fake_file("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "536870912\n");
+    kernel.cpus = 16;
+    kernel.populates_nothing = true;
+    kernel.thp_bytes = SPW_GIB;
+    assert_ok(open_strictly(SPW_GIB, SPW_PAGES_THP, SPW_NO_NODE));
+    assert_int_equal((uintptr_t)arena.base % (512 * SPW_MIB), 0);
+    assert_int_equal(kernel.populated_bytes, SPW_GIB);
+    assert_int_equal(kernel.populate_calls, 2);
+}
+
 static void a_small_arena_starts_no_thread(void **state)
 {
     kernel.cpus = 64;
@@ -173,6 +185,7 @@ int main(void)
         fake_test(a_page_on_the_wrong_node_is_a_fallback),
         fake_test(a_placement_that_cannot_be_checked_is_unknown),
         fake_test(pages_are_faulted_in_side_by_side_and_then_locked),
+        fake_test(no_two_threads_fault_on_one_huge_page_of_512_mib),
         fake_test(a_small_arena_starts_no_thread),
         fake_test(an_old_kernel_gets_every_page_faulted_in_and_zero),
         fake_test(running_out_while_faulting_in_leaves_nothing),

@@ -1,7 +1,9 @@
 /* doubles: support/faulty_disk */
 /* Ranges of a lent file at every alignment, to and from each kind of memory. */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "manager/manager.h"
@@ -11,6 +13,17 @@
 #include "transfer/carry.h"
 
 #define SPAN_BYTES (6 * SPW_IO_UNIT_BYTES)
+
+__typeof__(fstatfs) __real_fstatfs;
+static bool has_large_blocks;
+
+int __wrap_fstatfs(int fd, struct statfs *system)
+{
+    if (!has_large_blocks)
+        return __real_fstatfs(fd, system);
+    *system = (struct statfs){.f_type = XFS_SUPER_MAGIC, .f_bsize = 16 * SPW_KIB};
+    return 0;
+}
 
 /* Within a few bytes of a sector's or a chunk's end, or else anywhere. */
 static uint64_t awkward_number(uint64_t *seed, uint64_t bound)
@@ -75,6 +88,25 @@ static void any_range_moves_and_nothing_around_it(void **state)
     close(fd);
 }
 
+/* The page cache holds whole blocks, so an edge would write back stale sectors beside its own. */
+static void state_on_large_blocks_is_not_written_directly(void **state)
+{
+    char path[32];
+    struct spw_lent_file file = {path, .is_written = true};
+    struct spw_fallbacks fallbacks = {0};
+    int fd = open(test_directory(), O_TMPFILE | O_RDWR, 0600);
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    has_large_blocks = true;
+    assert_ok(spw_lent_file_open(&file, &fallbacks));
+    has_large_blocks = false;
+    assert_int_equal(fallbacks.count, 1);
+    assert_contains(fallbacks.entries[0].message, "are over 4 KiB");
+    assert_false(fcntl(file.fd, F_GETFL) & O_DIRECT);
+    spw_lent_file_close(&file);
+    close(fd);
+}
+
 static void the_buffers_stay_small_however_deep_the_queue(void **state)
 {
     char path[32];
@@ -136,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "io_uring"),
         cmocka_unit_test_prestate(any_range_moves_and_nothing_around_it, "threads"),
+        cmocka_unit_test(state_on_large_blocks_is_not_written_directly),
         cmocka_unit_test(the_buffers_stay_small_however_deep_the_queue),
         cmocka_unit_test(the_buffers_follow_the_host_tier),
     };

@@ -27,13 +27,18 @@ static bool sysctl_denies(void)
     return level > 1 || (level && !is_member && !is_administrator());
 }
 
+/* The sysctl stops only new rings, and the usual filters this too. liburing 2.1 has no wrapper. */
+static bool is_entering_denied(void)
+{
+    return syscall(SYS_io_uring_enter, -1, 0, 0, 0, NULL, 0) < 0 && errno == EPERM;
+}
+
 static unsigned find_denials(int error)
 {
     bool by_sysctl = error == -EPERM && sysctl_denies();
     bool is_filtered = prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER;
 
-    /* The sysctl stops only new rings. The usual filters stop this call too. */
-    if (by_sysctl && is_filtered && io_uring_enter(UINT_MAX, 0, 0, 0, NULL) == -EPERM)
+    if (by_sysctl && is_filtered && is_entering_denied())
         return DENIED_BY_SYSCTL | DENIED_BY_SECCOMP;
     if (by_sysctl)
         return DENIED_BY_SYSCTL;
