@@ -64,12 +64,13 @@ static int next_line(struct spw_csv *csv, char **line)
 
     if (status || !*line)
         return status;
-    if (spw_lines_number(csv->lines) > SPW_CSV_MAX_LINES) {
-        spw_set_error("the file is past the limit of %u lines", SPW_CSV_MAX_LINES);
+    if (spw_lines_number(csv->lines) > SPW_CSV_MAX_LINES)
+        status = spw_fail(-EINVAL, "the file is past the limit of %u lines", SPW_CSV_MAX_LINES);
+    else if (!SPW_ARRAY_RESERVE(&csv->text, strlen(*line) + 2))
+        status = -ENOMEM;
+    if (status)
         spw_lines_blame(csv->lines, spw_lines_number(csv->lines));
-        return -EINVAL;
-    }
-    return SPW_ARRAY_RESERVE(&csv->text, strlen(*line) + 2) ? 0 : -ENOMEM;
+    return status;
 }
 
 static void append(struct spw_csv *csv, const char *from, const char *to)
@@ -143,8 +144,11 @@ static int split_row(struct spw_csv *csv, char *rest)
     for (;; rest++) {
         size_t start = csv->text.count;
 
+        if (csv->starts.count == SPW_CSV_MAX_CELLS)
+            return blame_row(
+                csv, spw_fail(-EINVAL, "the row is past the limit of %u cells", SPW_CSV_MAX_CELLS));
         if (SPW_ARRAY_PUSH(&csv->starts, (uint32_t)start))
-            return -ENOMEM;
+            return blame_row(csv, -ENOMEM);
         rest = skip_padding(csv, rest);
         if (*rest == '"') {
             rest++;

@@ -10,6 +10,7 @@
 
 #define SPW_CSV_MAX_ROW_BYTES (16 * SPW_MIB)
 #define SPW_CSV_MAX_LINES (1u << 25)
+#define SPW_CSV_MAX_CELLS (1u << 16) /* in a row; four times what a spreadsheet has */
 
 /* Set `lines` and zero the rest. */
 struct spw_csv {

@@ -98,6 +98,7 @@ static int find_header(struct spw_csv *csv, struct spw_notices notices)
 
     uint64_t first_line = csv->line_number;
     bool is_empty = !csv->filled_cells;
+    bool is_unsplit = !is_empty && spw_layout_header_is_in(spw_csv_cell(csv, 0));
     struct spw_phrase first_cell = spw_quote(is_empty ? "" : spw_csv_cell(csv, 0));
 
     for (size_t rows = 0; !status && csv->filled_cells && rows <= MAX_TITLE_ROWS; rows++) {
@@ -114,6 +115,10 @@ static int find_header(struct spw_csv *csv, struct spw_notices notices)
         return status;
     if (is_empty)
         spw_set_error("the file is empty; it needs at least the header '" PLAIN_HEADER "'");
+    else if (is_unsplit)
+        spw_set_error("the header %s is all one cell; put commas between the columns, with no "
+                      "quotes around whole rows and no 'sep=' line",
+                      first_cell.text);
     else
         spw_set_error("expected a header such as '" PLAIN_HEADER "', or a trace's "
                       "'spillway-trace 1', but found %s",
@@ -211,7 +216,8 @@ int spw_layout_header_read(struct spw_csv *csv, struct spw_notices notices,
         return status;
 
     csv->keeps_separator = true;
-    *header = (struct spw_layout_header){.cell_count = csv->filled_cells};
+    *header = (struct spw_layout_header){.cell_count = csv->filled_cells,
+                                         .padded_cell_count = csv->starts.count};
     status = assign_columns(csv, header);
     if (status)
         spw_lines_blame(csv->lines, csv->line_number);

@@ -29,7 +29,7 @@ void spw_notify(struct spw_notices notices, const struct spw_lines *lines, uint6
 struct spw_layout_header {
     const char *names[SPW_COLUMNS]; /* the spelling that the file uses, or NULL if it has none */
     size_t cells[SPW_COLUMNS];
-    size_t cell_count;
+    size_t cell_count, padded_cell_count; /* without and with the empty ones at its end */
     bool has_inclusive_ends;
 };
 

@@ -13,6 +13,11 @@
 
 enum { NO_HINT = -1 };
 
+/* Sums wrap around. */
+struct totals {
+    uint64_t lower, upper, size_bytes;
+};
+
 struct reader {
     struct spw_buffer_list *list;
     struct spw_notices notices;
@@ -25,7 +30,8 @@ struct reader {
     SPW_ARRAY(uint32_t) line_numbers;
     SPW_ARRAY(uint64_t) fixed_offsets;
 
-    uint64_t total_bytes;
+    struct totals totals; /* of the rows so far */
+    bool has_doubted_comment;
 };
 
 static char *cell_of(const struct reader *reader, enum spw_column column)
@@ -167,6 +173,37 @@ static int read_buffer(struct reader *reader, struct spw_layout_buffer *info)
     return is_given(reader, SPW_COLUMN_GAPS) ? read_gaps(reader, info) : 0;
 }
 
+static size_t digits_in(const char *cell)
+{
+    size_t count = strspn(cell, "0123456789");
+
+    return cell[count] ? 0 : count;
+}
+
+/* "4,096" pushes the cells after it along, which shows only in a spare comma if the last is empty.
+ */
+static int check_thousands(const struct reader *reader)
+{
+    const struct spw_csv *csv = &reader->csv;
+    const struct spw_layout_header *header = &reader->header;
+
+    if (csv->separator != ',' || csv->starts.count <= header->padded_cell_count)
+        return 0;
+    for (enum spw_column column = 0; column < SPW_REQUIRED_COLUMNS; column++)
+        if (header->cells[column] == header->cell_count - 1)
+            return 0;
+    for (size_t cell = 1; cell < csv->filled_cells; cell++) {
+        const char *left = spw_csv_cell(csv, cell - 1), *right = spw_csv_cell(csv, cell);
+
+        if (digits_in(left) && digits_in(left) <= 3 && digits_in(right) == 3)
+            return spw_fail(-EINVAL,
+                            "the row has more commas than the header, so %s,%s may be one number; "
+                            "write numbers without separators, or remove the commas at the end",
+                            left, right);
+    }
+    return 0;
+}
+
 /* A short row is refused too, because the cell that it lacks need not be its last. */
 static int check_cell_count(const struct reader *reader)
 {
@@ -181,7 +218,7 @@ static int check_cell_count(const struct reader *reader)
     if (csv->starts.count < expected)
         return spw_fail(-EINVAL, "the row has %zu cell%s, but the header has %zu",
                         csv->starts.count, csv->starts.count == 1 ? "" : "s", expected);
-    return 0;
+    return check_thousands(reader);
 }
 
 static const char *id_of(const void *list, uint32_t index)
@@ -189,17 +226,41 @@ static const char *id_of(const void *list, uint32_t index)
     return spw_buffer_list_id(list, index);
 }
 
-/* It may well be a buffer, so it stays one. */
-static void doubt_totals(struct reader *reader, const char *id, uint64_t size_bytes)
+/* If only its size is a sum, it may well be a buffer. So may a fixed one, as in our own output. */
+static int check_totals(struct reader *reader, const char *id, const struct spw_buffer_info *info)
 {
     static const char *const names[] = {"total", "totals", "sum", "grand total", NULL};
+    struct totals above = reader->totals;
+    struct totals row = {(uint64_t)info->lower,
+                         (uint64_t)info->upper - reader->header.has_inclusive_ends,
+                         info->size_bytes};
 
-    if (size_bytes == reader->total_bytes && spw_find_word(id, names) >= 0) {
-        spw_set_error("%s is read as a buffer, but looks like a row of totals; if it is, remove it",
-                      SPW_QUOTE(id));
-        spw_notify(reader->notices, reader->csv.lines, reader->csv.line_number);
-    }
-    reader->total_bytes += size_bytes;
+    reader->totals = (struct totals){above.lower + row.lower, above.upper + row.upper,
+                                     above.size_bytes + row.size_bytes};
+    if (row.size_bytes != above.size_bytes || spw_find_word(id, names) < 0)
+        return 0;
+    if (row.lower == above.lower && row.upper == above.upper && reader->list->buffers.count > 1 &&
+        info->offset_kind == SPW_OFFSET_FREE)
+        return spw_fail(-EINVAL,
+                        "it is a row of totals; remove it, or rename it if it is a buffer");
+    spw_set_error("%s is read as a buffer, but looks like a row of totals; if it is, remove it",
+                  SPW_QUOTE(id));
+    spw_notify(reader->notices, reader->csv.lines, reader->csv.line_number);
+    return 0;
+}
+
+/* Once for a file. "#2" is a number, and no row that someone has commented out. */
+static void doubt_comment(struct reader *reader)
+{
+    const char *first = spw_csv_cell(&reader->csv, 0);
+
+    if (*first != '#' || digits_in(first + 1) || reader->has_doubted_comment)
+        return;
+    reader->has_doubted_comment = true;
+    spw_set_error("a row that starts with '#', as %s does, is read as a buffer; to leave one out, "
+                  "remove it",
+                  SPW_QUOTE(first));
+    spw_notify(reader->notices, reader->csv.lines, reader->csv.line_number);
 }
 
 static int read_row(struct reader *reader)
@@ -218,10 +279,12 @@ static int read_row(struct reader *reader)
                         reader->line_numbers.items[earlier]);
     status = read_buffer(reader, &info);
     if (!status)
+        status = check_totals(reader, id, &info);
+    if (!status)
         status = spw_buffer_list_add(reader->list, id, &info);
     if (status)
         return spw_fail(status, "id %s: %s", SPW_QUOTE(id), spw_last_error());
-    doubt_totals(reader, id, info.size_bytes);
+    doubt_comment(reader);
 
     bool is_fixed = info.offset_kind == SPW_OFFSET_FIXED;
     if (SPW_ARRAY_PUSH(&reader->line_numbers, (uint32_t)reader->csv.line_number) ||

@@ -33,6 +33,7 @@ static int read_text(const char *path, text_buffer *text)
 
         if (!SPW_ARRAY_RESERVE(text, length + 1)) {
             status = -ENOMEM;
+            spw_lines_blame(lines, spw_lines_number(lines));
             break;
         }
         *(char *)mempcpy(text->items + text->count, line, length) = '\n';

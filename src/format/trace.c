@@ -8,6 +8,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "format/csv_number.h"
 
 #define HEADER "spillway-trace"
 #define TENSOR_FORM "tensor NAME SIZE_BYTES KIND"
@@ -88,7 +89,7 @@ static int read_tensor(struct reader *reader)
         return spw_fail(-EINVAL,
                         "there are too many fields; write '" TENSOR_FORM "', with no spaces in "
                         "the name or the size");
-    if (spw_parse_whole(size_text, &info.size_bytes))
+    if (spw_csv_parse_natural(size_text, &info.size_bytes))
         return spw_fail(-EINVAL, "tensor %s: %s is not a size in bytes: %s", SPW_QUOTE(info.name),
                         SPW_QUOTE(size_text), spw_last_error());
 

@@ -156,6 +156,8 @@ int spw_store_load(struct spw_store *store,
     struct spw_replay replay;
     int status = spw_replay_log(&replay, &store->log, store->kept_spaces);
 
+    if (status == -ENOMEM)
+        spw_blame_file(store->file.path, "");
     store->facts.was_closed = replay.was_closed;
     store->facts.damaged_pages = replay.damaged_pages;
     store->facts.lost_records = replay.lost_records;

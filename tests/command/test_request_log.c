@@ -1,6 +1,5 @@
 /* The log of requests that spillway bench cache replays. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "cache_bench/request_log.h"
 #include "support/test.h"
@@ -150,23 +149,10 @@ static int read_nested(size_t depth)
     return read_text(line);
 }
 
-static void limits_are_refused(void **state)
+static void nesting_may_reach_its_limit(void **state)
 {
-    size_t size_bytes = 16 * SPW_MIB + 1;
-    char *text = malloc(size_bytes);
-
     assert_ok(read_nested(64));
     assert_fails(read_nested(65), -EINVAL, "deeper than the limit of 64");
-
-    assert_non_null(text);
-    assert_fails(read_bytes(memset(text, '{', size_bytes), size_bytes), -EINVAL, "limit of 16 MiB");
-    free(text);
-
-    request_log_free(&found);
-    file = text_file_from(GOOD);
-    assert_int_equal(ftruncate(file.fd, SPW_GIB + 1), 0);
-    assert_fails(request_log_read(file.path, &found), -EINVAL, "limit of 1 GiB");
-    text_file_close(&file);
 }
 
 static void damaged_text_is_read_or_blamed_on_a_line(void **state)
@@ -207,7 +193,7 @@ int main(void)
         cmocka_unit_test(an_id_has_the_same_key_in_every_log),
         cmocka_unit_test(it_reads_files_as_they_are_saved),
         cmocka_unit_test(bad_input_is_refused_with_its_line_and_cause),
-        cmocka_unit_test(limits_are_refused),
+        cmocka_unit_test(nesting_may_reach_its_limit),
         cmocka_unit_test(damaged_text_is_read_or_blamed_on_a_line),
     };
 

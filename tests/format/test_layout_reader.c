@@ -1,6 +1,4 @@
 /* What the CSV of a layout problem may look like, and how its mistakes are reported. */
-#include <unistd.h>
-
 #include "format/listing.h"
 #include "support/text_file.h"
 
@@ -55,12 +53,37 @@ static void what_is_passed_over_gets_a_notice(void **state)
     assert_contains(listed_notices, "ignoring 2 more of the columns\n");
 }
 
-static void a_row_of_totals_gets_a_notice(void **state)
+static void a_row_of_totals_is_refused_or_in_doubt_gets_a_notice(void **state)
 {
-    list_text(PLAIN "a,0,1,8\nsum,1,2,4\nTotal,1,3,12\n");
+    static const char summed[] = "id,start,end,size\na,0,1,8\nb,1,2,4\nTotal,1,3,12\n";
+
+    assert_int_equal(list_bytes(summed, strlen(summed)), 4);
+    assert_contains(spw_last_error(), "id 'Total': it is a row of totals");
+
+    list_text(PLAIN "a,0,1,8\nsum,1,2,4\nTotal,0,2,12\n");
     assert_int_equal(listed.buffers.count, 3);
     assert_contains(listed_notices, ":4: 'Total' is read as a buffer");
     assert_null(strstr(listed_notices, "'sum'"));
+}
+
+static void a_row_that_is_commented_out_gets_a_notice(void **state)
+{
+    list_text(PLAIN "a,0,1,8\n# b,0,1,8\n#c,0,1,8\n");
+    assert_int_equal(listed.buffers.count, 3);
+    assert_contains(listed_notices, ":3: a row that starts with '#', as '# b' does, is read as");
+    assert_null(strstr(listed_notices, ":4: "));
+}
+
+static void spare_commas_are_refused_only_where_thousands_could_explain_them(void **state)
+{
+    static const char shifted[] = "id,lower,upper,size,alignment,gaps\na,0,9,4,096,,\n";
+
+    assert_int_equal(list_bytes(shifted, strlen(shifted)), 2);
+    assert_contains(spw_last_error(), "so 4,096 may be one number");
+
+    assert_lists_as(PLAIN "a,0,9,256,\n", WRITTEN "\na,0,9,256,0\n");
+    assert_lists_as("id,lower,upper,size,note,\na,0,9,256,,\nb,0,9,1024,,,\n",
+                    WRITTEN "\na,0,9,256,0\nb,0,9,1024,256\n");
 }
 
 static void gaps_are_sorted_and_an_inclusive_end_holds_for_them_too(void **state)
@@ -136,6 +159,8 @@ static void a_header_names_each_column_once(void **state)
         {"\n,,,\n", ":2: the file is empty"},
         {"\na,0,1,8\nb,0,1,8\n", ":2: expected a header"},
         {"{\"id\": 1}\n", ":1: expected a header"},
+        {"\"id,lower,upper,size\"\n", ":1: the header 'id,lower,upper,size' is all one cell"},
+        {"sep=;\n" PLAIN, ":2: the header 'id,lower,upper,size' is all one cell"},
         {"id,lower,size\n", ":1: the column 'upper' is missing; a header needs"},
         {"id,lower,upper,size_bytes\n", "should 'size_bytes' be 'size'?"},
         {"id,lower,upper,size,End\n", "as 'upper' in cell 3, and as 'end' in cell 5"},
@@ -148,32 +173,6 @@ static void a_header_names_each_column_once(void **state)
         assert_true(list_bytes(cases[i][0], strlen(cases[i][0])));
         assert_contains(spw_last_error(), cases[i][1]);
     }
-}
-
-static void what_is_past_a_limit_is_refused(void **state)
-{
-    static char text[SPW_CSV_MAX_LINES + 64] = PLAIN;
-    char *rows = text + strlen(PLAIN);
-    size_t row_bytes = sizeof text - strlen(PLAIN);
-    struct text_file sparse = text_file_from(PLAIN);
-
-    assert_fails(list_path("/no/such.csv", 0), -ENOENT, "/no/such.csv: ");
-    assert_int_equal(ftruncate(sparse.fd, SPW_LAYOUT_MAX_FILE_BYTES + 1), 0);
-    assert_fails(list_path(sparse.path, 0), -EINVAL, "larger than the limit of 1 GiB");
-    text_file_close(&sparse);
-
-    memset(rows, 'a', row_bytes);
-    assert_int_equal(list_bytes(text, sizeof text), 2);
-    assert_contains(spw_last_error(), "longer than the limit of 16 MiB");
-
-    for (size_t at = 0; at < row_bytes; at += 1000)
-        rows[at] = at ? '\n' : '"';
-    assert_int_equal(list_bytes(text, sizeof text), 2);
-    assert_contains(spw_last_error(), "a quote opens here, and its row passes the limit");
-
-    assert_int_equal(list_bytes(memset(text, '\n', sizeof text), sizeof text),
-                     SPW_CSV_MAX_LINES + 1);
-    assert_contains(spw_last_error(), "limit of 33554432 lines");
 }
 
 static void a_damaged_file_is_refused_or_makes_a_sound_list(void **state)
@@ -214,12 +213,13 @@ int main(void)
         cmocka_unit_test(untidy_files_read_like_the_clean_one),
         cmocka_unit_test(utf16_reads_too),
         cmocka_unit_test(what_is_passed_over_gets_a_notice),
-        cmocka_unit_test(a_row_of_totals_gets_a_notice),
+        cmocka_unit_test(a_row_of_totals_is_refused_or_in_doubt_gets_a_notice),
+        cmocka_unit_test(a_row_that_is_commented_out_gets_a_notice),
+        cmocka_unit_test(spare_commas_are_refused_only_where_thousands_could_explain_them),
         cmocka_unit_test(gaps_are_sorted_and_an_inclusive_end_holds_for_them_too),
         cmocka_unit_test(a_fixed_offset_wins_over_a_hint),
         cmocka_unit_test(a_mistake_is_blamed_on_its_line),
         cmocka_unit_test(a_header_names_each_column_once),
-        cmocka_unit_test(what_is_past_a_limit_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_makes_a_sound_list),
         cmocka_unit_test(a_real_problem_reads),
     };

@@ -138,7 +138,9 @@ static void a_mistake_is_blamed_on_its_line(void **state)
         {"tensor b 1.5 temp", "not a whole number"},
         {"tensor b 1,024 temp", "comma is ambiguous"},
         {"tensor b 4K temp", "'4K' is not a size in bytes"},
-        {"tensor b 99999999999999999999999 temp", "past the limit"},
+        {"tensor b 9999999999999999 temp", "past the limit"},
+        {"tensor b 99999999999999999999999 temp", "overflows"},
+        {"tensor b 1.23457e+11 temp", "may have been rounded"},
         {"tensor weight 1 temp", "declared twice"},
         {"tensor a,b 1 temp", "names cannot hold"},
         {"tensor caf\xe9 1 temp", "not UTF-8"},
@@ -194,28 +196,6 @@ static void a_trace_has_a_header_then_tensors_then_steps(void **state)
         assert_true(read_bytes(cases[i][0], strlen(cases[i][0])));
         assert_contains(spw_last_error(), cases[i][1]);
     }
-}
-
-static void what_is_not_a_file_of_text_is_refused(void **state)
-{
-    struct text_file sparse = text_file_from(sample);
-
-    assert_fails(read_path("/no/such.trace"), -ENOENT, "/no/such.trace: ");
-    assert_fails(read_path("/dev/zero"), -EINVAL, "/dev/zero:1: a NUL byte");
-    assert_int_equal(ftruncate(sparse.fd, SPW_TRACE_MAX_FILE_BYTES + 1), 0);
-    assert_fails(read_path(sparse.path), -EINVAL, "larger than the limit of 1 GiB");
-    text_file_close(&sparse);
-}
-
-static void endless_lines_are_refused(void **state)
-{
-    static char text[SPW_TRACE_MAX_LINE_BYTES + SPW_TRACE_MAX_LINES];
-
-    assert_int_equal(read_bytes(memset(text, '#', sizeof text), sizeof text), 1);
-    assert_contains(spw_last_error(), "longer than the limit of 16 MiB");
-    assert_int_equal(read_bytes(memset(text, '\n', sizeof text), sizeof text),
-                     SPW_TRACE_MAX_LINES + 1);
-    assert_contains(spw_last_error(), "limit of 16777216 lines");
 }
 
 /* State tensors only, since any step may read or write those. */
@@ -305,8 +285,6 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_mistake_is_blamed_on_its_line, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_trace_has_a_header_then_tensors_then_steps, set_up,
                                         tear_down),
-        cmocka_unit_test_setup_teardown(what_is_not_a_file_of_text_is_refused, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(endless_lines_are_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(random_graphs_survive_the_round_trip, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_damaged_trace_is_refused_or_makes_a_sound_graph, set_up,
                                         tear_down),

@@ -16,6 +16,9 @@
 
 enum { MOST_LINES = 1 << 24, MOST_IDS = 1 << 25, MOST_NESTING = 64 };
 
+/* In a line, keys included. Jansson takes up to 240 bytes for each. */
+enum { MOST_VALUES = 1 << 20 };
+
 /* Any number of so many characters fits a json_int_t. */
 enum { SHORT_NUMBER_BYTES = 18 };
 
@@ -62,7 +65,7 @@ static bool is_not_finite(const char *token, size_t length)
  */
 static int rewrite_numbers(struct reader *reader, const char *line)
 {
-    int depth = 0;
+    int depth = 0, value_count = 0;
 
     if (!SPW_ARRAY_RESERVE(&reader->text, 2 * strlen(line) + 1))
         return -ENOMEM;
@@ -72,6 +75,9 @@ static int rewrite_numbers(struct reader *reader, const char *line)
         depth += (*line == '[' || *line == '{') - (*line == ']' || *line == '}');
         if (depth > MOST_NESTING)
             return spw_fail(-EINVAL, "the nesting is deeper than the limit of %d", MOST_NESTING);
+        value_count += !strchr("]}:, \t", *line);
+        if (value_count > MOST_VALUES)
+            return spw_fail(-EINVAL, "the line has more values than the limit of %d", MOST_VALUES);
         if (is_long_integer(line, length))
             end += sprintf(end, "\"%.*s\"", (int)length, line);
         else if (is_not_finite(line, length))
@@ -88,7 +94,7 @@ static int refuse_syntax(json_error_t *error)
     static const char near[] = " near '";
     char *token = strstr(error->text, near);
 
-    if (json_error_code(error) == json_error_out_of_memory)
+    if (!error->text[0] || json_error_code(error) == json_error_out_of_memory)
         return spw_fail_memory();
     if (!token)
         return spw_fail(-EINVAL, "bad JSON: %s; each line is one whole request, such as " EXAMPLE,
