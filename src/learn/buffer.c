@@ -1,6 +1,7 @@
 #include "learn/buffer.h"
 
 #include "base/units.h"
+#include "learn/retreat.h"
 
 /* A returned buffer wakes the line. Other frees and streams do not, so its head also looks. */
 #define PAUSE_NS SPW_NS_PER_MS
@@ -10,16 +11,6 @@
 
 /* What streams still use may be scattered, or replaced as fast as it comes free. */
 #define STREAM_PATIENCE_NS (2 * SPW_NS_PER_S)
-
-enum { LONGEST_BARE_SPELL = 256 };
-
-/* Trying again at once would cost each iteration a failure, and the pool its idle regions. */
-static void go_bare(struct spw_runner *runner)
-{
-    if (!runner->bare_count)
-        runner->bare_count = runner->bare_spell =
-            (uint32_t)spw_min(spw_max(2 * (uint64_t)runner->bare_spell, 1), LONGEST_BARE_SPELL);
-}
 
 static int ask(struct spw_runner *runner, struct spw_need need, uint64_t timeout_ns)
 {
@@ -104,7 +95,7 @@ int spw_buffer_take(struct spw_runner *runner, struct spw_patience *patience)
     if (!status && runner->buffer && learner->checks)
         status = spw_lane_fill(runner->lane, runner->buffer->block, SPW_POISON, need.size_bytes);
     if (status) {
-        spw_buffer_return(runner);
+        spw_retreat_return_buffer(runner);
         return spw_fail(status, "the frame's buffer: %s", spw_last_error());
     }
     runner->wants_buffer = false;
@@ -112,32 +103,9 @@ int spw_buffer_take(struct spw_runner *runner, struct spw_patience *patience)
         runner->plain_buffer = runner->buffer->block;
     if (!runner->buffer) {
         learner->unbuffered_iterations++;
-        go_bare(runner);
+        spw_retreat_go_bare(runner);
     }
     return 0;
-}
-
-/* Tells other frames not to wait for this one's buffer. */
-static void end_loan(struct spw_runner *runner)
-{
-    struct spw_lending *lending = &runner->learner->lending;
-
-    if (!runner->is_lent)
-        return;
-    runner->is_lent = false;
-    pthread_mutex_lock(&lending->lock);
-    lending->lent_count--;
-    pthread_cond_broadcast(&lending->changed);
-    pthread_mutex_unlock(&lending->lock);
-}
-
-void spw_buffer_return(struct spw_runner *runner)
-{
-    spw_pool_leave_share(runner->pool, runner->buffer, runner->lane);
-    end_loan(runner);
-    runner->buffer = NULL;
-    runner->plain_buffer = NULL;
-    runner->has_shared_buffer = false;
 }
 
 void spw_buffer_begin_iteration(struct spw_runner *runner)
@@ -149,10 +117,10 @@ void spw_buffer_begin_iteration(struct spw_runner *runner)
     if (runner->is_bare) {
         runner->bare_count--;
         runner->learner->unbuffered_iterations += needs_one;
-        spw_lodging_return_kept(runner);
+        spw_retreat_return_kept(runner);
     }
     if (runner->buffer && (runner->is_bare || runner->has_shared_buffer || !keeps))
-        spw_buffer_return(runner);
+        spw_retreat_return_buffer(runner);
     runner->wants_buffer = needs_one && !runner->buffer && !runner->is_bare;
 }
 
@@ -161,48 +129,6 @@ void spw_buffer_end_iteration(struct spw_runner *runner, bool holds_outputs)
     if (runner->buffer)
         runner->bare_count = runner->bare_spell = 0;
     if (runner->is_lent && !holds_outputs)
-        spw_buffer_return(runner);
-    end_loan(runner);
-}
-
-static uint64_t lasting_bytes(const struct spw_runner *runner)
-{
-    uint64_t size_bytes = 0;
-
-    for (size_t i = 0; i < runner->bindings.count; i++) {
-        const struct spw_binding *binding = &runner->bindings.items[i];
-
-        if (spw_kind_is_lasting(binding->kind))
-            size_bytes += binding->size_bytes;
-    }
-    return size_bytes;
-}
-
-int spw_buffer_make_way(struct spw_runner *runner, uint64_t size_bytes)
-{
-    uint64_t live_bytes[SPW_IN_CALLERS + 1] = {0};
-
-    for (size_t i = 0; i < runner->episode.births.count; i++)
-        if (runner->episode.births.items[i].names)
-            live_bytes[runner->episode.births.items[i].abode] +=
-                runner->episode.births.items[i].size_bytes;
-    if (!live_bytes[SPW_IN_KEPT])
-        spw_lodging_return_kept(runner);
-    if (!runner->buffer)
-        return 0;
-
-    go_bare(runner);
-    if (!live_bytes[SPW_IN_SLOT]) {
-        spw_buffer_return(runner);
-        return 0;
-    }
-    uint64_t buffer_bytes = runner->blueprint->packing.height_bytes;
-    if (buffer_bytes + live_bytes[SPW_IN_KEPT] + live_bytes[SPW_IN_POOL] +
-            live_bytes[SPW_IN_CALLERS] + lasting_bytes(runner) + size_bytes <=
-        runner->pool->regions.most_bytes)
-        return 0;
-    return spw_fail(-EAGAIN,
-                    "the pool cannot hold %s beside this frame's own buffer of %s; abandon the "
-                    "iteration and run it again, which it then does without that",
-                    SPW_SIZE(size_bytes), SPW_SIZE(buffer_bytes));
+        spw_retreat_return_buffer(runner);
+    spw_retreat_end_loan(runner);
 }

@@ -1,6 +1,6 @@
 #include "learn/lodging.h"
 
-#include "learn/buffer.h"
+#include "learn/retreat.h"
 
 uint64_t spw_patience_deadline(struct spw_patience *patience)
 {
@@ -36,7 +36,7 @@ int spw_lodging_take_block(struct spw_runner *runner, struct spw_need need,
         status = spw_pool_serve(runner->pool, &at_once, block);
         if (status != -ETIMEDOUT)
             return status;
-        status = spw_buffer_make_way(runner, need.size_bytes);
+        status = spw_retreat_make_way(runner, need.size_bytes);
     }
     need.timeout_ns = spw_patience_left(patience);
     return status ? status : spw_pool_serve(runner->pool, &need, block);
@@ -55,14 +55,6 @@ int spw_lodging_take_share(struct spw_runner *runner, struct spw_need need,
     if (status)
         spw_pool_retire(runner->pool, block, runner->lane);
     return status;
-}
-
-void spw_lodging_return_kept(struct spw_runner *runner)
-{
-    for (size_t i = 0; runner->blueprint && i < runner->blueprint->slot_count; i++) {
-        spw_pool_leave_share(runner->pool, runner->kept[i], runner->lane);
-        runner->kept[i] = NULL;
-    }
 }
 
 /*

@@ -19,8 +19,6 @@ int spw_lodging_take_share(struct spw_runner *runner, struct spw_need need,
                            enum spw_purpose purpose, struct spw_patience *patience,
                            struct spw_share **share);
 
-void spw_lodging_return_kept(struct spw_runner *runner);
-
 /* Sets the birth's abode and memory. */
 int spw_lodging_find(struct spw_runner *runner, struct spw_birth *birth, enum spw_tensor_kind kind,
                      struct spw_patience *patience);

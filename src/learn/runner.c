@@ -5,6 +5,7 @@
 
 #include "learn/buffer.h"
 #include "learn/poison.h"
+#include "learn/retreat.h"
 
 int spw_runner_open(struct spw_learner *learner, void *stream, struct spw_runner **runner)
 {
@@ -69,7 +70,7 @@ static void clear(struct spw_runner *runner)
 
 static void drop_plan(struct spw_runner *runner)
 {
-    spw_lodging_return_kept(runner);
+    spw_retreat_return_kept(runner);
     spw_blueprint_release(runner->blueprint);
     free(runner->kept);
     free(runner->due);
@@ -94,7 +95,7 @@ static int adopt(struct spw_runner *runner, struct spw_blueprint *blueprint)
         return -ENOMEM;
     }
     if (!need_same_buffer(runner->blueprint, blueprint))
-        spw_buffer_return(runner);
+        spw_retreat_return_buffer(runner);
     drop_plan(runner);
     runner->blueprint = blueprint;
     runner->due = due;
@@ -193,7 +194,7 @@ int spw_runner_abandon(struct spw_runner *runner, uint64_t timeout_ns)
     runner->uploads.is_set = false;
     clear(runner);
     if (runner->is_lent)
-        spw_buffer_return(runner);
+        spw_retreat_return_buffer(runner);
     return 0;
 }
 
@@ -204,7 +205,7 @@ void spw_runner_close(struct spw_runner *runner)
     clear(runner);
     spw_lane_outwait(runner->lane);
     runner->lane = (struct spw_lane){0};
-    spw_buffer_return(runner);
+    spw_retreat_return_buffer(runner);
     drop_plan(runner);
     for (size_t i = 0; i < runner->bindings.count; i++)
         if (runner->bindings.items[i].kind == SPW_TENSOR_STATE)

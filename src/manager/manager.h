@@ -45,6 +45,9 @@ enum spw_tier spw_compute_tier(const struct spw_manager *manager);
 /* Gives -ECHILD in a forked child, which has none of the manager's threads or memory. */
 int spw_manager_check_process(const struct spw_manager *manager);
 
+/* The NUMA node of its arena and I/O threads, or a negative number for any. */
+int spw_manager_home_node(const struct spw_manager *manager);
+
 /* What its disk engine is started with, whether or not there is a disk tier. */
 struct spw_disk_request spw_manager_disk_request(const struct spw_manager *manager);
 

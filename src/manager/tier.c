@@ -38,13 +38,6 @@ void spw_tier_close(struct spw_tier_owner *owner)
     spw_ranges_free(&owner->ranges);
 }
 
-uint64_t spw_tier_free_bytes(const struct spw_tier_owner *owner)
-{
-    return owner->tier == SPW_TIER_DEVICE
-               ? owner->size_bytes - owner->reserved_bytes - owner->lending.lent_bytes
-               : spw_ranges_largest(&owner->ranges);
-}
-
 int spw_tier_take_from_device(struct spw_tier_owner *owner, uint64_t size_bytes,
                               struct spw_endpoint *start)
 {

@@ -12,7 +12,12 @@ static inline struct spw_range *spw_tier_range_of(const struct spw_tier_owner *o
 }
 
 /* The most that one reservation could take with no recall. */
-uint64_t spw_tier_free_bytes(const struct spw_tier_owner *owner);
+static inline uint64_t spw_tier_free_bytes(const struct spw_tier_owner *owner)
+{
+    return owner->tier == SPW_TIER_DEVICE
+               ? owner->size_bytes - owner->reserved_bytes - owner->lending.lent_bytes
+               : spw_ranges_largest(&owner->ranges);
+}
 
 /* Taking and putting back count nothing, neither as reserved nor as lent. */
 int spw_tier_take_from_device(struct spw_tier_owner *owner, uint64_t size_bytes,

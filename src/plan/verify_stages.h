@@ -3,7 +3,8 @@
 #define SPW_PLAN_VERIFY_STAGES_H
 
 #include "base/error.h"
-#include "plan/verify.h"
+#include "plan/machine.h"
+#include "plan/schedule.h"
 
 /* The lists: each step is there once, dependencies point backwards, and successors mirror them. */
 int spw_verify_links(const struct spw_schedule *schedule);

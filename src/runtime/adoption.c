@@ -117,7 +117,7 @@ static int install(struct spw_program *program, const struct spw_schedule *offer
             &(struct spw_handover){&adoption->inventory, adoption->stocks, executors, deadline_ns});
     for (uint32_t i = 0; !status && i < frame_count; i++)
         if (program->replays[i])
-            spw_replay_take_bearings(program->replays[i]);
+            spw_take_bearings(program->replays[i]);
     free(executors);
     return status;
 }

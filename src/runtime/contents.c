@@ -1,10 +1,9 @@
 /* Copying tensors in from the caller's memory, and out to it. */
 #include "runtime/contents.h"
 
-#include <inttypes.h>
-
 #include "page/shifting.h"
 #include "runtime/frame.h"
+#include "runtime/piece.h"
 
 /* Part of a tensor that has a home. */
 struct portion {
@@ -12,22 +11,6 @@ struct portion {
     uint32_t index;
     uint64_t offset_bytes, size_bytes;
 };
-
-int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_bytes,
-                    uint64_t size_bytes)
-{
-    if (offset_bytes > tensor_bytes || size_bytes > tensor_bytes - offset_bytes)
-        return spw_fail(-EINVAL,
-                        "%" PRIu64 " bytes at %" PRIu64 " end past the %" PRIu64 " bytes of '%s'",
-                        size_bytes, offset_bytes, tensor_bytes, name);
-    /* A checksum covers a whole block. The rule holds in every tier, so budgets never matter. */
-    if (offset_bytes % SPW_IO_UNIT_BYTES ||
-        (size_bytes % SPW_IO_UNIT_BYTES && offset_bytes + size_bytes < tensor_bytes))
-        return spw_fail(-EINVAL,
-                        "%" PRIu64 " bytes at %" PRIu64 " of '%s' are not whole blocks of %d bytes",
-                        size_bytes, offset_bytes, name, SPW_IO_UNIT_BYTES);
-    return 0;
-}
 
 static int find_portion(const struct spw_graph *graph, spw_tensor handle, unsigned kinds,
                         struct portion *portion)

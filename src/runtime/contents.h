@@ -4,10 +4,6 @@
 
 #include "runtime/replay.h"
 
-/* Fails unless this is a piece of the tensor that can be copied by itself. */
-int spw_piece_check(const char *name, uint64_t tensor_bytes, uint64_t offset_bytes,
-                    uint64_t size_bytes);
-
 /* Fails unless it is an output that has contents. */
 int spw_replay_find_output(struct spw_replay *replay, spw_tensor tensor,
                            const struct spw_graph_tensor **output);

@@ -5,7 +5,7 @@
 
 #include "base/thread.h"
 #include "runtime/contents.h"
-#include "runtime/lending.h"
+#include "runtime/loans.h"
 
 /* Long enough to keep a drive's queue full, and soon over once a timeout has passed. */
 #define WRITE_BACK_BYTES (64 * SPW_MIB)

@@ -37,9 +37,6 @@ struct spw_frame {
     spw_output *unheld;         /* one that failed, and whose room a copy may still be writing */
 };
 
-/* Waits for that copy, if there is one. */
-void spw_frame_release_unheld(struct spw_frame *frame);
-
 void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, const char *call);
 
 /* Fails unless the frame is this process's, of one of `kinds` and in one of `phases`. */

@@ -1,6 +1,6 @@
 /* The calls for programs that learn their plan, or remake it. */
 #include "learn/replanning.h"
-#include "runtime/lending.h"
+#include "runtime/placement.h"
 #include "runtime/program.h"
 
 int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *options)
@@ -10,7 +10,7 @@ int spw_program_learn(spw_program *program, spw_pool *pool, const spw_options *o
     if (!status)
         status = spw_pool_check_process(pool);
     if (!status)
-        status = spw_loans_check_none(&program->graph);
+        status = spw_placements_check_none(&program->graph);
     if (status)
         return status;
 

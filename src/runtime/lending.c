@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "base/thread.h"
+#include "runtime/loans.h"
 #include "transfer/carry.h"
 
-static bool has_lent_state(const struct spw_frame *frame)
+bool spw_lends_state(const struct spw_program *program)
 {
-    const struct spw_graph *graph = &frame->program->graph;
+    const struct spw_graph *graph = &program->graph;
 
-    for (size_t i = 0; frame->replay && i < graph->tensors.count; i++)
+    for (size_t i = 0; i < graph->tensors.count; i++)
         if (spw_is_lent(&graph->tensors.items[i], SPW_TENSOR_STATE))
             return true;
     return false;
@@ -55,43 +56,25 @@ int spw_lending_fill_consts(struct spw_program *program)
     return fill_all(program, &program->consts);
 }
 
-int spw_lending_fill_state(struct spw_frame *frame)
+int spw_lending_fill_state(struct spw_replay *replay)
 {
-    if (!has_lent_state(frame))
-        return 0;
+    int status = spw_visit_plan(replay->program, SPW_TO_WRITE, SPW_FOREVER);
+    if (status)
+        return status;
 
-    int status = spw_visit_plan(frame->program, SPW_TO_WRITE, SPW_FOREVER);
-    if (!status) {
-        status = fill_all(frame->program, &frame->replay->state);
-        spw_leave_plan(frame->program);
-    }
-    if (status) {
-        spw_replay_close(frame->replay);
-        frame->replay = NULL;
-    }
+    status = fill_all(replay->program, &replay->state);
+    spw_leave_plan(replay->program);
     return status;
 }
 
-int spw_frame_flush(spw_frame *frame, uint64_t timeout_ns)
+void spw_lending_return_state(struct spw_replay *replay)
 {
-    int status = spw_frame_check(frame, SPW_PLANNED, SPW_BETWEEN_ITERATIONS, __func__);
+    const struct spw_settings *settings = &replay->program->manager->settings;
 
-    return status || !has_lent_state(frame) ? status
-                                            : spw_flush(frame->replay, spw_deadline(timeout_ns));
-}
-
-void spw_lending_return_state(struct spw_frame *frame)
-{
-    const struct spw_settings *settings = &frame->program->manager->settings;
-
-    if (!has_lent_state(frame))
-        return;
-    /* Nothing may still be on its way home afterwards. If these fail, the state can yet be saved.
-     */
-    spw_frame_abandon(frame, SPW_FOREVER);
-    if (!spw_visit_plan(frame->program, SPW_TO_WRITE, SPW_FOREVER))
-        spw_leave_plan(frame->program);
-    if (!spw_flush(frame->replay, SPW_FOREVER) || !settings->log)
+    /* Nothing may be on its way home afterwards. If this fails, the state can yet be saved. */
+    if (!spw_visit_plan(replay->program, SPW_TO_WRITE, SPW_FOREVER))
+        spw_leave_plan(replay->program);
+    if (!spw_flush(replay, SPW_FOREVER) || !settings->log)
         return;
     spw_set_error("a frame closed without writing all lent state back: %s", spw_last_error());
     settings->log(settings->log_context, spw_last_error());

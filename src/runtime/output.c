@@ -1,11 +1,12 @@
-/* Outputs that the caller holds. */
+#include "runtime/output.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sized.h"
 #include "base/units.h"
 #include "runtime/contents.h"
-#include "runtime/frame.h"
+#include "runtime/piece.h"
 
 #define BOUNCE_BYTES (8 * SPW_MIB)
 

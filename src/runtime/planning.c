@@ -1,6 +1,7 @@
 /* Planning a program within a manager's budgets. */
 #include "base/units.h"
 #include "runtime/lending.h"
+#include "runtime/loans.h"
 #include "runtime/succession.h"
 
 /* What other programs, pools and leases leave of a budget. */

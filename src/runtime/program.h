@@ -1,5 +1,4 @@
-/* A program: its declaration and, once it is planned, learns or records, all that its frames share.
- */
+/* A program: its declaration and, once it has started, all that its frames share. */
 #ifndef SPW_RUNTIME_PROGRAM_H
 #define SPW_RUNTIME_PROGRAM_H
 

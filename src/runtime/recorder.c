@@ -5,20 +5,8 @@
 
 #include "base/stats.h"
 #include "format/trace_writer.h"
-#include "runtime/lending.h"
 
 #define SHORT_LIVED_KINDS (1u << SPW_TENSOR_TEMP | 1u << SPW_TENSOR_INPUT)
-
-int spw_recorder_create_stock(struct spw_recorder *recorder, struct spw_body *body,
-                              uint64_t size_bytes)
-{
-    const struct spw_graph_tensor *key = spw_journal_key(&recorder->journal, body->key);
-
-    int status = spw_stock_create(&recorder->inventory, key->name, size_bytes, &body->stock);
-    if (status || key->lender == SPW_LENDER_NONE)
-        return status;
-    return spw_stock_back(&recorder->inventory, body->stock, spw_loan_locate(key, 0));
-}
 
 static int take_in_lent(struct spw_recorder *recorder)
 {

@@ -1,27 +1,6 @@
-/* The steps of a recorder, and getting at their tensors. */
-#include <stdlib.h>
-#include <string.h>
-
+/* The steps of a recorder, and where their tensors are. */
 #include "base/thread.h"
-#include "page/shifting.h"
-#include "runtime/contents.h"
 #include "runtime/recorder.h"
-
-int spw_recorder_demand(struct spw_recorder *recorder, struct spw_body *body, uint64_t size_bytes,
-                        bool writes)
-{
-    if (!body->stock && spw_recorder_create_stock(recorder, body, size_bytes))
-        return -ENOMEM;
-    struct spw_demand demand = {body->stock, size_bytes, body->alignment_bytes, .writes = writes};
-    return SPW_ARRAY_PUSH(&recorder->demands, demand);
-}
-
-int spw_recorder_page_in(struct spw_recorder *recorder, uint64_t deadline_ns)
-{
-    recorder->migration = (struct spw_migration){0};
-    return spw_page_in(&recorder->inventory, spw_compute_tier(recorder->program->manager),
-                       recorder->demands.items, recorder->demands.count, deadline_ns);
-}
 
 static int serve_on_demand(struct spw_recorder *recorder, uint64_t deadline_ns)
 {
@@ -182,78 +161,4 @@ int spw_recorder_list_extents(const struct spw_recorder *recorder, struct spw_ex
             status = SPW_ARRAY_PUSH(&extents->list, extent);
     }
     return status;
-}
-
-static struct spw_site find_block(const struct spw_recorder *recorder, uint32_t origin,
-                                  uint64_t offset_bytes)
-{
-    struct spw_site site;
-
-    if (recorder->has_stock) {
-        spw_stock_find(spw_journal_body(&recorder->journal, origin)->stock, offset_bytes, &site);
-        return site;
-    }
-    struct spw_standstill standstill = spw_recorder_standstill(recorder);
-    return spw_standstill_find(&standstill, spw_script_tensor(recorder->script, origin),
-                               offset_bytes);
-}
-
-/* A view, or a tensor that is smaller than its room, may have only part of a checked block. */
-static int read_body(struct spw_recorder *recorder, uint32_t origin, uint64_t offset_bytes,
-                     char *data, struct spw_errand whole)
-{
-    char *block = spw_allocate(SPW_IO_UNIT_BYTES, 1);
-    int status = block ? 0 : -ENOMEM;
-
-    while (!status && whole.size_bytes) {
-        uint64_t skipped_bytes = offset_bytes % SPW_IO_UNIT_BYTES;
-        struct spw_site site = find_block(recorder, origin, offset_bytes - skipped_bytes);
-        bool is_partial = skipped_bytes || whole.size_bytes < SPW_IO_UNIT_BYTES;
-        uint64_t most_bytes =
-            is_partial ? SPW_IO_UNIT_BYTES : spw_round_down(whole.size_bytes, SPW_IO_UNIT_BYTES);
-        struct spw_errand errand = {whole.tensor, site.start, spw_min(site.size_bytes, most_bytes),
-                                    .deadline_ns = whole.deadline_ns};
-        uint64_t read_bytes = spw_min(errand.size_bytes - skipped_bytes, whole.size_bytes);
-
-        status =
-            spw_porter_read(recorder->program->manager->porter, &errand, is_partial ? block : data);
-        if (!status && is_partial)
-            memcpy(data, block + skipped_bytes, read_bytes);
-        data += read_bytes;
-        offset_bytes += read_bytes;
-        whole.size_bytes -= read_bytes;
-    }
-    recorder->inventory.has_stray_reads |= status != 0;
-    free(block);
-    return status;
-}
-
-int spw_recorder_read(struct spw_recorder *recorder, spw_tensor tensor, uint64_t offset_bytes,
-                      char *data, uint64_t size_bytes, uint64_t deadline_ns)
-{
-    struct spw_journal *journal = &recorder->journal;
-    uint32_t key;
-    int status = spw_journal_find(journal, tensor, &key);
-    if (status)
-        return status;
-
-    const char *name = spw_journal_key(journal, key)->name;
-    const struct spw_meaning *meaning = &journal->meanings.items[key];
-    const struct spw_body *body = spw_journal_body(journal, meaning->origin);
-    status = spw_piece_check(name, meaning->size_bytes, offset_bytes, size_bytes);
-    if (status || !size_bytes)
-        return status;
-
-    /* What is read while it is being recorded will be again. */
-    if (body->is_lost ||
-        (recorder->has_stock && !body->outlasts && !(meaning->origin & SPW_LASTING)))
-        status = spw_journal_read_late(journal, body);
-    if (!status)
-        status = recorder->has_stock ? spw_inventory_await_lane(&recorder->inventory, deadline_ns)
-                                     : spw_executor_come_to_rest(recorder->executor, deadline_ns);
-    if (status)
-        return status;
-    return read_body(
-        recorder, meaning->origin, meaning->offset_bytes + offset_bytes, data,
-        (struct spw_errand){name, .size_bytes = size_bytes, .deadline_ns = deadline_ns});
 }

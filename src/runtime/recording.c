@@ -1,6 +1,6 @@
 /* Starting a program that records. */
 #include "base/units.h"
-#include "runtime/lending.h"
+#include "runtime/loans.h"
 #include "runtime/recorder.h"
 
 static int check_only_lent(const struct spw_graph *graph)

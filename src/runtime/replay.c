@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/succession.h"
+
 static int take_index(struct spw_replay *replay)
 {
     struct spw_program *program = replay->program;
@@ -35,22 +37,6 @@ static int list_inputs(struct spw_replay *replay)
     return status;
 }
 
-void spw_replay_take_bearings(struct spw_replay *replay)
-{
-    const struct spw_storage *storage = &replay->program->storage;
-    struct spw_place fixed = {storage->compute_tier, SPW_SEGMENT_KEPT, 0};
-
-    replay->cues = replay->program->cues;
-    replay->fixed_bytes = storage->fixed_bytes;
-    replay->fixed_start = spw_storage_address(storage, replay->index, fixed);
-    for (enum spw_segment i = 0; i < SPW_SEGMENT_LENT; i++) {
-        struct spw_place past_fixed = {storage->compute_tier, i, storage->fixed_bytes};
-
-        replay->segments[i] =
-            spw_storage_address(storage, replay->index, past_fixed) - storage->fixed_bytes;
-    }
-}
-
 /* A caller seldom gets further ahead of its stream than this many iterations. */
 static int prepare_timing(struct spw_replay *replay)
 {
@@ -72,7 +58,7 @@ static int equip(struct spw_replay *replay, void *stream)
     replay->first_handle = spw_graph_handle(&program->graph, 0);
     replay->lane = spw_program_lane(program, stream);
     replay->steps_run = (uint32_t)program->graph.steps.count;
-    spw_replay_take_bearings(replay);
+    spw_take_bearings(replay);
     spw_flush_init(&replay->flush, &program->graph);
     spw_timekeeper_init(&replay->timekeeper, replay->lane, &program->schedule,
                         manager->staging.size_bytes, &program->stalls);

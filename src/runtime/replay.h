@@ -34,9 +34,6 @@ struct spw_replay {
 int spw_replay_open(struct spw_program *program, void *stream, struct spw_replay **replay);
 void spw_replay_close(struct spw_replay *replay);
 
-/* Looks up where things are in the program's plan, which is new. */
-void spw_replay_take_bearings(struct spw_replay *replay);
-
 int spw_replay_set_input(struct spw_replay *replay, spw_tensor tensor, const void *data);
 int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *context);
 int spw_replay_begin(struct spw_replay *replay);

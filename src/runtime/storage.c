@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/lending.h"
+#include "runtime/loans.h"
 
 #define NO_CHECKSUMS UINT64_MAX
 

@@ -146,3 +146,19 @@ int spw_decline_offer(struct spw_program *program, int status)
                           status == -EAGAIN || status == -ENOSPC ? held_bytes : NULL);
     return 0;
 }
+
+void spw_take_bearings(struct spw_replay *replay)
+{
+    const struct spw_storage *storage = &replay->program->storage;
+    struct spw_place fixed = {storage->compute_tier, SPW_SEGMENT_KEPT, 0};
+
+    replay->cues = replay->program->cues;
+    replay->fixed_bytes = storage->fixed_bytes;
+    replay->fixed_start = spw_storage_address(storage, replay->index, fixed);
+    for (enum spw_segment i = 0; i < SPW_SEGMENT_LENT; i++) {
+        struct spw_place past_fixed = {storage->compute_tier, i, storage->fixed_bytes};
+
+        replay->segments[i] =
+            spw_storage_address(storage, replay->index, past_fixed) - storage->fixed_bytes;
+    }
+}

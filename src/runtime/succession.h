@@ -3,8 +3,7 @@
 #define SPW_RUNTIME_SUCCESSION_H
 
 #include "page/inventory.h"
-#include "runtime/executor.h"
-#include "runtime/program.h"
+#include "runtime/replay.h"
 
 /* Sets up all that goes with `program->schedule`, in the estate as it was reserved for that. */
 int spw_install_first_plan(struct spw_program *program);
@@ -25,5 +24,8 @@ int spw_install_offer(struct spw_program *program, const struct spw_handover *ha
 
 /* Ends an offer that could not be installed, and gives 0. After -ETIMEDOUT it gives only that. */
 int spw_decline_offer(struct spw_program *program, int status);
+
+/* Has the replay look up where things are in the program's plan, which is new. */
+void spw_take_bearings(struct spw_replay *replay);
 
 #endif

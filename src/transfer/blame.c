@@ -27,8 +27,8 @@ struct spw_laggard spw_mover_find_laggard(struct spw_mover *mover)
     pthread_mutex_lock(&mover->lock);
     uint64_t now_ns = spw_now_ns();
     for (int link = SPW_LINK_DISK_READ; link <= SPW_LINK_DISK_WRITE; link++)
-        for (unsigned i = 0; i < mover->lanes[link].chunk_count; i++) {
-            const struct spw_chunk *chunk = &mover->lanes[link].chunks[i];
+        for (unsigned i = 0; i < mover->lines[link].chunk_count; i++) {
+            const struct spw_chunk *chunk = &mover->lines[link].chunks[i];
             const struct spw_disk_io *io = &chunk->io;
 
             if (!chunk->transfer || !spw_is_disk_link(chunk->link) ||

@@ -8,7 +8,7 @@
 /* A chunk crosses one link, or two if it is staged. Each crossing is a leg. */
 struct spw_chunk {
     struct spw_mover *mover;
-    struct spw_mover_lane *lane;
+    struct spw_mover_line *line;
     bool is_for_lent_files; /* it then owns its slot, and otherwise borrows one if it is staged */
     char *slot;
     struct spw_queue_link idle;
@@ -20,8 +20,8 @@ struct spw_chunk {
     struct spw_device_copy copy;
 };
 
-/* The transfers that one link paces. Lanes share no chunks, so none can starve another. */
-struct spw_mover_lane {
+/* The transfers that one link paces. Lines share no chunks, so none can starve another. */
+struct spw_mover_line {
     struct spw_tree waiting;  /* transfers with chunks still to issue, by rank */
     struct spw_queue idle[2]; /* by `is_for_lent_files` */
     struct spw_staging staging;
@@ -36,7 +36,7 @@ struct spw_mover {
     struct spw_device *device;
     struct spw_disk *disk;
     pthread_mutex_t lock;
-    struct spw_mover_lane lanes[SPW_LINKS];
+    struct spw_mover_line lines[SPW_LINKS];
     struct spw_meter meter;
     uint64_t latest_turn;
     struct spw_blocking_call *calls;

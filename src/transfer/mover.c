@@ -25,17 +25,17 @@ struct spw_endpoint spw_endpoint_at(struct spw_endpoint start, uint64_t offset_b
     return start;
 }
 
-static bool must_yield(const struct spw_mover *mover, const struct spw_mover_lane *lane)
+static bool must_yield(const struct spw_mover *mover, const struct spw_mover_line *line)
 {
-    return lane == &mover->lanes[SPW_LINK_DISK_WRITE] &&
-           mover->lanes[SPW_LINK_DISK_READ].hurried_count &&
-           lane->busy_bytes * YIELDING_DIVISOR >= lane->queue_bytes;
+    return line == &mover->lines[SPW_LINK_DISK_WRITE] &&
+           mover->lines[SPW_LINK_DISK_READ].hurried_count &&
+           line->busy_bytes * YIELDING_DIVISOR >= line->queue_bytes;
 }
 
-/* What a chunk counts for in its lane's queue. */
-static uint64_t weight_bytes(const struct spw_mover_lane *lane, uint64_t size_bytes)
+/* What a chunk counts for in its line's queue. */
+static uint64_t weight_bytes(const struct spw_mover_line *line, uint64_t size_bytes)
 {
-    return spw_max(size_bytes, lane->chunk_bytes / SPW_SMALL_CHUNKS);
+    return spw_max(size_bytes, line->chunk_bytes / SPW_SMALL_CHUNKS);
 }
 
 static bool borrows_slot(const struct spw_chunk *chunk, const struct spw_transfer *transfer)
@@ -44,36 +44,36 @@ static bool borrows_slot(const struct spw_chunk *chunk, const struct spw_transfe
 }
 
 /* For the next part of the transfer, or NULL if that must wait. */
-static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_lane *lane,
+static struct spw_chunk *take_chunk(struct spw_mover *mover, struct spw_mover_line *line,
                                     struct spw_transfer *transfer)
 {
     bool is_lent = spw_is_ragged(spw_disk_side(transfer)->file);
-    struct spw_queue *idle = &lane->idle[is_lent];
-    uint64_t size_bytes = spw_min(is_lent ? lane->lent_chunk_bytes : lane->chunk_bytes,
+    struct spw_queue *idle = &line->idle[is_lent];
+    uint64_t size_bytes = spw_min(is_lent ? line->lent_chunk_bytes : line->chunk_bytes,
                                   transfer->size_bytes - transfer->issued_bytes);
 
-    if (!idle->head || lane->busy_bytes + weight_bytes(lane, size_bytes) > lane->queue_bytes ||
-        (!transfer->is_hurried && must_yield(mover, lane)))
+    if (!idle->head || line->busy_bytes + weight_bytes(line, size_bytes) > line->queue_bytes ||
+        (!transfer->is_hurried && must_yield(mover, line)))
         return NULL;
 
     struct spw_chunk *chunk = SPW_CONTAINER(idle->head, struct spw_chunk, idle);
     if (borrows_slot(chunk, transfer) &&
-        !(chunk->slot = spw_staging_take(&lane->staging, size_bytes)))
+        !(chunk->slot = spw_staging_take(&line->staging, size_bytes)))
         return NULL;
     spw_queue_pop(idle);
-    lane->busy_bytes += weight_bytes(lane, size_bytes);
+    line->busy_bytes += weight_bytes(line, size_bytes);
     chunk->transfer = transfer;
     chunk->offset = transfer->issued_bytes;
     chunk->size_bytes = size_bytes;
     return chunk;
 }
 
-static void issue_chunks(struct spw_mover *mover, struct spw_mover_lane *lane)
+static void issue_chunks(struct spw_mover *mover, struct spw_mover_line *line)
 {
-    while (lane->waiting.root) {
+    while (line->waiting.root) {
         struct spw_transfer *transfer =
-            SPW_CONTAINER(spw_tree_first(&lane->waiting), struct spw_transfer, node);
-        struct spw_chunk *chunk = take_chunk(mover, lane, transfer);
+            SPW_CONTAINER(spw_tree_first(&line->waiting), struct spw_transfer, node);
+        struct spw_chunk *chunk = take_chunk(mover, line, transfer);
 
         if (!chunk)
             return;
@@ -82,7 +82,7 @@ static void issue_chunks(struct spw_mover *mover, struct spw_mover_lane *lane)
         transfer->issued_bytes += chunk->size_bytes;
         transfer->chunks_in_flight++;
         if (transfer->issued_bytes == transfer->size_bytes)
-            spw_tree_remove(&lane->waiting, &transfer->node);
+            spw_tree_remove(&line->waiting, &transfer->node);
         spw_start_first_leg(chunk);
     }
 }
@@ -98,7 +98,7 @@ static void note_failure(struct spw_chunk *chunk, int status)
     transfer->failed_link = chunk->link;
     transfer->fault = chunk->io.fault;
     if (transfer->issued_bytes < transfer->size_bytes)
-        spw_tree_remove(&chunk->lane->waiting, &transfer->node);
+        spw_tree_remove(&chunk->line->waiting, &transfer->node);
     transfer->issued_bytes = transfer->size_bytes;
 }
 
@@ -106,21 +106,21 @@ static void note_failure(struct spw_chunk *chunk, int status)
 static bool end_chunk(struct spw_mover *mover, struct spw_chunk *chunk)
 {
     struct spw_transfer *transfer = chunk->transfer;
-    struct spw_mover_lane *lane = chunk->lane;
+    struct spw_mover_line *line = chunk->line;
 
     transfer->chunks_in_flight--;
     chunk->transfer = NULL;
-    lane->busy_bytes -= weight_bytes(lane, chunk->size_bytes);
+    line->busy_bytes -= weight_bytes(line, chunk->size_bytes);
     if (borrows_slot(chunk, transfer))
-        spw_staging_give(&lane->staging, chunk->slot, chunk->size_bytes);
-    spw_queue_push(&lane->idle[chunk->is_for_lent_files], &chunk->idle);
+        spw_staging_give(&line->staging, chunk->slot, chunk->size_bytes);
+    spw_queue_push(&line->idle[chunk->is_for_lent_files], &chunk->idle);
 
     bool finished = !transfer->chunks_in_flight && transfer->issued_bytes == transfer->size_bytes;
     transfer->is_under_way = !finished;
-    lane->transfer_count -= finished;
-    if (finished && transfer->is_hurried && !--lane->hurried_count)
-        issue_chunks(mover, &mover->lanes[SPW_LINK_DISK_WRITE]);
-    issue_chunks(mover, lane);
+    line->transfer_count -= finished;
+    if (finished && transfer->is_hurried && !--line->hurried_count)
+        issue_chunks(mover, &mover->lines[SPW_LINK_DISK_WRITE]);
+    issue_chunks(mover, line);
     return finished;
 }
 
@@ -144,19 +144,19 @@ void spw_leg_ended(struct spw_chunk *chunk, int status)
     }
 }
 
-static void enqueue(struct spw_mover *mover, struct spw_mover_lane *lane,
+static void enqueue(struct spw_mover *mover, struct spw_mover_line *line,
                     struct spw_transfer *transfer)
 {
     uint64_t rank = transfer->turn | (uint64_t)!transfer->is_hurried << 63;
 
-    spw_tree_insert(&lane->waiting, &transfer->node, rank, (uintptr_t)transfer);
-    issue_chunks(mover, lane);
+    spw_tree_insert(&line->waiting, &transfer->node, rank, (uintptr_t)transfer);
+    issue_chunks(mover, line);
 }
 
 void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
 {
     enum spw_link link = spw_route_link(transfer->from.tier, transfer->to.tier);
-    struct spw_mover_lane *lane = &mover->lanes[link];
+    struct spw_mover_line *line = &mover->lines[link];
 
     transfer->status = 0;
     transfer->issued_bytes = transfer->enqueued_bytes = 0;
@@ -165,8 +165,8 @@ void spw_mover_submit(struct spw_mover *mover, struct spw_transfer *transfer)
     spw_mover_expect(mover);
     pthread_mutex_lock(&mover->lock);
     transfer->is_under_way = true;
-    mover->meter.usage[link].bursts += !lane->transfer_count++;
-    enqueue(mover, lane, transfer);
+    mover->meter.usage[link].bursts += !line->transfer_count++;
+    enqueue(mover, line, transfer);
     pthread_mutex_unlock(&mover->lock);
 }
 
@@ -174,14 +174,14 @@ void spw_mover_hurry(struct spw_mover *mover, struct spw_transfer *transfer)
 {
     pthread_mutex_lock(&mover->lock);
     if (transfer->is_under_way && !transfer->is_hurried) {
-        struct spw_mover_lane *lane =
-            &mover->lanes[spw_route_link(transfer->from.tier, transfer->to.tier)];
+        struct spw_mover_line *line =
+            &mover->lines[spw_route_link(transfer->from.tier, transfer->to.tier)];
 
         transfer->is_hurried = true;
-        lane->hurried_count++;
+        line->hurried_count++;
         if (transfer->issued_bytes < transfer->size_bytes) {
-            spw_tree_remove(&lane->waiting, &transfer->node);
-            enqueue(mover, lane, transfer);
+            spw_tree_remove(&line->waiting, &transfer->node);
+            enqueue(mover, line, transfer);
         }
     }
     pthread_mutex_unlock(&mover->lock);
@@ -212,27 +212,27 @@ void spw_mover_usage(struct spw_mover *mover, struct spw_link_usage usage[SPW_LI
     pthread_mutex_unlock(&mover->lock);
 }
 
-static int open_lane(struct spw_mover *mover, enum spw_link link, struct spw_chunking chunking,
+static int open_line(struct spw_mover *mover, enum spw_link link, struct spw_chunking chunking,
                      char *slots)
 {
-    struct spw_mover_lane *lane = &mover->lanes[link];
+    struct spw_mover_line *line = &mover->lines[link];
     unsigned lent_count = spw_lent_depth(chunking.depth);
     unsigned count = lent_count + spw_most_requests(chunking.depth);
 
-    lane->chunk_bytes = chunking.chunk_bytes;
-    lane->queue_bytes = chunking.chunk_bytes * chunking.depth;
-    lane->chunks = spw_allocate(count, sizeof *lane->chunks);
-    if (!lane->chunks)
+    line->chunk_bytes = chunking.chunk_bytes;
+    line->queue_bytes = chunking.chunk_bytes * chunking.depth;
+    line->chunks = spw_allocate(count, sizeof *line->chunks);
+    if (!line->chunks)
         return -ENOMEM;
-    lane->chunk_count = count;
+    line->chunk_count = count;
     for (unsigned i = 0; i < count; i++) {
-        struct spw_chunk *chunk = &lane->chunks[i];
+        struct spw_chunk *chunk = &line->chunks[i];
 
-        *chunk = (struct spw_chunk){mover, lane, .is_for_lent_files = i < lent_count};
+        *chunk = (struct spw_chunk){mover, line, .is_for_lent_files = i < lent_count};
         if (!chunk->is_for_lent_files)
-            spw_queue_push(&lane->idle[false], &chunk->idle);
+            spw_queue_push(&line->idle[false], &chunk->idle);
     }
-    return slots ? spw_staging_init(&lane->staging, slots, chunking) : 0;
+    return slots ? spw_staging_init(&line->staging, slots, chunking) : 0;
 }
 
 int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_chunking chunking,
@@ -244,10 +244,10 @@ int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_
     if (!opened)
         return -ENOMEM;
     *opened = (struct spw_mover){.device = device, .disk = disk, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (open_lane(opened, SPW_LINK_TO_DEVICE, spw_device_chunking, NULL) ||
-        open_lane(opened, SPW_LINK_FROM_DEVICE, spw_device_chunking, NULL) ||
-        open_lane(opened, SPW_LINK_DISK_READ, chunking, staging) ||
-        open_lane(opened, SPW_LINK_DISK_WRITE, chunking, write_slots)) {
+    if (open_line(opened, SPW_LINK_TO_DEVICE, spw_device_chunking, NULL) ||
+        open_line(opened, SPW_LINK_FROM_DEVICE, spw_device_chunking, NULL) ||
+        open_line(opened, SPW_LINK_DISK_READ, chunking, staging) ||
+        open_line(opened, SPW_LINK_DISK_WRITE, chunking, write_slots)) {
         spw_mover_close(opened);
         return -ENOMEM;
     }
@@ -258,13 +258,13 @@ int spw_mover_open(struct spw_device *device, struct spw_disk *disk, struct spw_
 void spw_mover_admit_files(struct spw_mover *mover, enum spw_link link,
                            struct spw_lent_chunking chunking, char *slots)
 {
-    struct spw_mover_lane *lane = &mover->lanes[link];
+    struct spw_mover_line *line = &mover->lines[link];
 
     pthread_mutex_lock(&mover->lock);
-    lane->lent_chunk_bytes = chunking.chunk_bytes;
+    line->lent_chunk_bytes = chunking.chunk_bytes;
     for (unsigned i = 0; i < chunking.depth; i++) {
-        lane->chunks[i].slot = slots + i * chunking.slot_bytes;
-        spw_queue_push(&lane->idle[true], &lane->chunks[i].idle);
+        line->chunks[i].slot = slots + i * chunking.slot_bytes;
+        spw_queue_push(&line->idle[true], &line->chunks[i].idle);
     }
     pthread_mutex_unlock(&mover->lock);
 }
@@ -274,8 +274,8 @@ void spw_mover_close(struct spw_mover *mover)
     if (!mover)
         return;
     for (int link = 0; link < SPW_LINKS; link++) {
-        spw_staging_free(&mover->lanes[link].staging);
-        free(mover->lanes[link].chunks);
+        spw_staging_free(&mover->lines[link].staging);
+        free(mover->lines[link].chunks);
     }
     free(mover);
 }

@@ -7,7 +7,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "format/safetensors_index.h"
-#include "runtime/lending.h"
+#include "runtime/placement.h"
 #include "weights/folder.h"
 #include "weights/shard.h"
 

@@ -1,5 +1,4 @@
 /* The memlock limit, against which locking counts the arena once, and io_uring once per ring. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -8,7 +7,6 @@
 #include "base/units.h"
 #include "disk/ring_setup.h"
 #include "doctor/checkup.h"
-#include "doctor/shell.h"
 #include "host/memory.h"
 #include "host/pages.h"
 
@@ -16,35 +14,12 @@
 #define RING_SPARE_BYTES (2 * SPW_MIB)
 #define MOST_REGISTERED_BYTES (16 * SPW_MIB)
 
-static struct rlimit read_limit(void)
+static uint64_t read_limit_bytes(void)
 {
     struct rlimit limit = {0};
 
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit;
-}
-
-void prescribe_memlock(struct checkup *checkup, uint64_t limit_bytes)
-{
-    struct findings *findings = &checkup->findings;
-    struct user_name user = user_name();
-    bool is_number = isdigit((unsigned char)user.text[0]), is_finite = limit_bytes != NO_LIMIT;
-    char bytes[24] = "unlimited", kib[24] = "unlimited";
-
-    if (is_finite) {
-        snprintf(bytes, sizeof bytes, "%" PRIu64, limit_bytes);
-        snprintf(kib, sizeof kib, "%" PRIu64, limit_bytes / SPW_KIB);
-    }
-    if (limit_bytes <= read_limit().rlim_max)
-        prescribe(findings, FIX_NOW, "ulimit -Sl %s", kib);
-    else
-        prescribe(findings, FIX_NOW, "sudo prlimit --pid $$ --memlock=%s", bytes);
-    /* In limits.conf, ":N" is the user with that number. */
-    prescribe(findings, FIX_PERSISTENT,
-              "echo '%s%s - memlock %s' | sudo tee /etc/security/limits.d/spillway-%s.conf",
-              is_number ? ":" : "", user.text, kib, user.text);
-    prescribe(findings, FIX_SERVICE, "LimitMEMLOCK=%s", is_finite ? bytes : "infinity");
-    prescribe(findings, FIX_CONTAINER, "--ulimit memlock=%s", is_finite ? bytes : "-1");
+    return limit.rlim_cur;
 }
 
 /* Locking on fault is held to the same limit, and touches no page. */
@@ -135,7 +110,7 @@ int examine_memlock(struct checkup *checkup)
     uint64_t probe_bytes = spw_max(arena_bytes, page_bytes);
     int register_error = 0;
 
-    limits->memlock_bytes = read_limit().rlim_cur;
+    limits->memlock_bytes = read_limit_bytes();
     limits->is_exempt = limits->memlock_bytes != NO_LIMIT &&
                         try_locking(limits->memlock_bytes + page_bytes) == PROBE_WORKS;
     limits->locks = try_locking(probe_bytes);

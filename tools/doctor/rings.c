@@ -46,13 +46,6 @@ static unsigned find_denials(int error)
                                                                 : DENIED_BY_KERNEL;
 }
 
-void prescribe_ring_calls(struct checkup *checkup)
-{
-    prescribe(&checkup->findings, FIX_SERVICE,
-              "SystemCallFilter=io_uring_setup io_uring_enter io_uring_register");
-    prescribe(&checkup->findings, FIX_CONTAINER, "--security-opt seccomp=unconfined");
-}
-
 static const char *cause_of(unsigned denials)
 {
     switch (denials) {

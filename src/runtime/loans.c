@@ -1,9 +1,8 @@
-/* Checking what the caller lends, and opening its files. */
+#include "runtime/loans.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-#include "runtime/lending.h"
 
 /* A lent tensor's bytes. Memory counts as one more file, whose numbers are 0. */
 struct range {
@@ -174,4 +173,10 @@ struct spw_endpoint spw_loan_locate(const struct spw_graph_tensor *tensor, uint6
         start = (struct spw_endpoint){SPW_TIER_DISK, .disk_offset = loan->offset_bytes,
                                       .checksums = loan->checksums, .file = loan->file};
     return spw_endpoint_at(start, offset_bytes);
+}
+
+void spw_loans_free(struct spw_graph *graph)
+{
+    for (size_t i = 0; i < graph->tensors.count; i++)
+        free(graph->tensors.items[i].loan);
 }

@@ -1,10 +1,10 @@
-/* Taking the caller's word on where a tensor is to be. */
+#include "runtime/placement.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sized.h"
-#include "runtime/lending.h"
 
 enum { FIRST_PLACEMENT_BYTES = 40 };
 
@@ -113,7 +113,7 @@ int spw_program_place(spw_program *program, spw_tensor tensor,
     return status ? status : record_placement(&program->graph.tensors.items[index], &own);
 }
 
-int spw_loans_check_none(const struct spw_graph *graph)
+int spw_placements_check_none(const struct spw_graph *graph)
 {
     for (size_t i = 0; i < graph->tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &graph->tensors.items[i];
@@ -125,10 +125,4 @@ int spw_loans_check_none(const struct spw_graph *graph)
                             tensor->name);
     }
     return 0;
-}
-
-void spw_loans_free(struct spw_graph *graph)
-{
-    for (size_t i = 0; i < graph->tensors.count; i++)
-        free(graph->tensors.items[i].loan);
 }
