@@ -227,7 +227,7 @@ static const char *id_of(const void *list, uint32_t index)
 }
 
 /* If only its size is a sum, it may well be a buffer. So may a fixed one, as in our own output. */
-static int check_totals(struct reader *reader, const char *id, const struct spw_buffer_info *info)
+static int check_totals(struct reader *reader, const char *id, const struct spw_layout_buffer *info)
 {
     static const char *const names[] = {"total", "totals", "sum", "grand total", NULL};
     struct totals above = reader->totals;

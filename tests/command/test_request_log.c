@@ -1,5 +1,6 @@
 /* The log of requests that spillway bench cache replays. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cache_bench/request_log.h"
 #include "support/test.h"

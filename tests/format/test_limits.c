@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "cache_bench/request_log.h"
 #include "format/layout_input.h"
 #include "format/safetensors_index.h"

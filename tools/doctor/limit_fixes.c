@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "base/units.h"
 #include "doctor/checkup.h"
 #include "doctor/shell.h"
 
