@@ -29,11 +29,11 @@ static void each_gpu_is_described_and_really_pins_memory(void **state)
     json_t *report = examine(NULL);
 
     assert_json(report, "gpus.1",
-                "{\"name\":\"Fake GPU\",\"pci_id\":\"0000:3b:00.0\",\"node\":1,"
+                "{\"name\":\"Fake GPU\",\"pci_id\":\"0000:3b:00.0\",\"numa_node\":1,"
                 "\"size_bytes\":8589934592,\"free_bytes\":8589934592,\"link\":{\"width\":16,"
                 "\"max_width\":16,\"gt_per_s\":2.5,\"max_gt_per_s\":32.0},\"opens\":true,"
                 "\"registers\":true}");
-    assert_json(report, "arena.node", "1");
+    assert_json(report, "arena.numa_node", "1");
     assert_json(report, "opens", "null");
     assert_contains(examined_text(),
                     "1: Fake GPU, 8 GiB (8 GiB free), PCI 0000:3b:00.0, node 1, x16 "
@@ -49,7 +49,7 @@ static void a_config_leaves_the_other_gpus_alone(void **state)
     json_t *report = examine(SMALL "device.index=1");
 
     assert_json(report, "gpus.0.opens", "null");
-    assert_json(report, "gpus.0.node", "1");
+    assert_json(report, "gpus.0.numa_node", "1");
     assert_json(report, "gpus.1.opens", "true");
     assert_json(report, "findings", "[]");
     expect_finding(examine(SMALL "device.kind=cuda device.index=2"), "device.index", "problem",

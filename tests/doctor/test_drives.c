@@ -33,10 +33,10 @@ static void real_drives_are_listed_with_what_is_mounted_from_them(void **state)
 
     assert_json(examine(SMALL), "drives",
                 "[{\"name\":\"nvme2n1\",\"model\":\"Fast Drive\",\"size_bytes\":1073741824,"
-                "\"node\":1,\"poll_queues\":true,"
+                "\"numa_node\":1,\"poll_queues\":true,"
                 "\"mount_points\":[\"/mnt/a b\\u001B\",\"/volume\",\"/copies\"]},"
                 "{\"name\":\"nvme10n1\",\"model\":\"Fast Drive\",\"size_bytes\":1073741824,"
-                "\"node\":null,\"poll_queues\":false,\"mount_points\":[]}]");
+                "\"numa_node\":null,\"poll_queues\":false,\"mount_points\":[]}]");
     assert_contains(examined_text(), "nvme2n1: Fast Drive, 1 GiB, node 1, poll queues, mounted at "
                                      "/mnt/a b? /volume /copies\n");
 }

@@ -112,7 +112,7 @@ static void only_a_live_output_can_be_held_and_only_between_iterations(void **st
     assert_ok(spw_output_hold(frame, handle_of(actor, 'y'), 0, &output));
     assert_fails(spw_output_read(output, 0, bytes, 101, 0), -EINVAL,
                  "end past the 100 bytes of 'y'");
-    assert_fails(spw_output_read(output, 0, bytes, 50, 0), -EINVAL, "not whole blocks");
+    assert_fails(spw_output_read(output, 0, bytes, 50, 0), -EINVAL, "not whole units");
     assert_fails(spw_output_read(output, 0, NULL, 100, 0), -EINVAL, "NULL");
     assert_fails(spw_output_describe(output, &(struct spw_output_info){0}), -EINVAL, "struct_size");
     spw_output_release(output, NULL);

@@ -108,7 +108,7 @@ static void wrong_pieces_are_refused(void **state)
     spw_tensor w = named("w");
 
     assert_fails(spw_program_load(program, w, 65536, bytes, 65536, 0), -EINVAL, "leave a hole");
-    assert_fails(spw_program_load(program, w, 0, bytes, 1000, 0), -EINVAL, "not whole blocks");
+    assert_fails(spw_program_load(program, w, 0, bytes, 1000, 0), -EINVAL, "not whole units");
     assert_fails(spw_program_load(program, w, 65536, bytes, UINT64_MAX, 0), -EINVAL, "end past");
     assert_fails(spw_program_load(program, named("s"), 0, bytes, 0, 0), -EINVAL, "of kind state");
     assert_fails(spw_frame_read(frame, named("t"), 0, bytes, 65536, 0), -EINVAL, "of kind temp");

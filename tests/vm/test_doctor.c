@@ -36,7 +36,7 @@ static void a_raw_device_opens_and_polls_once_it_is_formatted(void **state)
     paste(fix_of(expect_finding(report, "disk.path", "problem", "not given to Spillway"), "now"));
 
     report = json_report(spillway(ON_NODE1 "--disk-iopoll --disk-path " NODE1), 0);
-    assert_json(report, "places.0.node", "1");
+    assert_json(report, "places.0.numa_node", "1");
     assert_json(report, "places.0.iopoll", "true");
     assert_json(report, "places.0.free_bytes", "65011712");
     assert_json(report, "findings", "[]");
@@ -49,7 +49,7 @@ static void a_mounted_drive_is_found_with_its_node(void **state)
 
     assert_int_equal(json_array_size(json_object_get(report, "drives")), 5);
     assert_contains(json_at(report, "drives"),
-                    "\"model\":\"QEMU NVMe Ctrl\",\"size_bytes\":67108864,\"node\":1,"
+                    "\"model\":\"QEMU NVMe Ctrl\",\"size_bytes\":67108864,\"numa_node\":1,"
                     "\"poll_queues\":true,\"mount_points\":[\"/mnt\"]");
     assert_json(report, "places.0.file_system", "\"ext4\"");
     expect_finding(report, "disk.node", "warning", "on node 1 and the arena on node 0");
