@@ -1,4 +1,4 @@
-/* The bytes of a store, as docs/store.md describes them. No I/O. Decoders trust nothing. */
+/* The bytes of a store, as docs/formats.md describes them. No I/O. Decoders trust nothing. */
 #ifndef SPW_STORE_FORMAT_H
 #define SPW_STORE_FORMAT_H
 

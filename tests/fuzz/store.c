@@ -13,7 +13,7 @@
 
 #define SEPARATOR "<<>>"
 
-/* The smallest store, as docs/store.md lays it out. */
+/* The smallest store, as docs/formats.md lays it out. */
 enum { HALF_SECTORS = 16, INDEX_SECTORS = 1 + 2 * HALF_SECTORS };
 enum { STORE_SECTORS = SPW_MIN_STORE_BYTES / SPW_SECTOR_BYTES };
 enum { CHECKSUM_BYTES = 8, TITLE_CHECKSUM_AT = 504, GENERATION_AT = 8, NONCE_AT = 16 };

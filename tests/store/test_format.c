@@ -3,7 +3,7 @@
 
 #include "store/ledger.h"
 
-/* Encoded apart from the library, as docs/store.md says. All other bytes of the 1 MiB are 0. */
+/* Encoded apart from the library, as docs/formats.md says. All other bytes of the 1 MiB are 0. */
 static const struct {
     size_t offset;
     const char *hex;
