@@ -8,18 +8,36 @@
 /* Small blocks wait until they fill a window, or this part of their tier. */
 enum { LINGERING_DIVISOR = 16 };
 
-static void leave_unwritten(struct spw_cache *cache, struct spw_block *block, int status)
+static void note_failure(struct spw_writes *writes, int status)
 {
-    struct spw_writes *writes = &cache->writes;
-
-    if (!block->rank)
-        return;
-    writes->has_left_some = true;
     writes->failure_count++;
     writes->failure = status;
     snprintf(writes->message, sizeof writes->message, "%s", spw_last_error());
+}
+
+static void leave_unwritten(struct spw_cache *cache, struct spw_block *block, int status)
+{
+    if (!block->rank)
+        return;
+    cache->writes.has_left_some = true;
+    note_failure(&cache->writes, status);
     spw_block_clear_due(cache, block);
     block->is_unwritable = true;
+}
+
+bool spw_behind_undo(struct spw_cache *cache, struct spw_block *block, int status)
+{
+    cache->counts.failed_writes++;
+    if (!block->memory || block->is_being_read) {
+        cache->writes.has_lost_some = true;
+        note_failure(&cache->writes, status);
+        spw_block_delete(cache, block);
+        return false;
+    }
+    spw_block_leave_disk(cache, block);
+    leave_unwritten(cache, block, status);
+    spw_block_settle(cache, block);
+    return true;
 }
 
 void spw_behind_finish(struct spw_job *job, int status)
@@ -28,7 +46,7 @@ void spw_behind_finish(struct spw_job *job, int status)
     struct spw_block *block = job->block;
 
     if (!status)
-        status = spw_commits_reserve(cache);
+        status = spw_commits_reserve(cache, job->failed_commits);
     if (status) {
         spw_sectors_give(&cache->sectors, block);
         leave_unwritten(cache, block, status);

@@ -4,13 +4,18 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
+#include "cache/behind.h"
 #include "cache/life.h"
 
 #define INTERVAL_NS SPW_NS_PER_S
 
-int spw_commits_reserve(struct spw_cache *cache)
+int spw_commits_reserve(struct spw_cache *cache, uint64_t failed_count)
 {
-    return !cache->store || SPW_ARRAY_RESERVE(&cache->commits.additions, 1) ? 0 : -ENOMEM;
+    struct spw_commits *commits = &cache->commits;
+
+    if (commits->failed_count > failed_count)
+        return spw_fail(commits->failure, "%s", commits->message);
+    return !cache->store || SPW_ARRAY_RESERVE(&commits->additions, 1) ? 0 : -ENOMEM;
 }
 
 void spw_commits_add(struct spw_cache *cache, struct spw_block *block)
@@ -141,6 +146,22 @@ static int write_changes(struct spw_cache *cache, const spw_block_ids *additions
     return status;
 }
 
+/* No index on disk names these, and none may, since their bytes may never get there. */
+static void doubt(struct spw_cache *cache, spw_block_ids *additions, int status)
+{
+    for (size_t i = 0; i < additions->count; i++) {
+        struct spw_block *block = spw_block_at(&cache->index, additions->items[i]);
+
+        if (block->rank && spw_behind_undo(cache, block, status))
+            continue;
+        if (block->is_shadow)
+            spw_shadow_end(cache, block);
+        if (block->disk_state == SPW_TO_RECORD)
+            release(cache, block);
+    }
+    additions->count = 0;
+}
+
 static int write_commit(struct spw_cache *cache, spw_block_ids *additions)
 {
     uint64_t added_bytes = take_up_additions(cache, additions);
@@ -151,7 +172,9 @@ static int write_commit(struct spw_cache *cache, spw_block_ids *additions)
     pthread_mutex_unlock(&cache->lock);
     int status = spw_store_begin(cache->store, added_bytes, removal_count, &is_anew);
     pthread_mutex_lock(&cache->lock);
-    if (!status)
+    if (status)
+        doubt(cache, additions, status);
+    else
         status = is_anew ? write_all(cache) : write_changes(cache, additions);
     if (status)
         return status;
@@ -159,6 +182,17 @@ static int write_commit(struct spw_cache *cache, spw_block_ids *additions)
     status = spw_store_commit(cache->store);
     pthread_mutex_lock(&cache->lock);
     return status;
+}
+
+/* Linux reports a lost write to one sync only, so no later one vouches for what is written now. */
+static void note_failure(struct spw_cache *cache)
+{
+    struct spw_commits *commits = &cache->commits;
+
+    commits->failed_count++;
+    commits->failure = commits->status;
+    snprintf(commits->message, sizeof commits->message, "%s", spw_last_error());
+    doubt(cache, &commits->additions, commits->status);
 }
 
 static void commit(struct spw_cache *cache)
@@ -176,7 +210,7 @@ static void commit(struct spw_cache *cache)
     free(additions.items);
 
     if (commits->status)
-        snprintf(commits->message, sizeof commits->message, "%s", spw_last_error());
+        note_failure(cache);
     for (struct spw_block *block; !commits->status && (block = pop(cache, &commits->leaving));)
         release(cache, block);
     commits->ended_count++;

@@ -24,8 +24,9 @@ struct spw_commits {
     spw_block_id leaving;       /* and that one has, but none has seen through */
     struct spw_footprint limbo; /* of both, and of additions that are gone already */
 
-    uint64_t begun_count, ended_count;
-    int status; /* of the latest */
+    uint64_t begun_count, ended_count, failed_count;
+    int status;  /* of the latest */
+    int failure; /* of the latest that failed, as is the message */
     char message[SPW_MESSAGE_BYTES];
 };
 
@@ -33,8 +34,11 @@ struct spw_commits {
 int spw_commits_start(struct spw_cache *cache);
 void spw_commits_stop(struct spw_cache *cache);
 
-/* Makes sure that the next spw_commits_add() cannot fail. */
-int spw_commits_reserve(struct spw_cache *cache);
+/*
+ * Makes sure that the next spw_commits_add() cannot fail. `failed_count` is from when the block's
+ * write began: a commit that has failed since may have lost it, so this then gives that error.
+ */
+int spw_commits_reserve(struct spw_cache *cache, uint64_t failed_count);
 
 void spw_commits_add(struct spw_cache *cache, struct spw_block *block);
 

@@ -21,8 +21,8 @@ static bool outwait_epoch(struct spw_cache *cache, uint64_t deadline_ns)
 
 static int flush_store(struct spw_cache *cache, uint64_t deadline_ns)
 {
-    const struct spw_writes *writes = &cache->writes;
-    uint64_t failure_count = writes->failure_count;
+    struct spw_writes *writes = &cache->writes;
+    uint64_t failure_count = writes->failure_count - writes->has_lost_some;
 
     spw_behind_retry(cache);
     spw_cache_pump(cache);
@@ -30,6 +30,8 @@ static int flush_store(struct spw_cache *cache, uint64_t deadline_ns)
         return -ETIMEDOUT;
 
     int status = spw_commits_await(cache, deadline_ns);
+    if (status != -ETIMEDOUT)
+        writes->has_lost_some = false;
     if (!status && writes->failure_count > failure_count)
         return spw_fail(writes->failure, "%s", writes->message);
     return status;

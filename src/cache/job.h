@@ -19,6 +19,7 @@ struct spw_job {
     bool has_checksum, is_done;
     bool has_rival, is_duplicate; /* what its key had may make a write needless, and then did */
     uint64_t rival_checksum;
+    uint64_t failed_commits; /* how many there had been when its write began */
 
     struct spw_block *block;
     struct spw_landing landing;

@@ -80,6 +80,15 @@ void spw_cache_end_shadows(struct spw_cache *cache)
         end_shadow(cache, spw_block_at(&cache->index, (spw_block_id)cache->shadows.root->key));
 }
 
+void spw_shadow_end(struct spw_cache *cache, const struct spw_block *replaced)
+{
+    struct spw_node *node = spw_tree_first(&cache->shadows);
+
+    while (SPW_CONTAINER(node, struct shadow, node)->block != replaced)
+        node = spw_tree_next(&cache->shadows, node);
+    end_shadow(cache, spw_block_at(&cache->index, (spw_block_id)node->key));
+}
+
 static void appear(struct spw_cache *cache, struct spw_block *block, spw_rank rank)
 {
     block->rank = rank;
@@ -247,4 +256,13 @@ void spw_block_written(struct spw_cache *cache, struct spw_block *block)
     spw_block_clear_due(cache, block);
     spw_commits_add(cache, block);
     end_shadow(cache, block);
+}
+
+void spw_block_leave_disk(struct spw_cache *cache, struct spw_block *block)
+{
+    cache->counts.disk_blocks--;
+    if (block->is_leased_on_disk)
+        cache->leased_disk_bytes -= spw_disk_bytes(block->size_bytes);
+    block->is_leased_on_disk = false;
+    spw_sectors_give(&cache->sectors, block);
 }

@@ -24,6 +24,9 @@ void spw_block_use(struct spw_cache *cache, const struct spw_block *block,
 /* Its bytes have reached the disk. */
 void spw_block_written(struct spw_cache *cache, struct spw_block *block);
 
+/* It is present and in memory, and gives up its sectors, which nothing reads or records. */
+void spw_block_leave_disk(struct spw_cache *cache, struct spw_block *block);
+
 /* Both make a block that is present a miss, and settle it. */
 void spw_block_delete(struct spw_cache *cache, struct spw_block *block);
 void spw_block_evict(struct spw_cache *cache, struct spw_block *block);
@@ -43,5 +46,8 @@ bool spw_block_holds_up_flush(const struct spw_cache *cache, const struct spw_bl
 
 /* Removes from the store what blocks have replaced that are still unwritten. */
 void spw_cache_end_shadows(struct spw_cache *cache);
+
+/* Likewise, just this one that was replaced. It searches them all. */
+void spw_shadow_end(struct spw_cache *cache, const struct spw_block *replaced);
 
 #endif

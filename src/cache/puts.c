@@ -35,7 +35,7 @@ static int publish(struct spw_job *job)
         spw_block_settle(cache, rival);
         return 0;
     }
-    int status = block->disk_state ? spw_commits_reserve(cache) : 0;
+    int status = block->disk_state ? spw_commits_reserve(cache, job->failed_commits) : 0;
     if (!status)
         status = rival ? spw_block_replace(cache, block, rival)
                        : spw_block_admit(cache, block, &occasion);

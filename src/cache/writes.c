@@ -314,6 +314,7 @@ void spw_writes_add(struct spw_job *job)
     job->stored = (struct spw_trail){SPW_TIER_DISK,
                                      .extents = spw_extents_of(job->block, &job->stored_extent)};
     job->task.run = write_out;
+    job->failed_commits = cache->commits.failed_count;
     if (joins_pack(writes, job->block)) {
         spw_queue_push(&writes->pack->company, &job->task.link);
     } else {

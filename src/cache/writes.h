@@ -17,6 +17,7 @@ struct spw_writes {
 
     /* Of blocks that could not be written behind. */
     bool has_left_some;
+    bool has_lost_some; /* for good, and no flush has said so yet */
     uint64_t failure_count;
     int failure;
     char message[SPW_MESSAGE_BYTES];

@@ -179,6 +179,8 @@ void scene_reopen(struct scene *scene)
 
 void scene_end(struct scene *scene)
 {
+    if (scene->has_faults) /* the first flush may still tell of what those have lost */
+        spw_cache_flush(scene->cache, PATIENCE_NS);
     require_ok(scene, spw_cache_clear(scene->cache));
     require_ok(scene, spw_cache_flush(scene->cache, PATIENCE_NS));
 

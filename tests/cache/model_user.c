@@ -33,6 +33,8 @@ struct user {
     struct hold holds[MOST_HOLDS];
 };
 
+atomic_bool model_syncs_fail;
+
 static unsigned any_key(struct user *user)
 {
     return random_below(&user->seed, user->scene->key_count);
@@ -293,11 +295,12 @@ static void squeeze(struct user *user)
 
 static void trouble_the_disk(struct user *user)
 {
-    uint64_t fault = user->scene->has_faults ? random_below(&user->seed, 6) : UINT64_MAX;
+    uint64_t fault = user->scene->has_faults ? random_below(&user->seed, 7) : UINT64_MAX;
 
     disk_faults.read_error = fault == 0 ? EIO : 0;
     disk_faults.write_error = fault == 1 ? EIO : 0;
     disk_faults.garbles = fault == 2;
+    model_syncs_fail = fault == 3;
 }
 
 static void audit(struct user *user)
@@ -340,5 +343,6 @@ uint64_t run_users(const struct scene *scene, struct history *history, unsigned 
         pthread_join(users[i].thread, NULL);
         checked_count += users[i].checked_count;
     }
+    model_syncs_fail = false;
     return checked_count;
 }

@@ -4,6 +4,7 @@
  */
 /* doubles: support/faulty_disk */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "cache/model_user.h"
 #include "support/faulty_disk.h"
@@ -15,6 +16,14 @@ struct reference {
     model_version versions[MOST_KEYS];
     uint64_t last_uses[MOST_KEYS];
 };
+
+__typeof__(fdatasync) __real_fdatasync;
+
+int __wrap_fdatasync(int fd)
+{
+    errno = EIO;
+    return model_syncs_fail ? -1 : __real_fdatasync(fd);
+}
 
 static uint64_t size_in(const struct reference *reference, unsigned key)
 {
