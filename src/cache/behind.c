@@ -91,6 +91,7 @@ static int start_write(struct spw_cache_memory *memory, struct spw_block *block)
         spw_sectors_give(&cache->sectors, block);
         return -ENOMEM;
     }
+    cache->writes.is_devices_turn = memory->tier == SPW_TIER_HOST;
     spw_memory_pin(cache, block);
     spw_writes_add(job);
     return 0;
@@ -137,7 +138,10 @@ bool spw_behind_write(struct spw_cache *cache, bool gives_up)
 {
     struct spw_cache_memory *host = &cache->memory[SPW_TIER_HOST];
     struct spw_cache_memory *device = &cache->memory[SPW_TIER_DEVICE];
-    bool has_moved = write_from(host, gives_up);
+    /* They take turns, so that neither waits for as long as the other is being filled. */
+    bool has_moved = cache->writes.is_devices_turn && !gives_up && write_from(device, false);
+
+    has_moved |= write_from(host, gives_up);
 
     has_moved |= write_from(device, gives_up && !has_moved);
     if (!host->lists[SPW_DUE].count && !device->lists[SPW_DUE].count)

@@ -12,7 +12,9 @@ static bool advance(struct spw_cache *cache)
     cache->writes.is_awaited = false;
     spw_reads_start(cache);
 
-    bool has_moved = spw_puts_admit(cache, false);
+    /* Or puts that go straight to disk could take every turn from those that came before them. */
+    bool has_moved = spw_behind_write(cache, false);
+    has_moved |= spw_puts_admit(cache, false);
     has_moved |= spw_prefetches_admit(cache, false);
     for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
         has_moved |= spw_memory_cool(&cache->memory[tier]);

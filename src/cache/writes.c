@@ -50,13 +50,13 @@ static bool joins_pack(const struct spw_writes *writes, const struct spw_block *
 
 bool spw_writes_can_start(const struct spw_cache *cache, const struct spw_block *block)
 {
-    const struct spw_load *load = &cache->writes.load;
+    const struct spw_writes *writes = &cache->writes;
 
     /* A pack that must wait for a thread had better go on filling. */
     if (is_small(block))
-        return joins_pack(&cache->writes, block) ||
-               load->count < cache->crews[SPW_WRITERS].request.most_threads;
-    return spw_load_has_room(load);
+        return joins_pack(writes, block) ||
+               writes->pack_count < cache->crews[SPW_WRITERS].request.most_threads;
+    return spw_load_has_room(&writes->load);
 }
 
 int spw_writes_reserve(struct spw_cache *cache, struct spw_block *block, uint64_t run_bytes)
@@ -283,6 +283,7 @@ static void write_out(struct spw_task *task, struct spw_courier *courier)
     pthread_mutex_lock(&cache->lock);
 
     spw_load_remove(&cache->writes.load, first->size_bytes);
+    cache->writes.pack_count -= is_small(first->block);
     cache->counts.writes += courier->disk_requests;
     for (struct spw_job *job; (job = spw_job_of(spw_queue_pop(&jobs)));)
         finish(job, status ? spw_fail(status, "%s", message) : 0);
@@ -320,6 +321,7 @@ void spw_writes_add(struct spw_job *job)
     } else {
         spw_writes_dispatch(cache);
         spw_load_add(&writes->load, job->size_bytes);
+        writes->pack_count += is_small(job->block);
         writes->pack = job;
         writes->pack_bytes = 0;
     }

@@ -7,11 +7,13 @@
 
 struct spw_writes {
     struct spw_load load; /* a pack is one */
+    unsigned pack_count;  /* of those */
     struct spw_job *pack; /* the first of small jobs that more may join during this pump */
     uint64_t pack_bytes;
 
-    bool is_awaited; /* something in line needs their room, so none lingers for company */
-    bool is_overdue; /* likewise, since they have lingered long enough */
+    bool is_awaited;      /* something in line needs their room, so none lingers for company */
+    bool is_overdue;      /* likewise, since they have lingered long enough */
+    bool is_devices_turn; /* to have a block written behind */
 
     uint64_t period_end_ns, spent_bytes;
 

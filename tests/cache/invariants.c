@@ -291,6 +291,7 @@ static void audit_disk(struct audit *audit)
     HOLDS(!audit->is_idle || !audit->state_counts[SPW_BEING_WRITTEN]);
     HOLDS(!audit->is_idle || !(cache->reads.size_bytes || cache->prefetches.size_bytes ||
                                cache->writes.load.size_bytes));
+    HOLDS(cache->writes.pack_count <= cache->writes.load.count);
     HOLDS(!cache->waiting_reads.head || !spw_load_has_room(&cache->reads));
 }
 
