@@ -58,6 +58,12 @@ uint64_t spw_convoy_send(struct spw_convoy *convoy, struct spw_trail *from, stru
     return stride.size_bytes;
 }
 
+void spw_convoy_hurry(struct spw_convoy *convoy)
+{
+    for (unsigned i = 0; i < convoy->count; i++)
+        spw_mover_hurry(convoy->road->mover, &convoy->wagons[i].transfer);
+}
+
 const struct spw_transfer *spw_convoy_failure(const struct spw_convoy *convoy)
 {
     for (unsigned i = 0; i < convoy->count; i++)

@@ -38,6 +38,9 @@ void spw_convoy_open(struct spw_convoy *convoy);
 uint64_t spw_convoy_send(struct spw_convoy *convoy, struct spw_trail *from, struct spw_trail *to,
                          uint64_t most_bytes, bool is_urgent);
 
+/* As spw_mover_hurry(), for all that were sent. No more may be sent meanwhile. */
+void spw_convoy_hurry(struct spw_convoy *convoy);
+
 /* After the last is sent. True if all have ended already, and otherwise `arrived` will be called.
  */
 bool spw_convoy_close(struct spw_convoy *convoy);

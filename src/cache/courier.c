@@ -158,7 +158,7 @@ static int check_flown(struct spw_courier *courier, struct spw_trail memory, uin
 }
 
 int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
-                     uint64_t size_bytes, bool is_urgent)
+                     uint64_t size_bytes, const atomic_bool *is_urgent)
 {
     if (courier->flown)
         return check_flown(courier, to, size_bytes);
@@ -167,7 +167,7 @@ int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct 
     const struct spw_trail start = to;
     uint64_t done_bytes = spw_road_direct_bytes(courier->convoy.road, to, size_bytes);
 
-    int status = carry(courier, &from, &to, done_bytes, is_urgent);
+    int status = carry(courier, &from, &to, done_bytes, *is_urgent);
     if (!status)
         spw_courier_hash(courier, start, spw_min(done_bytes, size_bytes));
     for (; !status && done_bytes < size_bytes; done_bytes += SPW_WINDOW_BYTES) {
@@ -175,7 +175,7 @@ int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct 
         struct spw_trail filled = {SPW_TIER_HOST, .extents = &window}, emptied = filled;
 
         status =
-            carry(courier, &from, &filled, spw_align_up(part_bytes, SPW_SECTOR_BYTES), is_urgent);
+            carry(courier, &from, &filled, spw_align_up(part_bytes, SPW_SECTOR_BYTES), *is_urgent);
         if (!status)
             status = copy(courier, &emptied, &to, part_bytes, true);
     }

@@ -43,9 +43,9 @@ void spw_courier_hash(struct spw_courier *courier, struct spw_trail from, uint64
 int spw_courier_copy(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
                      uint64_t size_bytes, bool hashes);
 
-/* It always hashes. An urgent read goes before prefetches and writes. */
+/* It always hashes. What it sends once the read is urgent goes before prefetches and writes. */
 int spw_courier_read(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
-                     uint64_t size_bytes, bool is_urgent);
+                     uint64_t size_bytes, const atomic_bool *is_urgent);
 
 int spw_courier_write(struct spw_courier *courier, struct spw_trail from, struct spw_trail to,
                       uint64_t size_bytes, bool hashes);

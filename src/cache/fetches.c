@@ -30,6 +30,7 @@ static void hold_and_send(struct spw_job *job, struct spw_block *block)
 
     job->block = block;
     job->checksum = block->checksum;
+    job->is_urgent = is_get(job);
     if (block->memory) {
         job->stored = spw_memory_trail(block, &job->stored_extent);
         spw_memory_warm(cache, block);
@@ -60,6 +61,12 @@ static void follow(struct spw_job *job, const struct spw_block *block)
     struct spw_job *leader = reader_at(spw_tree_ceiling(&job->cache->readings, spw_id_of(block)));
 
     spw_queue_push(&leader->company, &job->task.link);
+    if (!is_get(job) || leader->is_urgent)
+        return;
+    /* Or every later get would overtake this one. */
+    leader->is_urgent = true;
+    if (leader->flight)
+        spw_convoy_hurry(leader->flight);
 }
 
 /* Ends the job if there is none, or its buffers are too small. */
@@ -163,7 +170,7 @@ static int bring(struct spw_job *job, struct spw_courier *courier, struct spw_tr
     if (!is_from_disk(job))
         return spw_courier_copy(courier, job->stored, to, job->size_bytes, false);
 
-    int status = spw_courier_read(courier, job->stored, to, job->size_bytes, is_get(job));
+    int status = spw_courier_read(courier, job->stored, to, job->size_bytes, &job->is_urgent);
     if (status || spw_digest_end(courier->digest) == job->checksum)
         return status;
     courier->blames_drive = true;
@@ -253,8 +260,9 @@ void spw_reads_start(struct spw_cache *cache)
 
         spw_load_add(&cache->reads, job->size_bytes);
         seek_landing(job);
-        if (!spw_flight_launch(&cache->flights, &job->task, job->stored, first_stop(job),
-                               job->size_bytes, is_get(job)))
+        job->flight = spw_flight_launch(&cache->flights, &job->task, job->stored, first_stop(job),
+                                        job->size_bytes, job->is_urgent);
+        if (!job->flight)
             spw_crew_give(&cache->crews[SPW_READERS], &job->task);
     }
 }

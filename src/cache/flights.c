@@ -58,19 +58,20 @@ static unsigned count_wagons(struct spw_trail from, struct spw_trail to, uint64_
     return count;
 }
 
-bool spw_flight_launch(struct spw_flights *flights, struct spw_task *task, struct spw_trail from,
-                       struct spw_trail to, uint64_t size_bytes, bool is_urgent)
+struct spw_convoy *spw_flight_launch(struct spw_flights *flights, struct spw_task *task,
+                                     struct spw_trail from, struct spw_trail to,
+                                     uint64_t size_bytes, bool is_urgent)
 {
     const struct spw_road *road = flights->checkers.request.road;
     uint64_t left_bytes =
         spw_road_direct_bytes(road, from.tier == SPW_TIER_DISK ? to : from, size_bytes);
     unsigned count = left_bytes < size_bytes ? 0 : count_wagons(from, to, left_bytes);
     if (!count || count > MOST_WAGONS)
-        return false;
+        return NULL;
 
     struct flight *flight = malloc(sizeof *flight + count * sizeof *flight->wagons);
     if (!flight)
-        return false;
+        return NULL;
     *flight =
         (struct flight){{.run = check}, task, flights, {road, arrive, .wagons = flight->wagons}};
     spw_convoy_open(&flight->convoy);
@@ -78,5 +79,5 @@ bool spw_flight_launch(struct spw_flights *flights, struct spw_task *task, struc
         left_bytes -= spw_convoy_send(&flight->convoy, &from, &to, left_bytes, is_urgent);
     if (spw_convoy_close(&flight->convoy))
         arrive(&flight->convoy);
-    return true;
+    return &flight->convoy;
 }

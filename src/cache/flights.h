@@ -17,8 +17,12 @@ struct spw_flights {
 /* The request's lock is that of the tasks. Stop them as any crew. */
 int spw_flights_start(struct spw_flights *flights, const struct spw_crew_request *request);
 
-/* Never waits. False if the block cannot fly, and its task must go to a crew that has windows. */
-bool spw_flight_launch(struct spw_flights *flights, struct spw_task *task, struct spw_trail from,
-                       struct spw_trail to, uint64_t size_bytes, bool is_urgent);
+/*
+ * Never waits. The convoy lasts until the task has run. NULL if the block cannot fly, and its task
+ * must go to a crew that has windows.
+ */
+struct spw_convoy *spw_flight_launch(struct spw_flights *flights, struct spw_task *task,
+                                     struct spw_trail from, struct spw_trail to,
+                                     uint64_t size_bytes, bool is_urgent);
 
 #endif

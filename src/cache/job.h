@@ -26,8 +26,10 @@ struct spw_job {
     struct spw_trail stored; /* where the block is read from, or written to on disk */
     struct spw_extent stored_extent, buffer_extent;
 
-    struct spw_queue company; /* the jobs that share its read or its write */
-    struct spw_node node;     /* among the readings */
+    struct spw_convoy *flight; /* of its read, if that flies */
+    atomic_bool is_urgent;     /* a get waits for its read, and may begin to at any time */
+    struct spw_queue company;  /* the jobs that share its read or its write */
+    struct spw_node node;      /* among the readings */
 };
 
 static inline struct spw_job *spw_job_of(const struct spw_queue_link *link)

@@ -2,6 +2,7 @@
 /* doubles: support/faulty_disk */
 #include "cache/cache_rig.h"
 #include "cache/writes.h"
+#include "disk/io.h"
 #include "support/faulty_disk.h"
 
 /* The mover's queue holds four usual blocks, and the cache has twice that under way. */
@@ -29,6 +30,15 @@ void __wrap_spw_writes_add(struct spw_job *job)
 {
     note_turn(job->size_bytes);
     __real_spw_writes_add(job);
+}
+
+__typeof__(spw_disk_submit) __real_spw_disk_submit;
+
+void __wrap_spw_disk_submit(struct spw_disk *disk, struct spw_disk_io *io)
+{
+    if (!io->writes)
+        note_turn(io->size_bytes);
+    __real_spw_disk_submit(disk, io);
 }
 
 static void stall(void)
@@ -95,12 +105,36 @@ static void a_block_on_the_device_does_not_wait_for_all_on_the_host(void **state
                                      ODD_BYTES, SPW_BATCH_ON_DEVICE);
 }
 
+static void a_get_that_shares_the_read_of_a_prefetch_is_not_overtaken(void **state)
+{
+    struct cache_rig *rig = cache_rig_open(STORE HOST);
+
+    cache_put_each(rig->cache, 0, QUEUED_COUNT + LATER_COUNT, USUAL_BYTES);
+    assert_ok(cache_put(rig->cache, ODD_KEY, 0, ODD_BYTES));
+    cache_rig_reopen(rig, "");
+    stall();
+
+    spw_cache *cache = rig->cache;
+    struct test_batch *batches[4];
+    batches[0] = start(cache, spw_cache_get, batch_create(0, QUEUED_COUNT, USUAL_BYTES));
+    batches[1] = start(cache, spw_cache_prefetch, batch_create(ODD_KEY, 1, ODD_BYTES));
+    batches[2] = start(cache, spw_cache_get, batch_create(ODD_KEY, 1, ODD_BYTES));
+    batches[3] = start(cache, spw_cache_get, batch_create(QUEUED_COUNT, LATER_COUNT, USUAL_BYTES));
+    disk_stall(false);
+    for (size_t i = 0; i < SPW_COUNT(batches); i++)
+        finish(cache, batches[i]);
+    assert_int_equal(cache_number(cache, "shared_reads"), 1);
+    cache_rig_close(rig);
+    assert_int_equal(odd_turn, QUEUED_COUNT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_block_is_written_behind_before_later_puts_that_go_straight_to_disk),
         cmocka_unit_test(a_small_block_is_too),
         cmocka_unit_test(a_block_on_the_device_does_not_wait_for_all_on_the_host),
+        cmocka_unit_test(a_get_that_shares_the_read_of_a_prefetch_is_not_overtaken),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
