@@ -94,10 +94,11 @@ bool spw_lent_file_is_cut(const struct spw_lent_file *file)
     return !fstat(file->fd, &now) && (uint64_t)now.st_size < file->needed_bytes;
 }
 
-int spw_lent_file_sync(const struct spw_lent_file *file)
+int spw_lent_file_sync(struct spw_lent_file *file)
 {
     if (!fdatasync(file->edge_fd))
         return 0;
+    file->has_failed_sync = true;
     return spw_fail(-errno, "cannot sync '%s': %s", file->path, spw_errno_text(errno));
 }
 

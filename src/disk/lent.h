@@ -2,6 +2,8 @@
 #ifndef SPW_DISK_LENT_H
 #define SPW_DISK_LENT_H
 
+#include <stdatomic.h>
+
 #include "disk/engine.h"
 #include "disk/identity.h"
 
@@ -19,6 +21,8 @@ struct spw_lent_file {
     int fd;
     /* Direct I/O writes only whole sectors, so parts of one go through the page cache, by this. */
     int edge_fd;
+    /* Linux reports a lost write to one sync only, so no later one vouches for earlier writes. */
+    atomic_bool has_failed_sync;
 };
 
 /* Whether transfers may begin or end within a sector. `file` is NULL for the disk tier. */
@@ -37,7 +41,7 @@ void spw_lent_file_close(struct spw_lent_file *file);
 /* Whether it has become too short for its tensors. */
 bool spw_lent_file_is_cut(const struct spw_lent_file *file);
 
-int spw_lent_file_sync(const struct spw_lent_file *file);
+int spw_lent_file_sync(struct spw_lent_file *file);
 
 /* Why I/O on it ended with this status, if that is special to a lent file. Else NULL. */
 const char *spw_lent_file_fault(const struct spw_lent_file *file, int status);

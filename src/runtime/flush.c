@@ -42,7 +42,11 @@ static int write_back(struct spw_replay *replay, uint32_t index, uint64_t deadli
         struct spw_endpoint home = spw_loan_locate(tensor, course->written_bytes);
         uint64_t size_bytes = spw_min(latest.size_bytes, WRITE_BACK_BYTES);
 
-        if (latest.is_lent) {
+        if (latest.is_lent && home.file && home.file->has_failed_sync) {
+            status =
+                spw_fail(-EIO, "'%s' may be lost: it lies only in '%s', where a sync has failed",
+                         tensor->name, home.file->path);
+        } else if (latest.is_lent) {
             course->written_bytes += latest.size_bytes;
         } else if (spw_is_host_memory(latest.start) && spw_is_host_memory(home)) {
             memcpy(home.memory, latest.start.memory, size_bytes);

@@ -107,6 +107,26 @@ static void a_sync_times_out_and_its_failure_is_not_lost(void **state)
     assert_fails(spw_frame_flush(walker.frame, PATIENCE_NS), -EIO, "cannot sync");
 }
 
+static void no_later_flush_vouches_for_state_that_a_sync_may_have_lost(void **state)
+{
+    spw_program *program = make_program("tensor a 262144 state\ntensor b 262144 state\n"
+                                        "step one 0 r=a w=a\nstep two 0 r=b w=b\n");
+
+    manager = open_manager("device.kind=emulated device.size=256K host.size=128K");
+    lender = lender_open();
+    lender_lend(&lender, program, 0, IN_FILE, 0, SPW_RESIDENCE_AUTO);
+    lender_lend(&lender, program, 1, IN_FILE, 0, SPW_RESIDENCE_AUTO);
+    assert_ok(spw_program_plan(program, manager, NULL));
+    walker = walker_open(program, false);
+    walker_iterate(&walker);
+    sync_error = EIO;
+    assert_fails(spw_frame_flush(walker.frame, PATIENCE_NS), -EIO, "cannot sync");
+    assert_fails(spw_frame_flush(walker.frame, PATIENCE_NS), -EIO, "may be lost");
+    walker_close(&walker);
+    spw_manager_close(manager);
+    lender_close(&lender);
+}
+
 static void growing_the_spill_file_times_out_and_locks_nothing(void **state)
 {
     struct player player = player_open("emulated", "device.size=256K host.size=128K");
@@ -198,6 +218,7 @@ int main(void)
         LENT_STATE_TEST(no_step_changes_what_a_flush_is_still_writing),
         LENT_STATE_TEST(a_flush_gets_there_with_no_time_to_wait),
         LENT_STATE_TEST(a_sync_times_out_and_its_failure_is_not_lost),
+        cmocka_unit_test(no_later_flush_vouches_for_state_that_a_sync_may_have_lost),
         cmocka_unit_test(growing_the_spill_file_times_out_and_locks_nothing),
         cmocka_unit_test(the_room_of_a_hold_that_timed_out_is_kept_while_it_is_written),
         cmocka_unit_test(a_program_that_learns_times_out_behind_anothers_stalled_load),
