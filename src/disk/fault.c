@@ -44,6 +44,9 @@ static const char *plain_cause(int result, bool is_raw)
     case -ECANCELED:
         return "the kernel cancelled it, as io_uring does when it cannot start a worker thread; "
                "raise 'ulimit -u' or TasksMax";
+    case -EFAULT:
+        return "direct I/O cannot reach that memory: it is not mapped, or a driver has mapped it; "
+               "for a cache's buffers of that kind, set cache.zero_copy to never";
     case -EBADMSG:
         return "the checksum differs, so the drive gave wrong bytes";
     case -ENOSPC:

@@ -74,6 +74,11 @@ static int add_ring(struct uring *uring, struct spw_engine_request *request,
                         "io_uring is unavailable (%s); raise the limit with 'ulimit -n' or "
                         "LimitNOFILE, or lower disk.threads",
                         spw_errno_text(grant.refused.ring));
+    if (grant.refused.ring == -ENOMEM)
+        return spw_fail(status,
+                        "io_uring is unavailable (%s); some kernels count rings against the "
+                        "memlock limit of %s, so raise that with 'ulimit -l' or LimitMEMLOCK",
+                        spw_errno_text(grant.refused.ring), spw_memlock_limit().text);
     if (grant.refused.ring)
         return spw_fail(status, "io_uring is unavailable (%s); %s",
                         spw_errno_text(grant.refused.ring),

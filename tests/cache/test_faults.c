@@ -78,6 +78,8 @@ static void a_block_that_cannot_be_read_is_dropped_only_if_the_drive_is_at_fault
     fixture_push_to_disk();
     disk_faults.read_error = ENOMEM;
     assert_int_equal(fixture_get(0, 0, BLOCK_BYTES), -ENOMEM);
+    disk_faults.read_error = EFAULT;
+    assert_fails(fixture_get(0, 0, BLOCK_BYTES), -EFAULT, "set cache.zero_copy to never");
     disk_faults.read_error = EIO;
     assert_fails(fixture_get(1, 0, BLOCK_BYTES), -EIO, test_directory());
     mend();

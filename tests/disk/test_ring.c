@@ -1,4 +1,4 @@
-/* A ring's end, and the descriptors that rings take. */
+/* A ring's end, and what rings take. */
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -27,6 +27,17 @@ int __wrap_eventfd_write(int fd, eventfd_t value)
         found_it_closed = fcntl(fd, F_GETFD) < 0;
     }
     return __real_eventfd_write(fd, value);
+}
+
+static bool lacks_memory;
+
+__typeof__(spw_ring_set_up) __real_spw_ring_set_up;
+
+struct spw_ring_grant __wrap_spw_ring_set_up(const struct spw_engine_request *request,
+                                             struct io_uring *uring)
+{
+    return lacks_memory ? (struct spw_ring_grant){.refused.ring = -ENOMEM}
+                        : __real_spw_ring_set_up(request, uring);
 }
 
 static void post(struct spw_attempt *attempt, int64_t result)
@@ -85,11 +96,24 @@ static void running_out_of_descriptors_names_the_limit(void **state)
     }
 }
 
+static void a_ring_that_gets_no_memory_names_the_memlock_limit(void **state)
+{
+    spw_manager *manager;
+
+    lacks_memory = true;
+
+    int status =
+        try_open_manager("device.kind=none host.size=0 disk.path=. disk.engine=io_uring", &manager);
+    lacks_memory = false;
+    assert_fails(status, -ENOSYS, "ulimit -l");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_ring_outlasts_a_thread_that_is_about_to_wake_it),
         cmocka_unit_test(running_out_of_descriptors_names_the_limit),
+        cmocka_unit_test(a_ring_that_gets_no_memory_names_the_memlock_limit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
