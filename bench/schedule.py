@@ -59,7 +59,7 @@ class Bench:
     folder: Path
 
     def schedule(self, trace: Path, *flags: str) -> Any:
-        given = [f"--plan-time={self.args.plan_time}"] if self.args.plan_time else []
+        given = [f"--program-plan-time={self.args.plan_time}"] if self.args.plan_time else []
         return run_json([self.args.spillway, "schedule", str(trace), "--json", *given, *flags])
 
 
@@ -144,7 +144,7 @@ def scaling_rows(bench: Bench, kind: str) -> Rows:
         trace = traces.SYNTHETIC[kind](step_count)
         path = trace.save(bench.folder / "long.trace")
         tier_bytes = max(trace.bytes_of("const", "state", "temp") // 8, GIB)
-        flags = [*machine(tier_bytes, tier_bytes), "--plan-time=0"]
+        flags = [*machine(tier_bytes, tier_bytes), "--program-plan-time=0"]
         reports = [bench.schedule(path, *flags) for _ in range(bench.args.rounds)]
         planning_s = statistics.median(report["planning_s"] for report in reports)
         yield [

@@ -6,7 +6,6 @@
 
 #include "base/decimal.h"
 #include "base/error.h"
-#include "base/numbers.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "command.h"
@@ -24,17 +23,12 @@ static const struct flag config_flag = {
     "config", "FILE", "An INI file of options. The environment wins over it, and flags over both.",
     NULL, NULL};
 
-/* Options that are given often enough to have a shorter flag as well. */
-static const struct {
-    const char *name, *key;
-} short_forms[] = {{"policy", "program.policy"}, {"plan-time", "program.plan_time"}};
+/* The one option with a shorter flag as well, since every comparison of speeds gives it. */
+static const char policy_flag[] = "policy", policy_key[] = "program.policy";
 
 static const struct spw_option *find_option(const char *name)
 {
-    for (size_t i = 0; i < SPW_COUNT(short_forms); i++)
-        if (spw_same_word(name, short_forms[i].name))
-            return spw_option_find(short_forms[i].key);
-    return spw_option_find(name);
+    return spw_option_find(spw_same_word(name, policy_flag) ? policy_key : name);
 }
 
 struct flag_name flag_name_of(const char *key)
@@ -58,8 +52,7 @@ static int refuse_flag(const struct parser *parser, const char *name)
     if (parser->given) {
         spw_suggestion_consider(&suggestion, config_flag.name);
         spw_suggestion_consider(&suggestion, option.text);
-        for (size_t i = 0; i < SPW_COUNT(short_forms); i++)
-            spw_suggestion_consider(&suggestion, short_forms[i].name);
+        spw_suggestion_consider(&suggestion, policy_flag);
     } else if (find_option(name) || spw_same_word(name, config_flag.name)) {
         return spw_fail(-EINVAL, "this command opens no tiers, so it does not take --%s", name);
     }
@@ -257,9 +250,8 @@ void flags_print_options_help(void)
         struct flag_name name = flag_name_of(option.key);
         struct flag flag = {name.text, option.values, option.help, option.default_value, NULL};
 
-        for (size_t form = 0; form < SPW_COUNT(short_forms); form++)
-            if (!strcmp(option.key, short_forms[form].key))
-                flag.alias = short_forms[form].name;
+        if (!strcmp(option.key, policy_key))
+            flag.alias = policy_flag;
         print_flag(&flag);
     }
 }

@@ -39,7 +39,7 @@ static void add_counts(spw_stats *stats, const struct spw_cache *cache)
         uint64_t number;
     } entries[] = {
         {"blocks", cache->index.linked_count},
-        {"bytes", counts->bytes},
+        {"payload_bytes", counts->bytes},
         {"hits",
          counts->hits[SPW_TIER_DEVICE] + counts->hits[SPW_TIER_HOST] + counts->hits[SPW_TIER_DISK]},
         {"misses", counts->misses},

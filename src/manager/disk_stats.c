@@ -49,7 +49,8 @@ static void add_set_up(spw_stats *stats, const struct spw_manager *manager)
     spw_stats_add_number(stats, "disk", "registered_bytes", registered_bytes);
     spw_stats_add_number(stats, "disk", "checksums", manager->settings.disk_checksums);
     spw_stats_add_number(stats, "disk", "chunk_bytes", manager->chunking.chunk_bytes);
-    spw_stats_add_number(stats, "disk", "queue_depth", manager->chunking.depth);
+    spw_stats_add_number(stats, "disk", "queue_depth",
+                         spw_divide_up(manager->chunking.depth, spw_max(count, 1)));
     spw_stats_add_number(stats, "disk", "drives", count);
 }
 

@@ -161,8 +161,8 @@ uint64_t fixture_largest_bytes(void)
 void fixture_assert_no_leak(void)
 {
     static const char *const names[] = {
-        "blocks",      "bytes",       "leases",          "requests",        "device.blocks",
-        "host.blocks", "disk.blocks", "disk.used_bytes", "host.used_bytes", "device.used_bytes"};
+        "blocks",      "payload_bytes", "leases",          "requests",        "device.blocks",
+        "host.blocks", "disk.blocks",   "disk.used_bytes", "host.used_bytes", "device.used_bytes"};
 
     fixture_flush();
     assert_ok(spw_cache_clear(fixture.cache));

@@ -162,7 +162,7 @@ static void a_put_replaces_what_the_key_had(void **state)
         assert_ok(fixture_put(7, version, sizes[version]));
         assert_ok(fixture_get(7, version, sizes[version]));
         assert_int_equal(fixture_number("blocks"), 1);
-        assert_int_equal(fixture_number("bytes"), sizes[version]);
+        assert_int_equal(fixture_number("payload_bytes"), sizes[version]);
     }
     fixture_assert_no_leak();
 }

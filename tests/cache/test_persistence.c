@@ -22,11 +22,11 @@ static void after_a_clean_close_everything_is_there_and_opening_reads_no_block(v
     assert_ok(fixture_put(3, 1, 500));
     cache_delete(fixture.cache, 4);
 
-    uint64_t size_bytes = fixture_number("bytes");
+    uint64_t size_bytes = fixture_number("payload_bytes");
     uint64_t read_bytes = manager_number(fixture.rig->manager, "disk_read.bytes");
     fixture_reopen("cache.disk_size=auto");
     assert_int_equal(fixture_number("disk.blocks"), 11);
-    assert_int_equal(fixture_number("bytes"), size_bytes);
+    assert_int_equal(fixture_number("payload_bytes"), size_bytes);
     assert_int_equal(manager_number(fixture.rig->manager, "disk_read.bytes"), read_bytes);
     for (uint64_t key = 0; key < 12; key++)
         assert_int_equal(fixture_get(key, key == 3, key == 3 ? 500 : key * key * 1000),

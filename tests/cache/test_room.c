@@ -90,7 +90,7 @@ static void mixed_sizes_keep_the_cache_well_filled(void **state)
     }
     fixture_flush();
     assert_true(fixture_number("evictions") > 0);
-    assert_true(fixture_number("bytes") >= fixture_largest_bytes() / 2);
+    assert_true(fixture_number("payload_bytes") >= fixture_largest_bytes() / 2);
     for (size_t key = 0; key < SPW_COUNT(sizes); key++) {
         int status = fixture_get(key, 0, sizes[key]);
 

@@ -51,10 +51,11 @@ static size_t occurrences(const char *text, const char *part)
 
 static void the_report_has_all_six_paths_both_ways_and_the_arena(void **state)
 {
-    json_t *report = json_report(spillway(SMALL EMULATED
-                                          "--depth 2 --block-size 70001 --no-baselines --pages 4k "
-                                          "--arena-size 1M --json"),
-                                 0);
+    json_t *report = json_report(
+        spillway(SMALL EMULATED
+                 "--disk-queue-depth 2 --block-size 70001 --no-baselines --host-pages 4k "
+                 "--arena-size 1M --json"),
+        0);
 
     assert_string_equal(report_text(report, "device_kind"), "emulated");
     assert_int_equal(count_of(report, "rows"), 12);
@@ -96,7 +97,7 @@ static void a_total_may_exceed_every_tier(void **state)
 static void a_sweep_has_every_combination_that_bears_on_a_path(void **state)
 {
     json_t *report =
-        json_report(spillway(BRIEF EMULATED "--block-size 64K:128K --depth 1:3:1 --json "
+        json_report(spillway(BRIEF EMULATED "--block-size 64K:128K --disk-queue-depth 1:3:1 --json "
                                             "--paths host_to_disk,host_to_device"),
                     0);
     uint64_t best = 0;
@@ -129,23 +130,25 @@ static void deny_io_uring(void)
 
 static void what_the_machine_cannot_give_is_not_measured(void **state)
 {
-    json_t *report =
-        json_report(run_command((struct launch){.prepare = deny_io_uring}, BRIEF EMULATED
-                                "--depth 2 --block-size 64K --engine io_uring,threads --repeats 2 "
-                                "--paths disk_to_host,host_to_device --json"),
-                    0);
+    json_t *report = json_report(
+        run_command(
+            (struct launch){.prepare = deny_io_uring}, BRIEF EMULATED
+            "--disk-queue-depth 2 --block-size 64K --disk-engine io_uring,threads --repeats 2 "
+            "--paths disk_to_host,host_to_device --json"),
+        0);
 
     assert_unavailable(item_of(report, "rows", 0), "io_uring");
     assert_string_equal(report_text(item_of(report, "rows", 1), "disk_engine"), "threads");
     assert_int_equal(whole(item_of(report, "rows", 2), "repeats"), 2);
 
-    report =
-        json_report(spillway(READING "--node 1000,auto --arena-size 64K --pages 4k --json"), 0);
+    report = json_report(
+        spillway(READING "--host-numa-node 1000,auto --arena-size 64K --host-pages 4k --json"), 0);
     assert_unavailable(item_of(report, "rows", 0), "1000");
     assert_int_equal(whole(item_of(report, "rows", 1), "repeats"), 1);
     assert_contains(report_text(item_of(report, "arenas", 0), "unavailable"), "1000");
 
-    report = json_report(spillway(READING EMULATED "--depth 1,64 --host-size 1M --json"), 0);
+    report =
+        json_report(spillway(READING EMULATED "--disk-queue-depth 1,64 --host-size 1M --json"), 0);
     assert_unavailable(item_of(report, "rows", 1), "raise host.size to 32 MiB");
 
     report = json_report(spillway(READING "--in-flight 2,3 --memory-span 128K --json"), 0);
@@ -156,7 +159,7 @@ static void what_the_machine_cannot_give_is_not_measured(void **state)
 static void pages_are_those_of_the_row_or_it_is_unavailable(void **state)
 {
     static const char *const pages[] = {"2m", "thp", "4k"};
-    json_t *report = json_report(spillway(READING "--pages 2m,thp,4k --json"), 0);
+    json_t *report = json_report(spillway(READING "--host-pages 2m,thp,4k --json"), 0);
 
     for (size_t i = 0; i < SPW_COUNT(pages); i++) {
         json_t *row = item_of(report, "rows", i);
@@ -170,8 +173,8 @@ static void pages_are_those_of_the_row_or_it_is_unavailable(void **state)
 static void the_table_says_what_is_emulated_cold_and_absent(void **state)
 {
     const struct process *process =
-        spillway(SMALL EMULATED "--depth 2 --block-size 4097 --repeats 1 "
-                                "--total 8K --arena-size 64K --pages 4k");
+        spillway(SMALL EMULATED "--disk-queue-depth 2 --block-size 4097 --repeats 1 "
+                                "--total 8K --arena-size 64K --host-pages 4k");
 
     assert_int_equal(process->exit_status, 0);
     assert_contains(process->output, "Device emulated in host memory");
@@ -188,10 +191,10 @@ static void the_table_says_what_is_emulated_cold_and_absent(void **state)
 
 static void rows_go_to_csv_and_svg(void **state)
 {
-    const struct process *process = spillway(
-        SMALL EMULATED
-        "--depth 2 --block-size 64K,128K --paths disk_to_device --repeats 1 --arena-size 0 "
-        "--csv - --svg plot.svg");
+    const struct process *process =
+        spillway(SMALL EMULATED "--disk-queue-depth 2 --block-size 64K,128K --paths disk_to_device "
+                                "--repeats 1 --arena-size 0 "
+                                "--csv - --svg plot.svg");
 
     assert_int_equal(process->exit_status, 0);
     assert_contains(process->output, "path,method,both_ways,device_kind,host_pages,");
@@ -217,12 +220,12 @@ static void a_gpu_has_both_baselines_of_cuda(void **state)
 
     if (!SPW_WITH_CUDA)
         skip();
-    json_t *report = json_report(
-        run_command(
-            (struct launch){"tests/spillway-on-fake-cuda", NULL},
-            SMALL "--depth 2 --block-size 70001 --ways one --repeats 1 --pages 4k --arena-size 1M "
-                  "--paths host_to_device,device_to_host,disk_to_device --json"),
-        0);
+    json_t *report =
+        json_report(run_command((struct launch){"tests/spillway-on-fake-cuda", NULL}, SMALL
+                                "--disk-queue-depth 2 --block-size 70001 --ways one --repeats 1 "
+                                "--host-pages 4k --arena-size 1M "
+                                "--paths host_to_device,device_to_host,disk_to_device --json"),
+                    0);
 
     assert_string_equal(report_text(report, "device_kind"), "cuda");
     assert_int_equal(count_of(report, "rows"), 7);
@@ -254,12 +257,12 @@ static void bad_input_is_refused(void **state)
         {"--block-size 1M,", "'' is no size"},
         {"--block-size 4M:1M", "a range rises, as 1M:4M:1M does"},
         {"--block-size 1M --memory-span 64K", "less than a block of 1 MiB"},
-        {"--block-size 1:100:1 --depth 1:100:1", "more than 10000 rows"},
-        {"--depth 0:4:1", "disk.queue_depth cannot be '0'"},
+        {"--block-size 1:100:1 --disk-queue-depth 1:100:1", "more than 10000 rows"},
+        {"--disk-queue-depth 0:4:1", "disk.queue_depth cannot be '0'"},
         {"--disk-chunk-size 64K:256K:1", "disk.chunk_size cannot be '1'"},
-        {"--node 0:auto:1", "a range rises"},
-        {"--node 1000", "1000"},
-        {"--pages 4k:2m", "host.pages cannot be '4k:2m'"},
+        {"--host-numa-node 0:auto:1", "a range rises"},
+        {"--host-numa-node 1000", "1000"},
+        {"--host-pages 4k:2m", "host.pages cannot be '4k:2m'"},
         {"--in-flight 0", "from 1 to 65536"},
         {"--paths disk_to_disk", "it takes disk_to_host, "},
         {"--total 0", "more than 0"},
@@ -313,7 +316,7 @@ static void deny_descriptors_to_rings(void)
 static void a_lack_of_descriptors_is_not_blamed_on_seccomp(void **state)
 {
     assert_refused(run_command((struct launch){.prepare = deny_descriptors_to_rings}, READING
-                               "--engine io_uring --host-pages 4k --host-lock false --strict"),
+                               "--disk-engine io_uring --host-pages 4k --host-lock false --strict"),
                    1, "ulimit -n");
 }
 

@@ -10,7 +10,7 @@
 #define TRACE                                                                           \
     "spillway-trace 1\ntensor " HOSTILE_NAME " 1024000 const\ntensor b 2048000 state\n" \
     "step first 500 r=" HOSTILE_NAME "\nstep " HOSTILE_NAME " 1500 r=b w=b\n"
-#define TIERS "--device-kind emulated --device-size 2048000 --plan-time 0 "
+#define TIERS "--device-kind emulated --device-size 2048000 --program-plan-time 0 "
 
 struct tally {
     uint64_t steps, hostile_copies, stalls, fullest_device_bytes;

@@ -108,7 +108,7 @@ static void patterns_choose_what_stays_and_what_leaves(void **state)
 
     for (size_t i = 0; i < SPW_COUNT(commands) * SPW_COUNT(cases); i++) {
         const struct process *process =
-            spillway("%s two.trace --json --device-size 8M --host-size 8M --plan-time 0 %s",
+            spillway("%s two.trace --json --device-size 8M --host-size 8M --program-plan-time 0 %s",
                      commands[i % 2], cases[i / 2].flags);
 
         assert_int_equal(report_number(json_report(process, 0), "bytes_per_iteration", "to_device"),
@@ -121,7 +121,7 @@ static void wrong_usage_is_status_2(void **state)
 {
     static const char *const cases[][2] = {
         {"--policy eager", "overlap or serial"},
-        {"--plan-tim 1s", "did you mean --plan-time?"},
+        {"--program-plan-tim 1s", "did you mean --program-plan-time?"},
         {"--iterations 0", "from 1 to 1000000"},
         {"--device-kind none --device-size 1G", "drop one"},
         {"--device-kind none --sweep-device 1G", "drop one"},
@@ -168,14 +168,14 @@ static void with_too_many_events_to_keep_there_is_still_a_figure(void **state)
 {
     put_file("vast.trace", "spillway-trace 1\ntensor a 1e11 const\ntensor b 1e11 const\n"
                            "step one 1 r=a\nstep two 1 r=b\n");
-    const struct process *process =
-        spillway("schedule vast.trace --json --device-size 100GB --host-size 128K --plan-time 0 "
-                 "--disk-read-bandwidth 1GB");
+    const struct process *process = spillway(
+        "schedule vast.trace --json --device-size 100GB --host-size 128K --program-plan-time 0 "
+        "--disk-read-bandwidth 1GB");
 
     assert_float_equal(report_real(json_report(process, 0), "iteration_s"), 200, 1);
     assert_contains(process->errors, "stalls are not listed");
     assert_refused(spillway("schedule vast.trace --device-size 100GB --host-size 128K "
-                            "--plan-time 0 --timeline vast.csv"),
+                            "--program-plan-time 0 --timeline vast.csv"),
                    2, "drop --timeline");
 }
 

@@ -48,8 +48,8 @@ static const char *flags_of(const struct machine *machine)
 
 static const struct process *schedule(const struct files *files, const struct machine *machine)
 {
-    return spillway("schedule %s --json --plan-time 10ms --timeline %s %s %s", files->trace_path,
-                    files->timeline_path, flags_of(machine), machine->more);
+    return spillway("schedule %s --json --program-plan-time 10ms --timeline %s %s %s",
+                    files->trace_path, files->timeline_path, flags_of(machine), machine->more);
 }
 
 static void assert_checker_agrees(const struct files *files, const struct machine *machine,

@@ -66,7 +66,8 @@ static spw_manager *open_on_two_drives(void)
 
     spw_manager *manager =
         open_manager("device.kind=emulated device.size=1M host.size=4M pool.size=1M "
-                     "disk.path=%s,%s disk.shares=1,3 disk.size=64M",
+                     "disk.path=%s,%s disk.shares=1,3 disk.size=64M disk.chunk_size=64K "
+                     "disk.queue_depth=3",
                      test_directory(), second);
     rmdir(second);
     return manager;
@@ -111,13 +112,14 @@ static void one_scrape_holds_them_all(void **state)
     static const char *const lines[] = {
         "\nspillway_tier_size_bytes{gpu=\"0\",tier=\"host\"} 4194304\n",
         "\nspillway_tier_size_bytes{gpu=\"1\",tier=\"host\"} 1048576\n",
+        "\nspillway_disk_queue_depth{gpu=\"0\"} 3\n",
         "\nspillway_drive_state{gpu=\"0\",drive=\"1\",state=\"ok\"} 1\n",
         "\nspillway_drive_state{gpu=\"0\",drive=\"1\",state=\"retired\"} 0\n",
         "\nspillway_device_info{gpu=\"0\",kind=\"emulated\",name=\"emulated\"} 1\n",
         "\nspillway_fallback_info{gpu=\"0\",topic=\"some.topic\",message=\"a \\\"cause\\\"\"} 1\n",
         "\nspillway_pool_allocations_total{tier=\"host\"} 1\n",
         "_requested_bytes{tier=\"host\",holder=\"kv.\\\"cache\\\".blocks\"} 1000\n",
-        "\nspillway_cache_bytes 1000\n",
+        "\nspillway_cache_payload_bytes 1000\n",
         "\nspillway_cache_hits_total{tier=\"host\"} 1\n",
         "\nspillway_cache_misses_total 1\n",
         "\nspillway_cache_get_latency_seconds_count 2\n",

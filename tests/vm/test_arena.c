@@ -7,7 +7,8 @@
 #include "manager/manager.h"
 #include "vm/guest.h"
 
-#define RUN "run " WORKLOAD_TRACE " --device-kind none --iterations 2 --plan-time 1ms --json "
+#define RUN \
+    "run " WORKLOAD_TRACE " --device-kind none --iterations 2 --program-plan-time 1ms --json "
 
 /* The kernel's own account: the binding, the pages on each node, and their size. */
 static void assert_placed(spw_manager *manager, int node, int page_count, uint64_t page_bytes)

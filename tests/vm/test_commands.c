@@ -62,8 +62,9 @@ static void bench_swap_sweeps_nodes_and_says_which_lacks_its_pages(void **state)
     resize_pool(0, 0);
     json_t *report = json_report(
         spillway("bench swap --json --disk-path " PLAIN "," NODE1
-                 " --disk-shares 1,1 --pages 2m,4k "
-                 "--node 0,1 --paths disk_to_host --ways one --block-size 1M --total 4M --depth 2 "
+                 " --disk-shares 1,1 --host-pages 2m,4k "
+                 "--host-numa-node 0,1 --paths disk_to_host --ways one --block-size 1M --total 4M "
+                 "--disk-queue-depth 2 "
                  "--repeats 1 --disk-span 4M --memory-span 4M --arena-size 0 --no-baselines"),
         0);
     json_t *rows = json_object_get(report, "rows");

@@ -1,7 +1,7 @@
 /* Drives that fail, vanish and fill up, as the kernel reports that. */
 #include "vm/guest.h"
 
-#define RUN "run " WORKLOAD_TRACE " --device-kind none --host-size 4M --plan-time 1ms "
+#define RUN "run " WORKLOAD_TRACE " --device-kind none --host-size 4M --program-plan-time 1ms "
 
 static void remove_plain_drive(void)
 {

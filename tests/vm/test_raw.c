@@ -52,8 +52,9 @@ static void a_device_is_used_only_once_it_is_formatted(void **state)
     assert_int_equal(report_number(report, NULL, "size_bytes"), DRIVE_BYTES);
     assert_int_equal(report_number(report, NULL, "usable_bytes"), DRIVE_BYTES - 2 * SPW_MIB);
 
-    report = clean_report(spillway("run " WORKLOAD_TRACE " --device-size 4M --host-size 4M "
-                                   "--iterations 2 --plan-time 1ms --json --disk-path " PLAIN));
+    report =
+        clean_report(spillway("run " WORKLOAD_TRACE " --device-size 4M --host-size 4M "
+                              "--iterations 2 --program-plan-time 1ms --json --disk-path " PLAIN));
     assert_int_equal(report_number(report, "size_bytes", "disk"), DRIVE_BYTES - 2 * SPW_MIB);
     assert_true(report_number(report, "bytes_per_iteration", "disk_write") > 0);
 
@@ -200,8 +201,9 @@ static void a_run_that_fills_the_device_leaves_its_margins_alone(void **state)
     shell("exec >/tmp/full.trace; echo spillway-trace 1; names='a b c d e f g'; "
           "for name in $names; do echo tensor $name 2097152 state; done; "
           "for name in $names; do echo step use_$name 0 r=$name w=$name; done");
-    report = clean_report(spillway("run /tmp/full.trace --device-kind none --host-size 2M "
-                                   "--iterations 2 --plan-time 1ms --json --disk-path " PARTITION));
+    report = clean_report(
+        spillway("run /tmp/full.trace --device-kind none --host-size 2M "
+                 "--iterations 2 --program-plan-time 1ms --json --disk-path " PARTITION));
     assert_int_equal(report_number(report, "peak_bytes", "disk"), 14 * SPW_MIB);
     assert_string_equal(digest_margins(), digest);
 }
