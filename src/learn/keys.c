@@ -40,7 +40,7 @@ static int add_binding(struct spw_runner *runner, const struct spw_learned_key *
     return 0;
 }
 
-int spw_keys_meet_name(struct spw_runner *runner, const char *name, uint32_t kind, uint32_t *tensor)
+static int meet_name(struct spw_runner *runner, const char *name, uint32_t kind, uint32_t *tensor)
 {
     struct spw_learned_key key;
 
@@ -60,4 +60,10 @@ int spw_keys_meet_handle(struct spw_runner *runner, spw_tensor handle, uint32_t 
         return 0;
     int status = spw_learner_describe_key(runner->learner, handle, &key);
     return status ? status : add_binding(runner, &key, tensor);
+}
+
+int spw_keys_meet(struct spw_runner *runner, const struct spw_operand *operand, uint32_t *tensor)
+{
+    return operand->key ? meet_name(runner, operand->key, operand->kind, tensor)
+                        : spw_keys_meet_handle(runner, operand->tensor, tensor);
 }

@@ -1,6 +1,7 @@
 #include "learn/lodging.h"
 
 #include "learn/retreat.h"
+#include "learn/shortage.h"
 
 uint64_t spw_patience_deadline(struct spw_patience *patience)
 {
@@ -28,15 +29,17 @@ int spw_lodging_take_block(struct spw_runner *runner, struct spw_need need,
     need.lane = runner->lane;
     need.holder = runner->learner->holders[purpose];
     need.overtakes = runner->buffer || runner->episode.births.count;
-    if (!status && !need.is_quiet && runner->blueprint && !runner->is_frozen) {
+    if (!status && !need.is_quiet) {
         struct spw_need at_once = need;
 
         at_once.is_quiet = true;
         at_once.recall_timeout_ns = spw_patience_left(patience);
         status = spw_pool_serve(runner->pool, &at_once, block);
-        if (status != -ETIMEDOUT)
+        if (status != -ETIMEDOUT && status != -ENOMEM) /* the pool is full, or the GPU */
             return status;
-        status = spw_retreat_make_way(runner, need.size_bytes);
+        status = spw_shortage_check(runner, need.size_bytes);
+        if (!status && runner->blueprint && !runner->is_frozen)
+            status = spw_retreat_make_way(runner, need.size_bytes);
     }
     need.timeout_ns = spw_patience_left(patience);
     return status ? status : spw_pool_serve(runner->pool, &need, block);

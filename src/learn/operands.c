@@ -153,8 +153,7 @@ int spw_operand_bind(struct spw_runner *runner, const struct spw_operand *operan
     if (status)
         return status;
 
-    status = own.key ? spw_keys_meet_name(runner, own.key, own.kind, tensor)
-                     : spw_keys_meet_handle(runner, own.tensor, tensor);
+    status = spw_keys_meet(runner, &own, tensor);
     if (status)
         return status;
     status = bind(runner, *tensor, &own, patience);

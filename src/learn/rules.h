@@ -10,6 +10,12 @@
 /* Copies the caller's struct, of whatever size, and checks each field by itself. */
 int spw_operand_read(struct spw_operand *own, const struct spw_operand *operand);
 
+/* The caller's operands lie as far apart as its struct is large. */
+static inline struct spw_operand *spw_operand_next(const struct spw_operand *operand)
+{
+    return (struct spw_operand *)((uintptr_t)operand + operand->struct_size);
+}
+
 /* The messages of these leave it to the caller to name the operand. */
 int spw_operand_check_kind(const struct spw_operand *operand, enum spw_tensor_kind kind_of_key);
 

@@ -4,6 +4,8 @@
 #include "learn/buffer.h"
 #include "learn/operands.h"
 #include "learn/poison.h"
+#include "learn/rules.h"
+#include "learn/shortage.h"
 
 static __attribute__((noinline)) int prepare(struct spw_runner *runner, size_t count,
                                              struct spw_patience *patience)
@@ -135,6 +137,15 @@ static inline struct spw_mention *open_step(struct spw_runner *runner, size_t co
     return first;
 }
 
+static __attribute__((cold)) int refuse_step(struct spw_runner *runner, int status,
+                                             const struct spw_operand *unbound, size_t count)
+{
+    if (status == -E2BIG)
+        spw_shortage_explain(runner, unbound, count);
+    spw_runner_undo_step(runner);
+    return spw_fail(status, "step %u: %s", runner->steps, spw_last_error());
+}
+
 static __attribute__((noinline)) int bind_rest(struct spw_runner *runner,
                                                struct spw_operand *operand,
                                                struct spw_mention *mention, size_t count,
@@ -152,12 +163,10 @@ static __attribute__((noinline)) int bind_rest(struct spw_runner *runner,
         }
         episode->mentions.count = (size_t)(mention - episode->mentions.items);
         int status = spw_operand_bind(runner, operand, &patience, &tensor);
-        if (status) {
-            spw_runner_undo_step(runner);
-            return status;
-        }
+        if (status)
+            return refuse_step(runner, status, operand, count + 1);
         answer(runner, &runner->bindings.items[tensor], tensor, operand, mention);
-        operand = (void *)((char *)operand + operand->struct_size);
+        operand = spw_operand_next(operand);
     }
     episode->mentions.count = end;
     return 0;

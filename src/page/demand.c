@@ -1,7 +1,5 @@
 #include "page/demand.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "base/units.h"
 #include "page/shifting.h"
@@ -114,10 +112,9 @@ static bool choose_seats(const struct seating *seating, uint64_t *hand)
     return true;
 }
 
-/* The most aligned come first, which wastes the least. */
-static int pack_seats(const struct seating *seating)
+/* The most aligned come first, which wastes the least. Gives the room that they take. */
+static uint64_t line_up(const struct seating *seating)
 {
-    const char *tier = spw_tier_names[seating->tier];
     uint64_t address = seating->grounds.address;
 
     for (uint64_t alignment = SPW_SECTOR_BYTES; alignment; alignment /= 2) {
@@ -131,13 +128,18 @@ static int pack_seats(const struct seating *seating)
             address = spw_stretch_end(demand->seat);
         }
     }
-    if (address <= spw_stretch_end(seating->grounds))
+    return address - seating->grounds.address;
+}
+
+static int pack_seats(const struct seating *seating)
+{
+    uint64_t size_bytes = line_up(seating);
+
+    if (size_bytes <= seating->grounds.size_bytes)
         return 0;
-    return spw_fail(-E2BIG,
-                    "its tensors take %" PRIu64 " bytes at once, and the program has %s of the %s "
-                    "tier; raise %s.size or program.%s_size, or split the step",
-                    address - seating->grounds.address, SPW_SIZE(seating->grounds.size_bytes), tier,
-                    tier, tier);
+    return spw_fail(-E2BIG, "its tensors take %s at once, and the program has %s of the %s tier",
+                    SPW_SIZE(size_bytes), SPW_SIZE(seating->grounds.size_bytes),
+                    spw_tier_names[seating->tier]);
 }
 
 static struct spw_site site_of(const struct seating *seating, const struct spw_demand *demand)
@@ -215,12 +217,26 @@ static int cut_to_size(struct seating seating, struct spw_demand *demand, uint64
                              spw_site_from(site_of(&seating, demand), 0, demand->size_bytes));
 }
 
+static struct seating seating_of(struct spw_inventory *inventory, enum spw_tier tier,
+                                 struct spw_demand *demands, size_t count)
+{
+    return (struct seating){
+        inventory, tier, spw_reserved_stretch(&inventory->estate->grounds[tier]), demands, count};
+}
+
+uint64_t spw_demanded_bytes(struct spw_inventory *inventory, enum spw_tier tier,
+                            struct spw_demand *demands, size_t count)
+{
+    const struct seating seating = seating_of(inventory, tier, demands, count);
+
+    return line_up(&seating);
+}
+
 int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
                 size_t count, uint64_t deadline_ns)
 {
-    const struct seating seating = {
-        inventory, tier, spw_reserved_stretch(&inventory->estate->grounds[tier]), demands, count};
-    bool is_too_large = pack_seats(&seating);
+    const struct seating seating = seating_of(inventory, tier, demands, count);
+    bool is_too_large = line_up(&seating) > seating.grounds.size_bytes;
     int status = 0;
 
     for (size_t i = 0; !status && is_too_large && i < count; i++)

@@ -20,4 +20,8 @@ struct spw_demand {
 int spw_page_in(struct spw_inventory *inventory, enum spw_tier tier, struct spw_demand *demands,
                 size_t count, uint64_t deadline_ns);
 
+/* The least room in which they can all be met, as their stocks are now. It changes their seats. */
+uint64_t spw_demanded_bytes(struct spw_inventory *inventory, enum spw_tier tier,
+                            struct spw_demand *demands, size_t count);
+
 #endif

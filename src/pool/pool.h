@@ -88,6 +88,13 @@ struct spw_pressure {
 
 struct spw_pressure spw_pool_pressure(struct spw_pool *pool);
 
+struct spw_remedy {
+    char text[160];
+};
+
+/* For a pool that can never have this much: which options to raise, and to what at least. */
+struct spw_remedy spw_pool_remedy(const struct spw_pool *pool, uint64_t size_bytes);
+
 /* A block with several owners, each in a lane of its own. The last to leave frees it. */
 struct spw_share {
     atomic_uint owners; /* one that has left counts until its lane's work is done */

@@ -124,3 +124,26 @@ bool spw_report_leaks(const struct spw_pool *pool, struct spw_report *report)
             census.largest[i].address);
     return census.total.blocks != 0;
 }
+
+struct spw_remedy spw_pool_remedy(const struct spw_pool *pool, uint64_t size_bytes)
+{
+    const struct spw_tier_owner *owner = pool->regions.owner;
+    const char *tier = spw_tier_names[pool->tier];
+    uint64_t room_bytes =
+        spw_round_down(owner->size_bytes - owner->staging_bytes, SPW_SECTOR_BYTES);
+    uint64_t pool_bytes = spw_round_up(spw_min(size_bytes, INT64_MAX), SPW_SECTOR_BYTES);
+    uint64_t tier_bytes = pool_bytes + owner->staging_bytes;
+    struct spw_remedy remedy;
+
+    if (pool_bytes <= room_bytes)
+        snprintf(remedy.text, sizeof remedy.text, "raise pool.size to at least %" PRIu64 " bytes",
+                 pool_bytes);
+    else if (pool->regions.most_bytes == room_bytes)
+        snprintf(remedy.text, sizeof remedy.text, "raise %s.size to at least %" PRIu64 " bytes",
+                 tier, tier_bytes);
+    else
+        snprintf(remedy.text, sizeof remedy.text,
+                 "raise pool.size to at least %" PRIu64 " bytes, and %s.size to %" PRIu64,
+                 pool_bytes, tier, tier_bytes);
+    return remedy;
+}

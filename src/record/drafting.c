@@ -189,7 +189,7 @@ int spw_journal_draft_step(struct spw_journal *journal, const struct spw_operand
             break;
         if ((status = bind(journal, key, &own)))
             spw_set_error("'%s': %s", spw_journal_key(journal, key)->name, spw_last_error());
-        operands = (const void *)((const char *)operands + operands->struct_size);
+        operands = spw_operand_next(operands);
     }
     if (status)
         spw_journal_undo_step(journal);

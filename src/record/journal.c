@@ -71,7 +71,7 @@ void spw_journal_commit_step(struct spw_journal *journal, struct spw_operand *op
         operands->data = meaning->size_bytes
                              ? journal->claims.items[named->claim].data + meaning->offset_bytes
                              : NULL;
-        operands = (void *)((char *)operands + operands->struct_size);
+        operands = spw_operand_next(operands);
     }
 }
 

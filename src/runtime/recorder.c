@@ -2,6 +2,7 @@
 #include "runtime/recorder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/stats.h"
 #include "format/trace_writer.h"
@@ -22,13 +23,15 @@ static int take_in_lent(struct spw_recorder *recorder)
     return status;
 }
 
-int spw_recorder_open(struct spw_program *program, struct spw_recorder **recorder)
+int spw_recorder_open(struct spw_program *program, const struct spw_budget budgets[SPW_TIERS],
+                      struct spw_recorder **recorder)
 {
     struct spw_recorder *opened = spw_allocate(1, sizeof *opened);
     if (!opened)
         return -ENOMEM;
 
     opened->program = program;
+    memcpy(opened->budgets, budgets, sizeof opened->budgets);
     opened->journal = (struct spw_journal){&program->graph, .inventory = &opened->inventory};
     opened->has_stock = true;
     int status = spw_inventory_open(&opened->inventory, &program->estate);

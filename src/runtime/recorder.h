@@ -14,6 +14,7 @@
 
 struct spw_recorder {
     struct spw_program *program;
+    struct spw_budget budgets[SPW_TIERS]; /* to explain a step that does not fit */
     struct spw_journal journal;
     struct spw_inventory inventory;
     bool has_stock; /* the inventory has the tensors */
@@ -41,7 +42,8 @@ struct spw_recorder {
 };
 
 /* The program has its estate and its replanner. */
-int spw_recorder_open(struct spw_program *program, struct spw_recorder **recorder);
+int spw_recorder_open(struct spw_program *program, const struct spw_budget budgets[SPW_TIERS],
+                      struct spw_recorder **recorder);
 
 /* The replanner has been closed, and the frame. */
 void spw_recorder_close(struct spw_recorder *recorder);

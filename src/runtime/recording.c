@@ -76,7 +76,7 @@ static int start_recording(struct spw_program *program, const struct spw_setting
         status = spw_replanner_open(
             program->manager, &program->schedule, &machine,
             machine.policy == SPW_POLICY_SERIAL ? 0 : settings->program_drift, &program->replanner);
-    return status ? status : spw_recorder_open(program, &program->recorder);
+    return status ? status : spw_recorder_open(program, budgets, &program->recorder);
 }
 
 int spw_program_record(spw_program *program, spw_manager *manager, const spw_options *options)

@@ -127,6 +127,32 @@ static void a_frame_that_has_returned_its_buffer_queues_behind_those_who_wait(vo
     solo_close(actor);
 }
 
+/* Nobody else could free anything, so waiting would be for good. */
+static void a_step_that_can_never_fit_says_so_at_once(void **state)
+{
+    static const char *const cases[][2] = {
+        {"pool.size=1M", "raise pool.size to at least 1572864 bytes, or"},
+        {"host.size=1M", "raise host.size to at least 1572864 bytes, or"},
+        {"host.size=1280K pool.size=1M",
+         "pool.size to at least 1572864 bytes, and host.size to 1572864"},
+    };
+
+    for (size_t i = 0; i < SPW_COUNT(cases); i++) {
+        struct actor *actor = solo_open(ON_HOST, cases[i][0]);
+        const char *script = "b=655360 c=262144 d=4096<b+0";
+
+        assert_ok(actor_begin(actor));
+        assert_ok(script_run_steps(actor, "s=131072 a=524288"));
+        assert_fails(script_begin_step(actor, &script, SPW_FOREVER), -E2BIG,
+                     "step 1: it needs 1.50 MiB live at once ('b' 640 KiB, 'a' 512 KiB, "
+                     "'c' 256 KiB, 's' 128 KiB), and the pool has at most 1 MiB");
+        assert_contains(spw_last_error(), cases[i][1]);
+        assert_ok(script_run_steps(actor, "!a c=262144 s"));
+        assert_ok(actor_end(actor));
+        solo_close(actor);
+    }
+}
+
 #define KEPT_OR_RETURNED(test)                                   \
     cmocka_unit_test_prestate(test, "program.keep_buffer=true"), \
         cmocka_unit_test_prestate(test, "program.keep_buffer=false")
@@ -138,6 +164,7 @@ int main(void)
         cmocka_unit_test(an_output_whose_slot_finds_no_room_takes_only_its_size),
         KEPT_OR_RETURNED(a_buffer_with_nothing_live_makes_way_for_an_overflow),
         KEPT_OR_RETURNED(an_iteration_that_its_own_buffer_stops_runs_when_tried_again),
+        cmocka_unit_test(a_step_that_can_never_fit_says_so_at_once),
         cmocka_unit_test(a_frame_that_gets_no_buffer_asks_ever_more_seldom),
         cmocka_unit_test(a_frame_that_has_returned_its_buffer_queues_behind_those_who_wait),
     };

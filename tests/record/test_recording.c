@@ -1,5 +1,6 @@
 /* doubles: runtime/fickle_planner support/faulty_disk */
 /* What a program that records promises, case by case. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -201,6 +202,40 @@ static void what_is_gone_cannot_be_read(void **state)
     player_close(&player);
 }
 
+static int play_large_step(const char *kind, const char *others, const char *key,
+                           uint64_t size_bytes)
+{
+    char settings[128];
+
+    snprintf(settings, sizeof settings, "%s %s=%" PRIu64, others, key, size_bytes);
+    struct player player = player_open(kind, settings);
+    player_begin(&player);
+
+    int status = PLAY(&player, SIZED('g', W, 100 * 1024), SIZED('m', W, 300 * 1024 + 1));
+    player_close(&player);
+    return status;
+}
+
+static void assert_smallest(const char *kind, const char *others, const char *key,
+                            uint64_t smallest_bytes)
+{
+    char remedy[128];
+
+    snprintf(remedy, sizeof remedy, "the smallest %s that would do is %" PRIu64 " bytes", key,
+             smallest_bytes);
+    assert_fails(play_large_step(kind, others, key, smallest_bytes - 1), -E2BIG, remedy);
+    assert_ok(play_large_step(kind, others, key, smallest_bytes));
+}
+
+static void a_step_that_cannot_fit_names_the_size_that_would_do(void **state)
+{
+    assert_smallest("emulated", "host.size=2M", "device.size", 400 * 1024 + 256);
+    assert_smallest("emulated", "host.size=2M device.size=1M", "program.device_size",
+                    400 * 1024 + 256);
+    assert_smallest("none", "", "host.size", 404 * SPW_KIB);
+    assert_smallest("none", "host.headroom=64K", "host.size", 468 * SPW_KIB);
+}
+
 static void a_step_works_if_it_fits_at_all(void **state)
 {
     struct player player = player_open("emulated", "device.size=512K host.size=2M");
@@ -209,7 +244,9 @@ static void a_step_works_if_it_fits_at_all(void **state)
     assert_ok(PLAY(&player, SIZED('g', W, 100 * 1024), SIZED('h', W, 156 * 1024),
                    SIZED('l', W, 100 * 1024)));
     assert_fails(PLAY(&player, LIVE('h', R), SIZED('m', W, 356 * 1024 + 1)), -E2BIG,
-                 "524544 bytes at once, and the program has 512 KiB of the device");
+                 "step 1: device.size is 512 KiB, which is too small: its tensors take 512.25 KiB "
+                 "at once ('m' 356.00 KiB, 'h' 156 KiB); the smallest device.size that would do is "
+                 "524544 bytes");
     assert_ok(PLAY(&player, LIVE('h', R), SIZED('m', W, 356 * 1024)));
     assert_ok(PLAY(&player, LIVE('g', R), LIVE('m', R)));
     assert_ok(PLAY(&player, LIVE('l', R), LIVE('h', R), LIVE('g', R)));
@@ -448,6 +485,7 @@ int main(void)
         cmocka_unit_test(orders_that_never_settle_are_planned_ever_more_seldom),
         cmocka_unit_test(what_is_gone_cannot_be_read),
         cmocka_unit_test(a_step_works_if_it_fits_at_all),
+        cmocka_unit_test(a_step_that_cannot_fit_names_the_size_that_would_do),
         cmocka_unit_test(room_that_a_plan_had_to_spare_does_not_count_against_a_step),
         cmocka_unit_test(free_room_on_the_device_serves_when_the_host_is_full),
         cmocka_unit_test(full_lower_tiers_are_an_error_that_can_be_mended),
