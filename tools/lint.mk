@@ -8,7 +8,9 @@ PYTHON_SETTINGS := contrib/python/pyproject.toml
 LINT_ENV := build/lint-env
 TIDY := $(addprefix tidy/,$(call sources,$(filter %.c,$(C_FILES))))
 
-.PHONY: lint lint-python lint-tools $(TIDY)
+HEADERS := $(call sources,src/*/*.h tools/*.h tools/*/*.h)
+
+.PHONY: lint lint-includes lint-python lint-tools $(TIDY)
 
 lint-tools:
 	@tools/setup.sh clang-format clang-tidy g++ python3-dev python3-venv
@@ -28,9 +30,14 @@ $(TIDY): tidy/%: lint-tools
 	@said=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) $(TEST_FLAGS) $(TIDY_FLAGS) 2>&1) || \
 	    { printf '%s\n' "$$said"; exit 1; }
 
-lint: $(TIDY) lint-python
+lint: $(TIDY) lint-includes lint-python
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(CXX) -fsyntax-only -Wall -Wextra -Wpedantic -Wpadded -Werror -x c++ include/spillway.h
+
+# Each header must compile alone.
+lint-includes:
+	@tools/check_includes.sh
+	@$(CC) -fsyntax-only $(SOURCE_FLAGS) -Itools $(WARNINGS) -Werror -x c $(HEADERS)
 
 lint-python: $(LINT_ENV)/ready
 	@$(LINT_ENV)/bin/ruff check --no-cache --config $(PYTHON_SETTINGS) $(PYTHON_FILES)
