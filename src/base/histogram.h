@@ -12,7 +12,8 @@ struct spw_histogram {
     uint64_t buckets[SPW_BUCKETS];
 };
 
-/* The longest duration that falls into a bucket. The last one has no limit, and gives UINT64_MAX.
+/*
+ * The longest duration that falls into a bucket. The last one has no limit, and gives UINT64_MAX.
  */
 uint64_t spw_bucket_limit_ns(unsigned bucket);
 

@@ -6,7 +6,7 @@
 
 void spw_checksums_record(const char *data, uint64_t size_bytes, uint64_t *checksums);
 
-/* The offset of the first block that differs, or `size_bytes` if none does. */
+/* The offset of the first I/O unit that differs, or `size_bytes` if none does. */
 uint64_t spw_checksums_compare(const char *data, uint64_t size_bytes, const uint64_t *checksums);
 
 /* The same, but it records each checksum that is still 0. Threads may share the checksums. */

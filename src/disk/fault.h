@@ -11,7 +11,7 @@ struct spw_disk_fault {
     bool writes;
     const struct spw_lent_file *lent;
     const struct spw_drive *drive;     /* unless the file is lent */
-    const struct spw_drive *neighbour; /* that holds the rest of a bad block, or NULL */
+    const struct spw_drive *neighbour; /* that holds the rest of a bad unit, or NULL */
     uint64_t offset;                   /* in the file or device */
     uint64_t limit_bytes;              /* with -EFBIG: the file size limit as it was then */
 };

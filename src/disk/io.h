@@ -25,7 +25,7 @@ struct spw_disk_io {
     bool writes;
     char *memory;
     uint64_t offset, size_bytes;
-    uint64_t *checksums; /* one for each block: a write records them, a read checks; or NULL */
+    uint64_t *checksums; /* one for each I/O unit: a write records them, a read checks; or NULL */
     /* Runs on an engine's thread. After a failure, `fault` says more. */
     void (*done)(struct spw_disk_io *io, int status);
     struct spw_lent_io lent; /* all zero for the tier */

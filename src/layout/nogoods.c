@@ -51,7 +51,8 @@ static struct spw_term *append(struct spw_nogoods *nogoods, uint32_t term_count,
     return &nogoods->terms.items[first];
 }
 
-/* Keeps the youngest quarter, and older ones that were of use as long as they fill half the room.
+/*
+ * Keeps the youngest quarter, and older ones that were of use as long as they fill half the room.
  */
 static void forget_some(struct spw_nogoods *nogoods)
 {

@@ -1,6 +1,7 @@
 #include "layout/symmetry.h"
 
-/* Whether the item lives within the chosen one's lifetime, and is sure to be no lower than `floor`.
+/*
+ * Whether the item lives within the chosen one's lifetime, and is sure to be no lower than `floor`.
  */
 static bool is_stacked(const struct spw_trail *trail, uint32_t number,
                        const struct spw_item *chosen, uint64_t floor)

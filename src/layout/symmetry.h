@@ -18,8 +18,10 @@ enum { SPW_MAX_TWINS = 64 };
 void spw_skip_stacks(struct spw_premises *premises, const struct spw_trail *trail,
                      struct spw_premise *choice);
 
-/* Lists the items equal to the chosen one, and makes the premises refute them too. Returns how
- * many. */
+/*
+ * Lists the items equal to the chosen one, and makes the premises refute them too. Returns how
+ * many.
+ */
 uint32_t spw_enlist_twins(struct spw_premises *premises, const struct spw_trail *trail,
                           struct spw_premise *choice, uint32_t twins[SPW_MAX_TWINS]);
 

@@ -32,19 +32,19 @@ static int take_if_there(struct spw_runner *runner, struct spw_need need)
 static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw_patience *patience,
                      uint64_t *hope_ends_ns)
 {
-    struct spw_lending *lending = &runner->learner->lending;
+    struct spw_rota *rota = &runner->learner->rota;
     struct spw_pressure pressure = spw_pool_pressure(runner->pool);
 
     if (pressure.has_line) {
-        pthread_mutex_unlock(&lending->lock);
+        pthread_mutex_unlock(&rota->lock);
         int status = ask(runner, need, spw_min(spw_patience_left(patience), TURN_NS));
-        pthread_mutex_lock(&lending->lock);
+        pthread_mutex_lock(&rota->lock);
         return status;
     }
-    if (lending->lent_count || !*hope_ends_ns)
+    if (rota->holder_count || !*hope_ends_ns)
         *hope_ends_ns = spw_deadline(STREAM_PATIENCE_NS);
-    if (lending->lent_count || (pressure.backlog_bytes && pressure.room_bytes >= need.size_bytes &&
-                                spw_now_ns() < *hope_ends_ns))
+    if (rota->holder_count || (pressure.backlog_bytes && pressure.room_bytes >= need.size_bytes &&
+                               spw_now_ns() < *hope_ends_ns))
         return ask(runner, need, 0);
     return take_if_there(runner, need);
 }
@@ -52,28 +52,28 @@ static int take_turn(struct spw_runner *runner, struct spw_need need, struct spw
 /* Waiting for a whole buffer keeps frames from each taking a part, and starving one another. */
 static int borrow(struct spw_runner *runner, struct spw_need need, struct spw_patience *patience)
 {
-    struct spw_lending *lending = &runner->learner->lending;
+    struct spw_rota *rota = &runner->learner->rota;
     struct spw_node place;
     uint64_t hope_ends_ns = 0;
     int status;
 
-    pthread_mutex_lock(&lending->lock);
-    spw_tree_insert(&lending->line, &place, ++lending->arrivals, 0);
+    pthread_mutex_lock(&rota->lock);
+    spw_tree_insert(&rota->line, &place, ++rota->arrivals, 0);
     for (;;) {
-        bool is_first = spw_tree_first(&lending->line) == &place;
+        bool is_first = spw_tree_first(&rota->line) == &place;
 
         status = is_first ? take_turn(runner, need, patience, &hope_ends_ns) : -ETIMEDOUT;
         if (status != -ETIMEDOUT || spw_now_ns() >= spw_patience_deadline(patience))
             break;
         spw_wait_until(
-            &lending->changed, &lending->lock,
+            &rota->changed, &rota->lock,
             spw_min(patience->deadline_ns, spw_deadline(is_first ? PAUSE_NS : SPW_FOREVER)));
     }
-    spw_tree_remove(&lending->line, &place);
-    runner->is_lent = runner->buffer != NULL;
-    lending->lent_count += runner->is_lent;
-    pthread_cond_broadcast(&lending->changed);
-    pthread_mutex_unlock(&lending->lock);
+    spw_tree_remove(&rota->line, &place);
+    runner->has_turn = runner->buffer != NULL;
+    rota->holder_count += runner->has_turn;
+    pthread_cond_broadcast(&rota->changed);
+    pthread_mutex_unlock(&rota->lock);
     return status == -ETIMEDOUT
                ? spw_fail(status, "the pool has no room until others return theirs")
                : status;
@@ -128,7 +128,7 @@ void spw_buffer_end_iteration(struct spw_runner *runner, bool holds_outputs)
 {
     if (runner->buffer)
         runner->bare_count = runner->bare_spell = 0;
-    if (runner->is_lent && !holds_outputs)
+    if (runner->has_turn && !holds_outputs)
         spw_retreat_return_buffer(runner);
-    spw_retreat_end_loan(runner);
+    spw_retreat_end_turn(runner);
 }

@@ -58,7 +58,7 @@ int spw_learner_open(struct spw_graph *keys, struct spw_pool *pool,
         .checks = settings->program_check,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .lending = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
+        .rota = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
         .keys = keys,
         .lore.shrink_after = settings->program_shrink_after,
     };

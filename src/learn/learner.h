@@ -27,11 +27,11 @@ struct spw_const {
 };
 
 /* Of the buffers that frames return when their iterations end. */
-struct spw_lending {
+struct spw_rota {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct spw_tree line; /* of the frames that wait for one, by arrival */
-    uint64_t arrivals, lent_count;
+    uint64_t arrivals, holder_count;
 };
 
 struct spw_learner {
@@ -48,7 +48,7 @@ struct spw_learner {
     _Atomic uint64_t iterations, all_filled_at;
     _Atomic uint64_t lore_version, review_at; /* as the latest study left them */
     _Atomic uint64_t overflows, unbuffered_iterations;
-    struct spw_lending lending;
+    struct spw_rota rota;
     uint32_t is_closing;
 
     pthread_mutex_t lock;

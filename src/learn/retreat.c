@@ -12,23 +12,23 @@ void spw_retreat_go_bare(struct spw_runner *runner)
             (uint32_t)spw_min(spw_max(2 * (uint64_t)runner->bare_spell, 1), LONGEST_BARE_SPELL);
 }
 
-void spw_retreat_end_loan(struct spw_runner *runner)
+void spw_retreat_end_turn(struct spw_runner *runner)
 {
-    struct spw_lending *lending = &runner->learner->lending;
+    struct spw_rota *rota = &runner->learner->rota;
 
-    if (!runner->is_lent)
+    if (!runner->has_turn)
         return;
-    runner->is_lent = false;
-    pthread_mutex_lock(&lending->lock);
-    lending->lent_count--;
-    pthread_cond_broadcast(&lending->changed);
-    pthread_mutex_unlock(&lending->lock);
+    runner->has_turn = false;
+    pthread_mutex_lock(&rota->lock);
+    rota->holder_count--;
+    pthread_cond_broadcast(&rota->changed);
+    pthread_mutex_unlock(&rota->lock);
 }
 
 void spw_retreat_return_buffer(struct spw_runner *runner)
 {
     spw_pool_leave_share(runner->pool, runner->buffer, runner->lane);
-    spw_retreat_end_loan(runner);
+    spw_retreat_end_turn(runner);
     runner->buffer = NULL;
     runner->plain_buffer = NULL;
     runner->has_shared_buffer = false;

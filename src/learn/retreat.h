@@ -8,7 +8,7 @@
 void spw_retreat_go_bare(struct spw_runner *runner);
 
 /* Tells other frames not to wait for this one's buffer. */
-void spw_retreat_end_loan(struct spw_runner *runner);
+void spw_retreat_end_turn(struct spw_runner *runner);
 
 void spw_retreat_return_buffer(struct spw_runner *runner);
 void spw_retreat_return_kept(struct spw_runner *runner);

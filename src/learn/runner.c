@@ -193,7 +193,7 @@ int spw_runner_abandon(struct spw_runner *runner, uint64_t timeout_ns)
         return status;
     runner->uploads.is_set = false;
     clear(runner);
-    if (runner->is_lent)
+    if (runner->has_turn)
         spw_retreat_return_buffer(runner);
     return 0;
 }

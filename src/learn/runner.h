@@ -62,7 +62,7 @@ struct spw_runner {
     bool wants_buffer;
     bool is_bare;                    /* the iteration does without it, and without kept blocks */
     uint32_t bare_count, bare_spell; /* how many to come will too, and the latest such run */
-    bool is_lent;                    /* it will go back when the iteration ends */
+    bool has_turn;                   /* it will go back when the iteration ends */
     bool has_shared_buffer;          /* with a held output, so the next iteration needs another */
     struct spw_share **kept;         /* by slot */
 

@@ -40,7 +40,7 @@ static void enter_loan(struct spw_tier_owner *owner, struct spw_borrower *borrow
     if (loan->after)
         loan->after->before = loan;
     lending->loans = loan;
-    lending->lent_bytes += loan->reservation.size_bytes;
+    lending->borrowed_bytes += loan->reservation.size_bytes;
     if (owner->tier == SPW_TIER_HOST)
         spw_tier_range_of(owner, &loan->reservation)->note = (uintptr_t)loan;
 }
@@ -65,7 +65,7 @@ void spw_tier_repay(struct spw_tier_owner *owner, struct spw_tier_loan *loan)
     *(loan->before ? &loan->before->after : &owner->lending.loans) = loan->after;
     if (loan->after)
         loan->after->before = loan->before;
-    owner->lending.lent_bytes -= loan->reservation.size_bytes;
+    owner->lending.borrowed_bytes -= loan->reservation.size_bytes;
     if (owner->tier == SPW_TIER_HOST)
         spw_tier_range_of(owner, &loan->reservation)->note = 0;
     spw_tier_put_back(owner, &loan->reservation);

@@ -1,5 +1,52 @@
 /* What a manager's settings ask of the host and the disk. */
+#include "base/units.h"
+#include "host/memory.h"
 #include "manager/manager.h"
+
+#define DEFAULT_HOST_BYTES SPW_GIB
+
+bool spw_wants_disk(const struct spw_settings *settings)
+{
+    return settings->disk_size == SPW_AUTO ? settings->disk_path[0] != '\0'
+                                           : settings->disk_size != 0;
+}
+
+int spw_divide_host(const struct spw_settings *settings, uint64_t size_bytes, bool has_device,
+                    bool has_disk, struct spw_chunking *chunking)
+{
+    uint64_t least_bytes = has_device || !size_bytes ? 0 : SPW_SECTOR_BYTES;
+    struct spw_list paths;
+
+    spw_list_split(settings->disk_path, &paths); /* it was checked when it was set */
+    *chunking =
+        (struct spw_chunking){settings->disk_chunk_size,
+                              (unsigned)(settings->disk_queue_depth * spw_max(paths.count, 1))};
+    if (has_device && has_disk) {
+        *chunking = spw_fit_staging(*chunking, size_bytes);
+        least_bytes = spw_staging_bytes(*chunking);
+    }
+    if (size_bytes < least_bytes)
+        return spw_fail(-EINVAL, "host.size is %s, but it must be at least %s, because %s",
+                        SPW_SIZE(size_bytes), SPW_SIZE(least_bytes),
+                        has_device ? "copies between disk and device pass through it"
+                                   : "steps compute from it when there is no device");
+    return 0;
+}
+
+int spw_check_can_compute(uint64_t device_bytes, uint64_t host_bytes)
+{
+    if (device_bytes || host_bytes)
+        return 0;
+    return spw_fail(-EINVAL, "a program needs a device or a host tier for its steps to compute "
+                             "from, and there is neither; set device.size or host.size");
+}
+
+uint64_t spw_host_bytes(const struct spw_settings *settings)
+{
+    if (settings->host_size != SPW_AUTO)
+        return settings->host_size;
+    return spw_min(DEFAULT_HOST_BYTES, spw_round_down(spw_memory_available() / 4, 2 * SPW_MIB));
+}
 
 int spw_manager_home_node(const struct spw_manager *manager)
 {

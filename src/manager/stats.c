@@ -42,7 +42,7 @@ static void add_usage(spw_stats *stats, struct spw_manager *manager)
         spw_stats_add_number(stats, name, "size_bytes", manager->tiers[tier].size_bytes);
         spw_stats_add_number(stats, name, "reserved_bytes", usage.reserved_bytes);
         spw_stats_add_number(stats, name, "peak_bytes", usage.peak_bytes);
-        spw_stats_add_number(stats, name, "borrowed_bytes", usage.lent_bytes);
+        spw_stats_add_number(stats, name, "borrowed_bytes", usage.borrowed_bytes);
     }
     spw_mover_usage(manager->mover, links);
     for (int link = 0; link < SPW_LINKS; link++) {

@@ -60,12 +60,12 @@ static int refuse(const struct spw_tier_owner *owner, uint64_t size_bytes)
 {
     spw_set_error("the %s tier has room for %s now, and %s is needed", spw_tier_names[owner->tier],
                   SPW_SIZE(spw_tier_free_bytes(owner)), SPW_SIZE(size_bytes));
-    if (!owner->lending.lent_bytes)
+    if (!owner->lending.borrowed_bytes)
         return -EAGAIN;
     return spw_fail(-EAGAIN,
                     "%s; caches hold %s, of which too much is leased or in use, so release "
                     "leases and try again",
-                    spw_last_error(), SPW_SIZE(owner->lending.lent_bytes));
+                    spw_last_error(), SPW_SIZE(owner->lending.borrowed_bytes));
 }
 
 static int take(struct spw_tier_owner *owner, uint64_t size_bytes, uint64_t deadline_ns,
@@ -177,7 +177,7 @@ struct spw_tier_usage spw_tier_usage(struct spw_tier_owner *owner)
 {
     pthread_mutex_lock(&owner->lock);
     struct spw_tier_usage usage = {owner->reserved_bytes, owner->peak_bytes,
-                                   spw_claimable_bytes(owner), owner->lending.lent_bytes};
+                                   spw_claimable_bytes(owner), owner->lending.borrowed_bytes};
     pthread_mutex_unlock(&owner->lock);
     return usage;
 }

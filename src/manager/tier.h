@@ -20,7 +20,7 @@ struct spw_tenant {
 struct spw_loan_book {
     struct spw_borrower *borrowers;
     struct spw_tier_loan *loans;
-    uint64_t lent_bytes;
+    uint64_t borrowed_bytes;
     unsigned pause_count; /* nothing is lent unless it is 0 */
 
     /* Recalls take turns. The turn is taken before a borrower's lock, and that before `lock`. */
@@ -62,7 +62,7 @@ struct spw_reservation {
 struct spw_tier_usage {
     uint64_t reserved_bytes, peak_bytes;
     uint64_t available_bytes; /* the most that one reservation could take */
-    uint64_t lent_bytes;
+    uint64_t borrowed_bytes;
 };
 
 /* The fields above `lock` are set, and the rest are zero. */

@@ -15,7 +15,7 @@ static inline struct spw_range *spw_tier_range_of(const struct spw_tier_owner *o
 static inline uint64_t spw_tier_free_bytes(const struct spw_tier_owner *owner)
 {
     return owner->tier == SPW_TIER_DEVICE
-               ? owner->size_bytes - owner->reserved_bytes - owner->lending.lent_bytes
+               ? owner->size_bytes - owner->reserved_bytes - owner->lending.borrowed_bytes
                : spw_ranges_largest(&owner->ranges);
 }
 

@@ -24,7 +24,8 @@ void spw_estate_release(struct spw_estate *estate);
 /* Has the host's grounds be at least this large, without moving them. Gives -EAGAIN. */
 int spw_estate_widen_host(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns);
 
-/* Takes about this much more of the disk, or what is left, and adds it to a floor. Gives -EAGAIN.
+/*
+ * Takes about this much more of the disk, or what is left, and adds it to a floor. Gives -EAGAIN.
  */
 int spw_estate_annex(struct spw_estate *estate, uint64_t size_bytes, uint64_t deadline_ns,
                      struct spw_floor *floor, struct spw_stretch *annex);

@@ -1,7 +1,7 @@
 /*
  * An inventory knows where every byte of some tensors lies while no schedule says so: in paging on
  * demand, and between two plans. Each tensor is a stock of lots. A lot is a good copy of whole
- * blocks, and lots may repeat each other. One thread at a time uses it.
+ * I/O units, and lots may repeat each other. One thread at a time uses it.
  *
  * This is the bookkeeping, and page/shifting.h moves the bytes.
  */
@@ -33,7 +33,7 @@ struct spw_lot {
 struct spw_stock {
     const char *name; /* outlives it */
     uint64_t size_bytes;
-    uint64_t *checksums; /* of its blocks in the spill file; NULL if there are none to keep */
+    uint64_t *checksums; /* of its units in the spill file; NULL if there are none to keep */
     struct spw_lot *lots;
     bool is_backed; /* one lot is all of it, as the caller has lent it, and is never forgotten */
     struct spw_stock *next_discarded;

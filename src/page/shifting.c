@@ -120,7 +120,7 @@ struct clearance {
     uint64_t deadline_ns;
 };
 
-/* Finds room in a tier for `refuge`, or for its first blocks. */
+/* Finds room in a tier for `refuge`, or for its first units. */
 static bool find_room(const struct clearance *clearance, enum spw_tier tier,
                       struct spw_site *refuge)
 {

@@ -15,7 +15,7 @@ int spw_inventory_await_lane(struct spw_inventory *inventory, uint64_t deadline_
 
 enum spw_clearing {
     SPW_EVICT,   /* whole lots go to a lower tier; -E2BIG if those are full */
-    SPW_SQUEEZE, /* only the blocks that are in the way go, and stay in the tier if they can */
+    SPW_SQUEEZE, /* only the units that are in the way go, and stay in the tier if they can */
     SPW_SHUFFLE  /* likewise, but to any room at all */
 };
 

@@ -7,7 +7,7 @@
  * Steps then use a copy, which may outlast the iteration and be newer than the home.
  *
  * Copies and pieces start at a multiple of SPW_IO_UNIT_BYTES within their tensor, and end at one or
- * with it. A block has one version on disk at a time.
+ * with it. An I/O unit has one version on disk at a time.
  */
 #ifndef SPW_PLAN_SCHEDULE_H
 #define SPW_PLAN_SCHEDULE_H

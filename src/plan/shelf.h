@@ -23,13 +23,14 @@ struct spw_shelf {
     uint64_t height_bytes; /* the highest end of anything that was taken */
 };
 
-/* If it `is_tight`, parts are split as finely as it takes to reuse memory. All zero can be freed.
+/*
+ * If it `is_tight`, parts are split as finely as it takes to reuse memory. All zero can be freed.
  */
 int spw_shelf_init(struct spw_shelf *shelf, uint64_t size_bytes, bool is_tight);
 void spw_shelf_free(struct spw_shelf *shelf);
 
 /*
- * Takes `size_bytes`, or as many whole blocks of them as one berth gives: the last to be vacant
+ * Takes `size_bytes`, or as many whole units of them as one berth gives: the last to be vacant
  * by `wanted_ns`, or else the first. Gives NULL as `berth` if nothing is left.
  */
 int spw_shelf_take(struct spw_shelf *shelf, uint64_t size_bytes, uint64_t wanted_ns,

@@ -56,7 +56,8 @@ static void pass_edge(const struct usher *usher, struct spw_keyed edge, double s
         slope->weighted += sign * weight;
 }
 
-/* Slides the stay up through the window. Its overlap is least where one of its ends meets an edge.
+/*
+ * Slides the stay up through the window. Its overlap is least where one of its ends meets an edge.
  */
 static uint64_t find_best_offset(struct usher *usher, const struct spw_stay *stay)
 {

@@ -105,7 +105,7 @@ static int read_input(const struct audit *audit, struct spw_span span)
     return 0;
 }
 
-/* A block has one checksum, so its versions must take turns on the disk, wherever they lie. */
+/* A unit has one checksum, so its versions must take turns on the disk, wherever they lie. */
 static int touch_checksums(struct audit *audit, const struct spw_op *op, struct spw_span span)
 {
     span = in_space(audit, span, SPW_SPACE_CHECKSUMS);

@@ -35,7 +35,7 @@ static int reject(const struct spw_schedule *schedule, uint32_t tensor, struct s
         piece.place.offset, spw_tier_names[spw_min(piece.place.tier, SPW_TIER_CALLER)], fault);
 }
 
-static bool is_whole_blocks(const struct spw_graph_tensor *tensor, struct spw_piece piece)
+static bool is_whole_units(const struct spw_graph_tensor *tensor, struct spw_piece piece)
 {
     return piece.size_bytes && piece.offset_bytes < tensor->size_bytes &&
            piece.offset_bytes % SPW_IO_UNIT_BYTES == 0 &&
@@ -68,8 +68,8 @@ static int check_piece(const struct spw_schedule *schedule, uint32_t index, stru
 {
     const struct spw_graph_tensor *tensor = &schedule->graph->tensors.items[index];
 
-    if (tensor->storage != index || !is_whole_blocks(tensor, piece))
-        return reject(schedule, index, piece, "are not whole blocks of a tensor with storage");
+    if (tensor->storage != index || !is_whole_units(tensor, piece))
+        return reject(schedule, index, piece, "are not whole units of a tensor with storage");
     if (!is_in_bounds(schedule, tensor, piece))
         return reject(schedule, index, piece, "are outside their segment");
     if (piece.place.tier == SPW_TIER_DISK && piece.place.offset % SPW_SECTOR_BYTES)

@@ -85,7 +85,8 @@ static void list_largest(const struct spw_pool *pool, struct spw_census *census,
 
 void spw_report_memory(const struct spw_pool *pool, const char *heading, struct spw_report *report)
 {
-    uint64_t lent_bytes = pool->regions.owner ? spw_tier_usage(pool->regions.owner).lent_bytes : 0;
+    uint64_t borrowed_bytes =
+        pool->regions.owner ? spw_tier_usage(pool->regions.owner).borrowed_bytes : 0;
     struct spw_census census;
 
     spw_census_take(pool, false, &census);
@@ -97,9 +98,9 @@ void spw_report_memory(const struct spw_pool *pool, const char *heading, struct 
     say(report, "Live %s, free %s, largest free range %s, still in use on streams %s.\n",
         SPW_SIZE(census.total.allocated_bytes), SPW_SIZE(census.free_bytes),
         SPW_SIZE(spw_ranges_largest(&pool->ranges)), SPW_SIZE(pool->backlog.size_bytes));
-    if (lent_bytes)
+    if (borrowed_bytes)
         say(report, "KV caches have %s of the tier, and yield what is not leased or in use.\n",
-            SPW_SIZE(lent_bytes));
+            SPW_SIZE(borrowed_bytes));
     list_classes(&census, report);
     list_regions(&pool->regions, report);
     list_largest(pool, &census, report);

@@ -1,4 +1,5 @@
-/* What a ranking knows of each block, in pages that never move, and the queues that they wait in.
+/*
+ * What a ranking knows of each block, in pages that never move, and the queues that they wait in.
  */
 #ifndef SPW_RANK_ENTRIES_H
 #define SPW_RANK_ENTRIES_H

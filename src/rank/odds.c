@@ -5,7 +5,8 @@
 
 #include "base/numbers.h"
 
-/* Reviews come this far apart, except early on, when each finds much more evidence than the last.
+/*
+ * Reviews come this far apart, except early on, when each finds much more evidence than the last.
  */
 enum { MOST_REVIEW_TICKS = 64, REVIEWS_PER_DOUBLING = 256 };
 

@@ -30,7 +30,8 @@ struct spw_occasion {
 int spw_ranking_open(enum spw_eviction kind, struct spw_ranking **ranking);
 void spw_ranking_close(struct spw_ranking *ranking);
 
-/* `block` is the caller's name for it, and not 0. Gives 0, with the message set, for lack of heap.
+/*
+ * `block` is the caller's name for it, and not 0. Gives 0, with the message set, for lack of heap.
  */
 spw_rank spw_ranking_admit(struct spw_ranking *ranking, uint32_t block, uint64_t key_hash,
                            const struct spw_occasion *occasion);

@@ -29,7 +29,8 @@ void spw_script_free(struct spw_script *script);
 /* The tensor of an origin, or SPW_NONE. */
 uint32_t spw_script_tensor(const struct spw_script *script, uint32_t origin);
 
-/* Whether the const and state tensors are those that it expects, so that an iteration can try it.
+/*
+ * Whether the const and state tensors are those that it expects, so that an iteration can try it.
  */
 bool spw_script_fits(const struct spw_script *script, const struct spw_journal *journal);
 

@@ -38,7 +38,7 @@ static bool reads_shared_disk(const struct spw_op *op)
     return spw_op_is_copy(op) && is_shared_on_disk(op->from);
 }
 
-/* Orders blocks by tensor, then by offset. */
+/* Orders units by tensor, then by offset. */
 static uint64_t position_of(uint32_t tensor, uint64_t offset_bytes)
 {
     return (uint64_t)tensor << 40 | spw_divide_up(offset_bytes, SPW_IO_UNIT_BYTES);

@@ -46,7 +46,7 @@ void spw_adoption_end(struct spw_program *program)
     adoption->migration = (struct spw_migration){0};
 }
 
-/* Blocks that were never written, or torn, would fail their checksums. */
+/* Units that were never written, or torn, would fail their checksums. */
 static int stock_tensor(struct spw_program *program, const struct spw_standstill *standstill,
                         uint32_t index, struct spw_filled filled)
 {

@@ -1,5 +1,4 @@
-/* The inside of an executor, and the starting of its copies. Calls need its lock, unless they say.
- */
+/* An executor's inside, and the starting of its copies. Calls need its lock, unless they say. */
 #ifndef SPW_RUNTIME_DISPATCH_H
 #define SPW_RUNTIME_DISPATCH_H
 

@@ -55,8 +55,7 @@ struct spw_piece spw_executor_find(struct spw_executor *executor, uint32_t steps
 int spw_executor_rewind(struct spw_executor *executor, uint32_t steps_run, bool keeps_outputs,
                         uint64_t deadline_ns);
 
-/* At rest: starts a copy that is no part of the schedule. Finishing is repeated until it is in
- * time. */
+/* At rest: a copy that is no part of the schedule. After -ETIMEDOUT, finish it again. */
 void spw_executor_begin_detour(struct spw_executor *executor, struct spw_endpoint from,
                                struct spw_endpoint to, uint64_t size_bytes);
 int spw_executor_finish_detour(struct spw_executor *executor, const char *tensor,

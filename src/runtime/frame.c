@@ -27,5 +27,5 @@ void spw_frame_explain_refusal(const struct spw_frame *frame, unsigned phases, c
         spw_set_error("%s() is for planned programs; this one %s from spw_step_use()", call,
                       frame->runner ? "learns" : "records");
     else
-        spw_set_error("%s() is for programs that learn, and this one is planned", call);
+        spw_set_error("%s() is for programs that learn or record, and this one is planned", call);
 }

@@ -1,4 +1,3 @@
-/* Filling the cache of what is lent, and giving state back. */
 #include "runtime/lending.h"
 
 #include <string.h>
@@ -17,7 +16,7 @@ bool spw_lends_state(const struct spw_program *program)
     return false;
 }
 
-static int fill_cache(struct spw_program *program, uint32_t index)
+static int fill_homes(struct spw_program *program, uint32_t index)
 {
     const struct spw_graph_tensor *tensor = &program->graph.tensors.items[index];
     struct spw_piece home;
@@ -37,7 +36,7 @@ static int fill_cache(struct spw_program *program, uint32_t index)
     return status;
 }
 
-/* A tensor has contents only from here on, so no new plan takes an empty cache for its home. */
+/* A tensor has contents only from here on, so no new plan takes an empty copy for its home. */
 static int fill_all(struct spw_program *program, struct spw_filling *filling)
 {
     int status = 0;
@@ -45,7 +44,7 @@ static int fill_all(struct spw_program *program, struct spw_filling *filling)
     for (uint32_t i = 0; !status && i < program->graph.tensors.count; i++) {
         const struct spw_graph_tensor *tensor = &program->graph.tensors.items[i];
 
-        if (spw_is_lent(tensor, filling->kind) && !(status = fill_cache(program, i)))
+        if (spw_is_lent(tensor, filling->kind) && !(status = fill_homes(program, i)))
             spw_filling_record_write(filling, i, 0, tensor->size_bytes, true);
     }
     return status;

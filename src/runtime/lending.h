@@ -1,6 +1,6 @@
 /*
  * Const and state tensors whose homes the caller lends. Pieces that a schedule gives ordinary
- * homes are a cache: it is filled from the caller's bytes, and state is written back to them.
+ * homes are copies: they are filled from the caller's bytes, and state is written back to those.
  */
 #ifndef SPW_RUNTIME_LENDING_H
 #define SPW_RUNTIME_LENDING_H

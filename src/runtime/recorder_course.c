@@ -41,7 +41,7 @@ struct spw_standstill spw_recorder_standstill(const struct spw_recorder *recorde
                                            : (uint32_t)recorder->script->graph.steps.count};
 }
 
-/* A plan moves all that it has room for. Checksums cover whole blocks, so those are what stays. */
+/* A plan moves all that it has room for. Checksums cover whole units, so those are what stays. */
 static int stock_body(struct spw_recorder *recorder, uint32_t origin)
 {
     struct spw_body *body = spw_journal_body(&recorder->journal, origin);
@@ -135,7 +135,8 @@ static int take_offer(struct spw_recorder *recorder, const struct spw_schedule *
     return 0;
 }
 
-/* State that has room to grow is moved whole by the plan, so all of that must pass its checksums.
+/*
+ * State that has room to grow is moved whole by the plan, so all of that must pass its checksums.
  */
 static int pad_state(struct spw_recorder *recorder, uint64_t deadline_ns)
 {

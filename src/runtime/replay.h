@@ -39,8 +39,7 @@ int spw_replay_observe(struct spw_replay *replay, spw_observer *observe, void *c
 int spw_replay_begin(struct spw_replay *replay);
 int spw_replay_end(struct spw_replay *replay, uint64_t timeout_ns);
 
-/* An iteration that began when a plan was due, or a copy was aside, gets going with its first step.
- */
+/* An iteration that began with a plan due, or a copy aside, gets going with its first step. */
 int spw_replay_launch(struct spw_replay *replay, uint64_t deadline_ns);
 
 /* The inline calls below leave all but the commonest case to these. */

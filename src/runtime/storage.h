@@ -17,7 +17,7 @@ struct spw_storage {
     enum spw_tier compute_tier;
     uint64_t fixed_bytes; /* of those, at the start of each kept segment in the compute tier */
     uint64_t disk_shared_address, disk_frames_address; /* a later plan has these apart */
-    /* A block has one version on disk at a time, so its checksum need not follow its place. */
+    /* A unit has one version on disk at a time, so its checksum need not follow its place. */
     uint64_t *checksums;       /* the const tensors', then each frame's; NULL if they are off */
     uint64_t *first_checksums; /* by tensor, within those */
     uint64_t shared_checksum_count, frame_checksum_count;

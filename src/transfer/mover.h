@@ -25,7 +25,7 @@ struct spw_endpoint {
     enum spw_tier tier;
     char *memory;               /* unless it is on disk */
     uint64_t disk_offset;       /* if it is */
-    uint64_t *checksums;        /* on disk: one for each block, or NULL */
+    uint64_t *checksums;        /* on disk: one for each I/O unit, or NULL */
     struct spw_lent_file *file; /* on disk: NULL for the spill file */
 };
 

@@ -77,7 +77,7 @@ static uint64_t present_count(void)
     return count;
 }
 
-static uint64_t lent_bytes(void)
+static uint64_t borrowed_bytes(void)
 {
     return manager_number(manager,
                           tier == SPW_TIER_HOST ? "host.borrowed_bytes" : "device.borrowed_bytes");
@@ -103,7 +103,7 @@ static void fill(uint64_t first)
     for (uint64_t number = first; number < first + BLOCKS; number++)
         assert_ok(put(number));
     assert_ok(spw_cache_flush(cache, PATIENCE_NS));
-    assert_int_equal(lent_bytes(), TIER_BYTES);
+    assert_int_equal(borrowed_bytes(), TIER_BYTES);
 }
 
 static void open_full(const char *settings)
@@ -117,7 +117,7 @@ static int close_all(void **state)
     disk_faults = (struct disk_faults){0};
     disk_stall(false);
     assert_ok(spw_cache_close(cache));
-    assert_int_equal(lent_bytes(), 0);
+    assert_int_equal(borrowed_bytes(), 0);
     spw_pool_close(pool);
     spw_manager_close(manager);
     return 0;
@@ -141,7 +141,7 @@ static void a_pool_takes_what_it_needs_and_the_cache_grows_back(void **state)
     open_full(without_lower_tier);
     uint64_t before_count = present_count();
     assert_ok(take(WANTED_BYTES, 0, &block));
-    assert_int_equal(lent_bytes(), TIER_BYTES - WANTED_BYTES);
+    assert_int_equal(borrowed_bytes(), TIER_BYTES - WANTED_BYTES);
     assert_int_equal(cache_number(cache, "yielded_bytes"), WANTED_BYTES);
     assert_in_range(present_count(), before_count - WANTED_BYTES / BLOCK_BYTES,
                     (TIER_BYTES - WANTED_BYTES) / BLOCK_BYTES);
@@ -167,7 +167,7 @@ static void a_program_takes_what_it_needs_and_no_block_is_lost(void **state)
 
     open_full(with_disk);
     assert_ok(spw_program_plan(program, manager, NULL));
-    assert_int_equal(lent_bytes(), TIER_BYTES - WANTED_BYTES);
+    assert_int_equal(borrowed_bytes(), TIER_BYTES - WANTED_BYTES);
     assert_int_equal(present_count(), BLOCKS);
     spw_program_destroy(program);
     fill(BLOCKS);
@@ -179,7 +179,7 @@ static void given_time_blocks_reach_the_disk_first(void **state)
 
     open_full(with_disk);
     assert_ok(take(TIER_BYTES, PATIENCE_NS, &block));
-    assert_int_equal(lent_bytes(), 0);
+    assert_int_equal(borrowed_bytes(), 0);
     assert_int_equal(present_count(), BLOCKS);
 }
 

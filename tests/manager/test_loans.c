@@ -25,7 +25,7 @@ static int lend_all(void **state)
 static int repay_all(void **state)
 {
     borrower_close(&fake);
-    assert_int_equal(spw_tier_usage(owner).lent_bytes, 0);
+    assert_int_equal(spw_tier_usage(owner).borrowed_bytes, 0);
     return close_pool(state);
 }
 

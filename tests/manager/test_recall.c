@@ -29,16 +29,16 @@ static int close_tier(void **state)
     return 0;
 }
 
-static uint64_t lent_bytes(void)
+static uint64_t borrowed_bytes(void)
 {
-    return spw_tier_usage(owner).lent_bytes;
+    return spw_tier_usage(owner).borrowed_bytes;
 }
 
 /* Fills the arena with loans, and then has some leased and some repaid. */
 static void scatter_loans(uint64_t *seed)
 {
     borrower_repay_all(&fake);
-    while (lent_bytes() < owner->size_bytes)
+    while (borrowed_bytes() < owner->size_bytes)
         borrow(&fake, (1 + random_below(seed, 4)) * UNIT_BYTES);
     for (size_t i = 0; i < MOST_LOANS; i++) {
         fake.loans[i].loan.lease_count = !random_below(seed, 8);
@@ -95,11 +95,12 @@ static void compare_with_brute_force(void)
         assert_int_equal(spw_tier_usage(owner).available_bytes >= size_bytes,
                          least_cost(size_bytes, 0) != UINT64_MAX);
 
-        uint64_t before_bytes = lent_bytes(), cost_bytes = least_cost(size_bytes, alignment_bytes);
+        uint64_t before_bytes = borrowed_bytes(),
+                 cost_bytes = least_cost(size_bytes, alignment_bytes);
         int status = alignment_bytes ? spw_tier_claim_region(owner, &request, 0, &taken)
                                      : spw_tier_reserve(owner, size_bytes, &taken);
         assert_int_equal(status, cost_bytes == UINT64_MAX ? -EAGAIN : 0);
-        assert_int_equal(before_bytes - lent_bytes(), status ? 0 : cost_bytes);
+        assert_int_equal(before_bytes - borrowed_bytes(), status ? 0 : cost_bytes);
         assert_true(status || !cost_of(taken.start.memory, size_bytes));
         spw_tier_release(owner, &taken);
     }
@@ -164,7 +165,7 @@ static void a_held_output_takes_the_place_of_a_loan(void **state)
     assert_ok(spw_step_end(frame));
     assert_ok(spw_frame_end(frame, PATIENCE_NS));
     assert_ok(spw_output_hold(frame, tensor_named(program, "y"), PATIENCE_NS, &output));
-    assert_int_equal(lent_bytes(), 3 * SPW_MIB);
+    assert_int_equal(borrowed_bytes(), 3 * SPW_MIB);
     assert_int_equal(manager_number(manager, "host.reserved_bytes"), 25 * SPW_SECTOR_BYTES);
     spw_output_release(output, NULL);
     spw_frame_close(frame);
@@ -191,7 +192,7 @@ static void loans_are_recalled_when_the_gpu_is_fuller_than_the_budget(void **sta
         assert_non_null(borrow(&fake, 10 * SPW_MIB));
     assert_int_equal(cudaMalloc(&theirs, 24 * SPW_MIB), cudaSuccess);
     assert_ok(spw_tier_reserve(owner, 12 * SPW_MIB, &taken));
-    assert_int_equal(lent_bytes(), 20 * SPW_MIB);
+    assert_int_equal(borrowed_bytes(), 20 * SPW_MIB);
     spw_tier_release(owner, &taken);
     cudaFree(theirs);
 }

@@ -44,7 +44,7 @@ static uint64_t *cells_at(struct model *model, uint32_t tensor, struct spw_piece
     struct spw_place place = piece.place;
 
     *count = spw_divide_up(piece.size_bytes, CELL_BYTES);
-    require(model, piece.offset_bytes % SPW_IO_UNIT_BYTES == 0, "a piece is not whole blocks");
+    require(model, piece.offset_bytes % SPW_IO_UNIT_BYTES == 0, "a piece is not whole units");
     if (place.segment == SPW_SEGMENT_LENT)
         return &model->lent_cells[tensor][piece.offset_bytes / CELL_BYTES];
 

@@ -228,7 +228,7 @@ static void recall_device(struct venue *venue)
     struct spw_reservation all;
 
     assert_ok(spw_tier_reserve(device, spw_tier_usage(device).available_bytes, &all));
-    assert_int_equal(spw_tier_usage(device).lent_bytes, 0);
+    assert_int_equal(spw_tier_usage(device).borrowed_bytes, 0);
     spw_tier_release(device, &all);
 }
 

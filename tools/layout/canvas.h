@@ -17,7 +17,8 @@ enum {
 /* Buffers have the classes "c0" and up, from the shortest lifetime to the longest. */
 enum { SHADES = 10 };
 
-/* Within the plot, x grows with time from the left, and y falls with the address from the bottom.
+/*
+ * Within the plot, x grows with time from the left, and y falls with the address from the bottom.
  */
 struct canvas {
     FILE *stream;

@@ -38,7 +38,8 @@ static void add_ink(struct ink *sum, struct ink ink)
     sum->shaded_area += ink.shaded_area;
 }
 
-/* Covers all that is right of and below the point. Sharing it among four pixels keeps areas exact.
+/*
+ * Covers all that is right of and below the point. Sharing it among four pixels keeps areas exact.
  */
 static void add_corner(struct raster *raster, double x, double y, double sign, unsigned shade)
 {

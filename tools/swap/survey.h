@@ -71,7 +71,8 @@ int survey_run(struct survey *survey, spw_options *options);
 
 void survey_free(struct survey *survey);
 
-/* Steps through the combinations of the axes from 0 to `end`, but for ANY_CHOICE. False at the end.
+/*
+ * Steps through the combinations of the axes from 0 to `end`, but for ANY_CHOICE. False at the end.
  */
 bool survey_next_choices(const struct survey *survey, uint8_t *choices, enum axis end);
 
