@@ -83,17 +83,24 @@ def steady_cpu_s_per_gb(counters: list[tuple[int, float]], total_bytes: int) -> 
     return (steady[-1][1] - steady[0][1]) / (steady[-1][0] - steady[0][0]) * 1e9
 
 
+def sync_seconds(file: Path) -> float:
+    """fio leaves the time of its last sync out of its bandwidth."""
+    with file.open("rb") as opened:
+        started = time.monotonic()
+        os.fdatasync(opened)
+        return time.monotonic() - started
+
+
 def run_fio(args: argparse.Namespace, file: Path, case: Case, depth: int) -> dict[str, Sample]:
     """fio's own CPU figures miss the kernel's io_uring workers, and those of its exit include its
     start, which costs more than the I/O. So the whole process is watched while it moves data."""
     order = "rand" if case.is_random else ""
     setting = [f"--rw={order}{case.direction}", f"--bs={case.block_bytes}", f"--iodepth={depth}"]
     setting += ["--overwrite=1", "--scramble_buffers=0", "--gtod_reduce=1", "--thread"]
-    setting += ["--time_based", f"--runtime={args.time_ms}ms"]
     if case.is_durable:
-        setting.append(f"--fdatasync={args.span_mib * MIB // case.block_bytes}")
-        with file.open("rb") as opened:
-            os.fdatasync(opened)  # what others have left in the drive's cache is not its work
+        sync_seconds(file)  # what others have left in the drive's cache is not its work
+    else:
+        setting += ["--time_based", f"--runtime={args.time_ms}ms"]
     command = fio_command(file, args.span_mib * MIB, *setting)
     counters = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=FIO_ENVIRONMENT) as process:
@@ -106,7 +113,8 @@ def run_fio(args: argparse.Namespace, file: Path, case: Case, depth: int) -> dic
         sys.exit(f"{' '.join(command)} failed")
     moved = json.loads(output)["jobs"][0][case.direction]
     cpu_s_per_gb = steady_cpu_s_per_gb(counters, moved["io_bytes"])
-    return {f"fio x{depth}": Sample(moved["bw_bytes"], cpu_s_per_gb)}
+    seconds = moved["io_bytes"] / moved["bw_bytes"] + (sync_seconds(file) if case.is_durable else 0)
+    return {f"fio x{depth}": Sample(moved["io_bytes"] / seconds, cpu_s_per_gb)}
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 
 The cache is on disk alone, full and evicting. fio has a newly written file of the same size in the
 same directory, which it reads at random and overwrites in order. A store's puts are durable, so
-they also stand beside a fio that syncs the drive once in each pass. Each round runs every contender
+they also stand beside one pass of fio and a sync of the drive. Each round runs every contender
 once, in a rotating order. A ratio is the median, over the rounds, of one speed divided by the other
 in the same round. The logs of requests are Mooncake's, in SPILLWAY_DATA/requests; without them that
 table is left out. SPILLWAY_* variables apply.
