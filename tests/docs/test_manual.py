@@ -17,10 +17,16 @@ READERS = {
     "ini": ("spillway.ini", "config --config"),
     "jsonl": ("requests.jsonl", "bench cache --replay"),
 }
-# These are run, unless they name an absolute path: that would be on the reader's machine.
-HARMLESS = re.compile(
-    r"bench/traces\.py|(build/)?spillway (run|schedule|layout|config|cache|bench \w+ --replay)\b"
-)
+# These are run. Of the rest, which need root or change the machine, only the names are checked.
+RUNNABLE = re.compile(r"bench/traces\.py|jq |spillway (?!disk format)")
+# Added to the commands that measure, so that they are brief. The last of a flag counts.
+BRIEFLY = {
+    "spillway tune": "--time-limit 1s",
+    "spillway bench swap": "--time 1ms --repeats 1 --arena-size 0 --disk-span 64M --memory-span 64M",
+    "spillway bench cache --disk-path": "--time 10ms --cache-disk-size 64M --in-flight 4",
+    "spillway bench cache --fill": "--fill 100",
+    "spillway doctor": "|| [ $? = 1 ]",  # it may well find problems
+}
 NAME = re.compile(
     r"\b(?:spw|SPW|spillway)_\w+"
     r"|(?<![\w./])(?:device|host|disk|drive|pool|program|plan|iteration|cache)\.[a-z_]+\b(?![.(])"
@@ -43,7 +49,14 @@ def shell(command, folder=ROOT, given=""):
 
 
 def lines_of(script):
-    return script.replace("\\\n", " ").splitlines()
+    """Without comments. A line goes on after a backslash, and where the next is indented."""
+    return re.sub(r"\\?\n +", " ", re.sub(r" +# .*", "", script)).splitlines()
+
+
+def brief(command):
+    """With the reader's drives in the working folder."""
+    endings = [ending for start, ending in BRIEFLY.items() if command.startswith(start)]
+    return " ".join([command.replace("/mnt/", ""), *endings])
 
 
 @functools.cache
@@ -103,14 +116,22 @@ def test_the_product_reads_the_file(block, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(page, tmp_path):
     for kind, (name, _) in READERS.items():
-        (tmp_path / name).write_text(pieces(kind)[0].text)
+        if kind != "ini":  # `tune` writes that
+            (tmp_path / name).write_text(pieces(kind)[0].text)
     for name, target in {"bench": ROOT / "bench", "contrib": ROOT / "contrib", "build": BUILD}.items():
         (tmp_path / name).symlink_to(target)
-    for block in (block for block in pieces("sh") if block.page == page):
-        shell("bash -n", given=block.text)
-        for line in lines_of(block.text):
-            if HARMLESS.match(line) and not re.search(r"[ =,]/", line):
-                shell(line, tmp_path)
+    for drive in "nvme0", "nvme1":
+        (tmp_path / drive).mkdir()
+    (tmp_path / "default.json").write_text('{"syscalls": []}')
+
+    # A span is a whole command if it has a flag with a value, and else only names one.
+    for piece in (piece for piece in pieces("sh", "span") if piece.page == page):
+        if piece.kind == "sh":
+            shell("bash -n", given=piece.text)
+        elif not re.match(r"spillway .* --\S+ [^A-Z]", piece.text):
+            continue
+        for line in filter(RUNNABLE.match, lines_of(piece.text)):
+            shell(brief(line), tmp_path)
 
 
 def test_subcommands_flags_and_make_targets_exist():
