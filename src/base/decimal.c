@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 /* More than any text has digits, so a larger exponent gives the same result. */
 #define MAX_EXPONENT (INT64_C(1) << 40)
+
+enum { SHOWN_DIGITS = 20 }; /* in a message */
 
 static bool is_digit(char c)
 {
@@ -46,9 +49,10 @@ static int check_separators(const char *text, const char *end)
 
     if (end[0] == ',' && is_digit(end[1]))
         return spw_fail(-EINVAL,
-                        "a comma is ambiguous: write %.*s.%.20s for a fraction, and "
+                        "a comma is ambiguous: write %.*s.%.*s for a fraction, and "
                         "thousands without separators",
-                        end - text < 20 ? (int)(end - text) : 20, text, end + 1);
+                        (int)spw_min((uint64_t)(end - text), SHOWN_DIGITS), text,
+                        (int)spw_min((uint64_t)count_digits(end + 1), SHOWN_DIGITS), end + 1);
     if ((blank_bytes && is_digit(end[blank_bytes])) ||
         (end[0] && strchr("._'", end[0]) && is_digit(end[1])))
         return spw_fail(-EINVAL, "write the digits without separators");

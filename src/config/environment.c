@@ -69,8 +69,8 @@ static int read_variable(spw_options *draft, const char *name, const char *value
         option = spw_option_nearest(name + strlen(PREFIX));
     struct spw_variable real = spw_variable_for(option);
     if (strcmp(name, real.name) != 0)
-        return spw_fail(-EINVAL, "unknown environment variable %s; did you mean %s?", name,
-                        real.name);
+        return spw_fail(-EINVAL, "unknown environment variable %s; did you mean %s?",
+                        SPW_QUOTE(name), real.name);
 
     int status = spw_options_assign(draft, option, value);
     return status ? spw_fail(status, "%s: %s", name, spw_last_error()) : 0;

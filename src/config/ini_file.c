@@ -142,9 +142,9 @@ static int read_setting(struct reader *reader, const char *section, const char *
         return set_option(reader, option);
     if (is_version || spw_same_word(name, spw_option_nearest(name)->key))
         return spw_fail(-EINVAL,
-                        "%s does not belong under [%s]; move it above the first section, or "
+                        "%s does not belong in the section %s; move it above the first section, or "
                         "under [spillway]",
-                        SPW_QUOTE(name), section);
+                        SPW_QUOTE(name), SPW_QUOTE(section));
     return -EINVAL;
 }
 

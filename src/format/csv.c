@@ -188,6 +188,24 @@ int spw_csv_next(struct spw_csv *csv)
     return 0;
 }
 
+/*
+ * A sign before a mere word, as in "@main" or "-1", computes nothing, and other tools need such a
+ * name as it is. Text that has apostrophes of its own gets one more, so that it reads back the same.
+ */
+static bool needs_guard(const char *text)
+{
+    const char *start = spw_skip_blanks(text + strspn(text, "'"));
+
+    if (*start == '=')
+        return true;
+    return *start && strchr("+-@", *start) && strpbrk(start + 1, "(|!+-*/^&=");
+}
+
+const char *spw_csv_unguard(const char *cell)
+{
+    return cell + (*cell == '\'' && needs_guard(cell));
+}
+
 static bool needs_quotes(const char *text)
 {
     if (spw_blank_bytes(text) || !strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
@@ -203,15 +221,17 @@ static bool needs_quotes(const char *text)
 
 void spw_csv_write_cell(FILE *stream, const char *text)
 {
-    if (!needs_quotes(text)) {
-        fputs_unlocked(text, stream);
-        return;
-    }
-    putc_unlocked('"', stream);
+    bool is_quoted = needs_quotes(text);
+
+    if (is_quoted)
+        putc_unlocked('"', stream);
+    if (needs_guard(text))
+        putc_unlocked('\'', stream);
     for (; *text; text++) {
         if (*text == '"')
             putc_unlocked('"', stream);
         putc_unlocked(*text, stream);
     }
-    putc_unlocked('"', stream);
+    if (is_quoted)
+        putc_unlocked('"', stream);
 }

@@ -39,7 +39,13 @@ static inline char *spw_csv_cell(const struct spw_csv *csv, size_t column)
     return csv->text.items + csv->starts.items[column];
 }
 
-/* Writes one cell of a row that has commas, in quotes if it would not read back without. */
+/*
+ * Writes one cell of a row that has commas, in quotes if it would not read back without. Text that
+ * a spreadsheet would run as a formula gets an apostrophe in front, as a guard.
+ */
 void spw_csv_write_cell(FILE *stream, const char *text);
+
+/* The text of a cell without that guard. */
+const char *spw_csv_unguard(const char *cell);
 
 #endif

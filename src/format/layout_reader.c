@@ -13,7 +13,7 @@
 
 enum { NO_HINT = -1 };
 
-/* Sums wrap around. */
+/* Of columns, as a spreadsheet would add them up. They may wrap around. */
 struct totals {
     uint64_t lower, upper, size_bytes;
 };
@@ -173,6 +173,7 @@ static int read_buffer(struct reader *reader, struct spw_layout_buffer *info)
     return is_given(reader, SPW_COLUMN_GAPS) ? read_gaps(reader, info) : 0;
 }
 
+/* 0 unless the cell has nothing else. */
 static size_t digits_in(const char *cell)
 {
     size_t count = strspn(cell, "0123456789");
@@ -180,18 +181,22 @@ static size_t digits_in(const char *cell)
     return cell[count] ? 0 : count;
 }
 
-/* "4,096" pushes the cells after it along, which shows only in a spare comma if the last is empty.
- */
+static bool may_end_empty(const struct spw_layout_header *header)
+{
+    for (enum spw_column column = 0; column < SPW_REQUIRED_COLUMNS; column++)
+        if (header->cells[column] == header->cell_count - 1)
+            return false;
+    return true;
+}
+
+/* "4,096" pushes the later cells along. If the last is empty, only a spare comma shows that. */
 static int check_thousands(const struct reader *reader)
 {
     const struct spw_csv *csv = &reader->csv;
-    const struct spw_layout_header *header = &reader->header;
 
-    if (csv->separator != ',' || csv->starts.count <= header->padded_cell_count)
+    if (csv->separator != ',' || csv->starts.count <= reader->header.padded_cell_count ||
+        !may_end_empty(&reader->header))
         return 0;
-    for (enum spw_column column = 0; column < SPW_REQUIRED_COLUMNS; column++)
-        if (header->cells[column] == header->cell_count - 1)
-            return 0;
     for (size_t cell = 1; cell < csv->filled_cells; cell++) {
         const char *left = spw_csv_cell(csv, cell - 1), *right = spw_csv_cell(csv, cell);
 
@@ -226,7 +231,10 @@ static const char *id_of(const void *list, uint32_t index)
     return spw_buffer_list_id(list, index);
 }
 
-/* If only its size is a sum, it may well be a buffer. So may a fixed one, as in our own output. */
+/*
+ * Refuses a row that is called a total and adds up every column. One that adds up only the sizes
+ * may well be a buffer, and so may one with an offset, which our own output has.
+ */
 static int check_totals(struct reader *reader, const char *id, const struct spw_layout_buffer *info)
 {
     static const char *const names[] = {"total", "totals", "sum", "grand total", NULL};
@@ -271,7 +279,7 @@ static int read_row(struct reader *reader)
     int status = check_cell_count(reader);
     if (status)
         return status;
-    const char *id = cell_of(reader, SPW_COLUMN_ID);
+    const char *id = spw_csv_unguard(cell_of(reader, SPW_COLUMN_ID));
     if (!*id)
         return spw_fail(-EINVAL, "%s is empty", reader->header.names[SPW_COLUMN_ID]);
     if (spw_name_index_find(&reader->by_id, id, id_of, reader->list, &earlier))

@@ -119,17 +119,30 @@ static void random_programs_on_random_machines_keep_the_rules(void **state)
     assert_true(spilling_count > count / 5);
 }
 
-static void names_that_look_like_quotes_or_formulas_still_match_the_trace(void **state)
+static void names_with_quotes_or_signs_still_match_the_trace(void **state)
 {
     struct machine machine = {{8192, SPW_MIB, 0}, {1000000, 1, 1}, ""};
     struct files files;
 
-    open_files(&files, "spillway-trace 1\ntensor \"a\"b 8192 const\ntensor @SUM(1;2) 8192 state\n"
-                       "tensor -1+\u00e9\\ 8192 input\ntensor 7 8192 output\ntensor none 0 const\n"
-                       "step \" 1 r=\"a\"b,none\nstep + 0 w=@SUM(1;2)\nstep s 2 r=-1+\u00e9\\\n"
+    open_files(&files, "spillway-trace 1\ntensor \"a\"b 8192 const\ntensor @main.x 8192 state\n"
+                       "tensor -1\u00e9\\ 8192 input\ntensor 7 8192 output\ntensor none 0 const\n"
+                       "step \" 1 r=\"a\"b,none\nstep + 0 w=@main.x\nstep s 2 r=-1\u00e9\\\n"
                        "step s 0.0004 w=7\n");
     assert_checker_agrees(&files, &machine, json_report(schedule(&files, &machine), 0));
     close_files(&files);
+}
+
+static void a_name_that_a_spreadsheet_would_run_is_guarded(void **state)
+{
+    struct text_file trace =
+        text_file_from("spillway-trace 1\ntensor @SUM(1;2) 8 const\nstep s 1 r=@SUM(1;2)\n");
+    const struct process *process =
+        spillway("schedule /proc/%d/fd/%d --device-size 1M --host-size 1M --timeline /dev/stderr",
+                 getpid(), trace.fd);
+
+    assert_int_equal(process->exit_status, 0);
+    assert_contains(process->errors, "place,0,0,'@SUM(1;2),0,8,");
+    text_file_close(&trace);
 }
 
 static void a_training_trace_keeps_the_rules_on_a_large_machine(void **state)
@@ -150,7 +163,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_on_random_machines_keep_the_rules),
-        cmocka_unit_test(names_that_look_like_quotes_or_formulas_still_match_the_trace),
+        cmocka_unit_test(names_with_quotes_or_signs_still_match_the_trace),
+        cmocka_unit_test(a_name_that_a_spreadsheet_would_run_is_guarded),
         cmocka_unit_test(a_training_trace_keeps_the_rules_on_a_large_machine),
     };
 

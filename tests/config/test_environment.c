@@ -45,7 +45,7 @@ static void variables_of_others_are_ignored(void **state)
 static void a_mistyped_variable_suggests_the_real_one(void **state)
 {
     static char *const cases[][2] = {
-        {"SPILLWAY_HOST_NUMA=0", "SPILLWAY_HOST_NUMA; did you mean SPILLWAY_HOST_NUMA_NODE?"},
+        {"SPILLWAY_HOST_NUMA=0", "'SPILLWAY_HOST_NUMA'; did you mean SPILLWAY_HOST_NUMA_NODE?"},
         {"SPILLWAY_PROGRAM_FRAMES=2", "SPILLWAY_PROGRAM_MAX_FRAMES?"},
         {"SPILLWAY_DISK_NOTHING_LIKE_IT=1", "did you mean SPILLWAY_DISK_"},
         {"SPILLWAY_DEVCIE_SIZE=1G", "SPILLWAY_DEVICE_SIZE?"},

@@ -120,7 +120,7 @@ static void a_mistake_is_blamed_on_its_line_and_sets_nothing(void **state)
         {"pages = '4k' 2m", "'2m' follows the closing quote"},
         {"[disk", "expected '[section]'"},
         {"[disk] size = 1G", "alone on its line"},
-        {"strict = true", "'strict' does not belong under [host]"},
+        {"strict = true", "'strict' does not belong in the section 'host'"},
         {"disk.size = 1G", "above the first section"},
         {"version = 1", "above the first section"},
         {"a_key_that_goes_on_and_on_and_on_and_on_and_on_and_on = 1", "too long"},

@@ -22,10 +22,26 @@ static void ids_are_quoted_only_where_they_need_it(void **state)
     assert_lists_as(layout, layout);
 }
 
+static void an_id_that_a_spreadsheet_would_run_is_guarded(void **state)
+{
+    static const char guarded[] = "id,lower,upper,size,offset\n"
+                                  "'=1+1,0,1,1,0\n\"'@SUM(1,2)\",0,1,1,1\n+a,0,1,1,2\n"
+                                  "'-1+a,0,1,1,3\n''=b,0,1,1,4\n-12,0,1,1,5\n'c,0,1,1,6\n";
+
+    assert_lists_as("id,lower,upper,size\n"
+                    "=1+1,0,1,1\n\"@SUM(1,2)\",0,1,1\n+a,0,1,1\n"
+                    "-1+a,0,1,1\n''=b,0,1,1\n-12,0,1,1\n'c,0,1,1\n",
+                    guarded);
+    assert_lists_as(guarded, guarded);
+    assert_string_equal(spw_buffer_list_id(&listed, 0), "=1+1");
+    assert_string_equal(spw_buffer_list_id(&listed, 4), "'=b");
+    assert_string_equal(spw_buffer_list_id(&listed, 6), "'c");
+}
+
 static void make_sample(uint64_t *seed, size_t number, struct sample *sample)
 {
-    static const char *const parts[] = {"",  "",  ",",    "\"",   " ",      "\t",    "#",
-                                        ";", "a", "\n a", "\xff", "\u00a0", "\ufeff"};
+    static const char *const parts[] = {"",  "",     ",",    "\"",     " ",      "\t", "#", ";",
+                                        "a", "\n a", "\xff", "\u00a0", "\ufeff", "'",  "=", "-"};
     struct spw_layout_buffer *info = &sample->info;
     int64_t time = (int64_t)random_next(seed) / (INT64_C(2) << random_below(seed, 62));
 
@@ -88,6 +104,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_are_quoted_only_where_they_need_it),
+        cmocka_unit_test(an_id_that_a_spreadsheet_would_run_is_guarded),
         cmocka_unit_test(random_problems_survive_the_round_trip),
     };
 

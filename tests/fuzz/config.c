@@ -1,16 +1,17 @@
 /*
  * An input that starts with "SPILLWAY_" is an environment, a variable to a line. One that starts
- * with "--" goes on as a flag's list of sizes. Any other is an INI file, to be read and edited.
+ * with '-' is a command line, an argument to a line. Any other is an INI file, to read and edit.
  */
 #include <unistd.h>
 
+#include "command.h"
 #include "config/editor.h"
 #include "fuzz/reading.h"
 #include "fuzz/targets.h"
 #include "tune/marks.h"
 #include "value_list.h"
 
-enum { MOST_VARIABLES = 8 };
+enum { MOST_VARIABLES = 8, MOST_ARGUMENTS = 8 };
 
 /* Each value is valid, and a failure has set none. `description` may be NULL. */
 static void describe_options(const spw_options *options, int status, FILE *description)
@@ -118,13 +119,34 @@ static int read_environment(char *text)
     return status;
 }
 
-static int read_sizes(char *text)
+/* In place of the command's, which prints. */
+void command_notice(void *context, const char *message)
 {
-    struct value_list list = {0};
-    int status =
-        value_list_read(&(struct flag){.name = "size", .value = text}, &size_syntax, &list);
+    assert_true(*message);
+}
 
-    assert_in_range(list.count, !status, MOST_LISTED_VALUES);
+/* The file that --config names is not opened. */
+static int read_command_line(char *text)
+{
+    struct flag flags[] = {{.name = "size", .values = "SIZE,...", .alias = "s"}, {.name = "json"}};
+    struct command_line line = {.flags = flags, .flag_count = SPW_COUNT(flags)};
+    char *arguments[MOST_ARGUMENTS];
+    struct option_flags given = {0};
+    struct value_list sizes = {0};
+    spw_options options = {0};
+    int count = 0;
+
+    while (text && count < MOST_ARGUMENTS)
+        arguments[count++] = strsep(&text, "\n");
+    int status = flags_collect(count, arguments, &line, &given);
+    if (!status)
+        status = value_list_read(&flags[0], &size_syntax, &sizes);
+    assert_in_range(sizes.count, !status && flags[0].value, MOST_LISTED_VALUES);
+    if (!status)
+        status = flags_set_options(&given, &options);
+    if (!status)
+        describe_options(&options, status, NULL);
+    spw_options_clear(&options);
     return status;
 }
 
@@ -151,8 +173,8 @@ bool fuzz_config(const char *bytes, size_t size_bytes)
 
     if (starts_with(bytes, size_bytes, "SPILLWAY_"))
         return check_string(read_environment, bytes, size_bytes);
-    if (starts_with(bytes, size_bytes, "--"))
-        return check_string(read_sizes, bytes + 2, size_bytes - 2);
+    if (starts_with(bytes, size_bytes, "-"))
+        return check_string(read_command_line, bytes, size_bytes);
     if (!check_reading(&ini, bytes, size_bytes))
         return false;
     check_editing(bytes, size_bytes);

@@ -1,6 +1,7 @@
 /* Each input is read as the start of a file, as the JSON of a header, and as an index of shards. */
 #include <jansson.h>
 
+#include "base/names.h"
 #include "format/safetensors.h"
 #include "format/safetensors_index.h"
 #include "fuzz/reading.h"
@@ -37,6 +38,15 @@ static uint64_t number_in(const json_t *entry, const char *list, size_t index)
     return json_integer_value(json_array_get(json_object_get(entry, list), index));
 }
 
+/* Whatever a file calls a tensor, a program can take it. */
+static void check_name(const char *text)
+{
+    char name[SPW_MAX_NAME_BYTES + 1];
+
+    spw_name_escape(text, name);
+    assert_ok(spw_name_check("tensor", name));
+}
+
 /* Jansson, given the whole text at once, must find the same tensors. */
 static void check_tensors(const char *header, size_t header_bytes, uint64_t file_bytes,
                           const spw_safetensors *tensors)
@@ -53,6 +63,7 @@ static void check_tensors(const char *header, size_t header_bytes, uint64_t file
         const json_t *entry = json_object_get(whole, tensor->name);
         uint64_t start = tensor->offset_bytes - data_offset_bytes;
 
+        check_name(tensor->name);
         assert_string_equal(tensor->dtype, json_string_value(json_object_get(entry, "dtype")));
         assert_int_equal(start, number_in(entry, "data_offsets", 0));
         assert_int_equal(start + tensor->size_bytes, number_in(entry, "data_offsets", 1));

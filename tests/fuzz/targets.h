@@ -11,6 +11,7 @@
 /* Whether the reader accepted the bytes. */
 typedef bool fuzz_target(const char *bytes, size_t size_bytes);
 
-fuzz_target fuzz_config, fuzz_layout, fuzz_request_log, fuzz_safetensors, fuzz_store, fuzz_trace;
+fuzz_target fuzz_config, fuzz_label, fuzz_layout, fuzz_request_log, fuzz_safetensors, fuzz_store,
+    fuzz_trace;
 
 #endif

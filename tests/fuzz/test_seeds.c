@@ -1,5 +1,4 @@
-/* Replays the seeds of each target. A seed is refused if, and only if, its name starts with "bad".
- */
+/* Replays the seeds of each target. Exactly those whose names start with "bad" are refused. */
 #include <glob.h>
 #include <stdio.h>
 
@@ -43,8 +42,8 @@ static void replay_seeds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SEEDS_OF(config),      SEEDS_OF(layout), SEEDS_OF(request_log),
-        SEEDS_OF(safetensors), SEEDS_OF(store),  SEEDS_OF(trace),
+        SEEDS_OF(config),      SEEDS_OF(label), SEEDS_OF(layout), SEEDS_OF(request_log),
+        SEEDS_OF(safetensors), SEEDS_OF(store), SEEDS_OF(trace),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "format/trace_writer.h"
 #include "fuzz/reading.h"
 #include "fuzz/targets.h"
+#include "learn/transcript.h"
 
 static void describe_step(const struct spw_graph *graph, uint32_t number, FILE *description)
 {
@@ -21,6 +22,21 @@ static void describe_step(const struct spw_graph *graph, uint32_t number, FILE *
     }
 }
 
+/* A program that learns reads names such as "a@2" as later lives of a key, of the same kind. */
+static void check_learning(const struct spw_graph *graph)
+{
+    struct spw_lore lore = {0};
+
+    assert_ok(spw_lore_cover(&lore, graph->tensors.count));
+    assert_ok(spw_transcript_read(graph, &lore));
+    assert_in_range(lore.lives.count, 0, graph->tensors.count);
+    for (size_t i = 0; i < lore.lives.count; i++) {
+        assert_true(lore.lives.items[i].tensor < graph->tensors.count);
+        assert_false(spw_kind_is_lasting(graph->tensors.items[lore.lives.items[i].tensor].kind));
+    }
+    spw_lore_free(&lore);
+}
+
 static int describe(const char *path, FILE *description)
 {
     struct spw_graph graph;
@@ -36,6 +52,8 @@ static int describe(const char *path, FILE *description)
     }
     for (uint32_t i = 0; !status && i < graph.steps.count; i++)
         describe_step(&graph, i, description);
+    if (!status)
+        check_learning(&graph);
     spw_graph_free(&graph);
     return status;
 }

@@ -20,9 +20,9 @@ enum { USUAL_BATCHES = 4, MOST_USUAL_IN_FLIGHT = 1024 };
 enum { LEAST_ROOM_FACTOR = 4 };
 
 static const struct spell workloads[WORKLOADS] = {
-    [ONLY_PUTS] = {"puts", {[PUTS] = true}},
-    [ONLY_GETS] = {"gets", {[GETS] = true}},
-    [GETS_UNDER_PUTS] = {"gets under puts", {[PUTS] = true, [GETS] = true}},
+    [ONLY_PUTS] = {.name = "puts", .runs = {[PUTS] = true}},
+    [ONLY_GETS] = {.name = "gets", .runs = {[GETS] = true}},
+    [GETS_UNDER_PUTS] = {.name = "gets under puts", .runs = {[PUTS] = true, [GETS] = true}},
 };
 
 /* By default, no more is in flight than an eighth of the cache. */
