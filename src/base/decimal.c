@@ -9,7 +9,7 @@
 /* More than any text has digits, so a larger exponent gives the same result. */
 #define MAX_EXPONENT (INT64_C(1) << 40)
 
-enum { SHOWN_DIGITS = 20 }; /* in a message */
+enum { SHOWN_BYTES = 20 }; /* on each side of a comma, in a message */
 
 static bool is_digit(char c)
 {
@@ -42,6 +42,16 @@ static const char *scan_exponent(const char *text, int64_t *exponent)
     return c;
 }
 
+/* The digits and unit at `text`, and nothing after them that a terminal might obey. */
+static int count_shown(const char *text)
+{
+    int count = 0;
+
+    while (count < SHOWN_BYTES && text[count] >= ' ' && text[count] <= '~')
+        count++;
+    return count;
+}
+
 /* Refuses digits that go on after a separator, since people mean different things by those. */
 static int check_separators(const char *text, const char *end)
 {
@@ -51,8 +61,8 @@ static int check_separators(const char *text, const char *end)
         return spw_fail(-EINVAL,
                         "a comma is ambiguous: write %.*s.%.*s for a fraction, and "
                         "thousands without separators",
-                        (int)spw_min((uint64_t)(end - text), SHOWN_DIGITS), text,
-                        (int)spw_min((uint64_t)count_digits(end + 1), SHOWN_DIGITS), end + 1);
+                        (int)spw_min((uint64_t)(end - text), SHOWN_BYTES), text,
+                        count_shown(end + 1), end + 1);
     if ((blank_bytes && is_digit(end[blank_bytes])) ||
         (end[0] && strchr("._'", end[0]) && is_digit(end[1])))
         return spw_fail(-EINVAL, "write the digits without separators");
