@@ -83,6 +83,7 @@ check_man_pages() {
 # completions WORD...: of the last word.
 completions() {
     COMP_WORDS=("$built/spillway" "$@") COMP_CWORD=$# COMPREPLY=()
+    trap - ERR # compgen fails when nothing matches
     _spillway "${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}" || true
     echo "${COMPREPLY[*]}"
 }
