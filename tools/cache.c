@@ -19,6 +19,12 @@ static const char check_help[] =
     "space. It changes nothing, and exits with 1 if it finds damage. A store that a cache\n"
     "has open is busy.\n";
 
+static bool names_no_store(int status)
+{
+    return status == -ENOENT || status == -ENOTDIR || status == -ELOOP || status == -ENAMETOOLONG ||
+           status == -EMEDIUMTYPE;
+}
+
 static int examine(const char *path, bool checks, bool as_json)
 {
     struct spw_fallbacks fallbacks = {0};
@@ -28,8 +34,7 @@ static int examine(const char *path, bool checks, bool as_json)
 
     int status = spw_store_open(&(struct spw_store_request){.path = path}, &fallbacks, &store);
     if (status)
-        return command_fail(status == -ENOENT || status == -EMEDIUMTYPE ? EXIT_BAD_INPUT
-                                                                        : EXIT_FAILED);
+        return command_fail(names_no_store(status) ? EXIT_BAD_INPUT : EXIT_FAILED);
 
     struct store_report report = {path, &contents, checks ? &verdict : NULL};
     status = store_contents_read(store, checks, &contents);

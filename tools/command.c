@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "spillway.h"
+
+enum { MOST_MENU_ENTRIES = 16 };
 
 int command_fail(enum exit_status status)
 {
@@ -28,24 +31,45 @@ static void print_menu(FILE *stream, const struct command_menu *menu)
     fprintf(stream, "\n%s\n", menu->foot);
 }
 
+static int refuse_choice(const struct command_menu *menu, const char *word)
+{
+    const char *names[MOST_MENU_ENTRIES + 1] = {NULL};
+
+    for (size_t i = 0; i < spw_min(menu->count, MOST_MENU_ENTRIES); i++)
+        names[i] = menu->commands[i].name;
+    struct spw_phrase guess = spw_guess(word, names);
+    if (guess.text[0])
+        spw_set_error("unknown %s %s%s", menu->noun, SPW_QUOTE(word), guess.text);
+    else
+        spw_set_error("unknown %s %s; the %s comes first, and is %s", menu->noun, SPW_QUOTE(word),
+                      menu->noun, SPW_LIST(names));
+    return command_fail(EXIT_BAD_INPUT);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
 int command_choose(const struct command_menu *menu, int argc, char **argv)
 {
     if (argc < 1) {
         print_menu(stderr, menu);
         return EXIT_BAD_INPUT;
     }
-    if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
-        print_menu(stdout, menu);
-        return EXIT_OK;
-    }
+    if (asks_for_help(argv[0])) {
+        static char help_flag[] = "--help";
 
-    struct spw_suggestion suggestion = {.word = argv[0]};
-    for (size_t i = 0; i < menu->count; i++) {
+        if (argc == 1 || argv[1][0] == '-' || asks_for_help(argv[1])) {
+            print_menu(stdout, menu);
+            return EXIT_OK;
+        }
+        /* "help run" is "run --help". */
+        memmove(argv, argv + 1, (size_t)(argc - 1) * sizeof *argv);
+        argv[argc - 1] = help_flag;
+    }
+    for (size_t i = 0; i < menu->count; i++)
         if (!strcmp(argv[0], menu->commands[i].name))
             return menu->commands[i].run(argc - 1, argv + 1);
-        spw_suggestion_consider(&suggestion, menu->commands[i].name);
-    }
-    spw_set_error("unknown %s %s; did you mean '%s'?", menu->noun, SPW_QUOTE(argv[0]),
-                  suggestion.nearest);
-    return command_fail(EXIT_BAD_INPUT);
+    return refuse_choice(menu, argv[0]);
 }

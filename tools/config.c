@@ -13,16 +13,14 @@ enum { MOST_VALUE_COLUMNS = 32 };
 
 static const struct flag json_flag = {"json", NULL, "Print them as one JSON object.", NULL, NULL};
 
-static void print_help(void)
+static void print_help(const struct command_line *line)
 {
-    struct flag json = json_flag;
-
     puts("Usage: spillway config [--config FILE] [--json] [OPTIONS]\n\n"
          "Shows the value that each option has with this file, environment and flags,\n"
          "where that came from, and what it overrides. It opens no tier, so 'auto' stays\n"
          "'auto'.\n");
-    flags_print_help(&(struct command_line){.flags = &json, .flag_count = 1});
-    flags_print_options_help();
+    flags_print_help(line);
+    flags_print_options_help(line);
 }
 
 static const char *shown_value(const struct sources *sources, enum source source,
@@ -135,7 +133,7 @@ int command_config(int argc, char **argv)
     if (flags_collect(argc, argv, &line, &given))
         return command_fail(EXIT_BAD_INPUT);
     if (line.wants_help) {
-        print_help();
+        print_help(&line);
         return EXIT_OK;
     }
     if (line.operand) {

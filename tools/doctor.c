@@ -59,7 +59,7 @@ static int print_help(const struct command_line *line)
          "or flag, it also opens a manager with them in strict mode, and exits with 0 if\n"
          "that works, 1 if not, and 2 if the config is not valid.\n");
     flags_print_help(line);
-    flags_print_options_help();
+    flags_print_options_help(line);
     return EXIT_OK;
 }
 

@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "command.h"
+#include "slips.h"
 
 enum { HELP_INDENT = 6, HELP_COLUMNS = 80 };
 
@@ -17,6 +18,7 @@ struct parser {
     char **next, **end;
     struct option_flags *given; /* NULL if the command takes no options */
     struct flag config;
+    const char *last_value; /* if the argument before was a flag's value or ended with one */
 };
 
 static const struct flag config_flag = {
@@ -56,6 +58,9 @@ static int refuse_flag(const struct parser *parser, const char *name)
     } else if (find_option(name) || spw_same_word(name, config_flag.name)) {
         return spw_fail(-EINVAL, "this command opens no tiers, so it does not take --%s", name);
     }
+    if (!spw_suggestion_is_likely(&suggestion))
+        return spw_fail(-EINVAL, "unknown flag %s; --help lists those of this command",
+                        SPW_QUOTE(parser->next[-1]));
     return spw_fail(-EINVAL, "unknown flag %s; did you mean --%s?", SPW_QUOTE(parser->next[-1]),
                     suggestion.nearest);
 }
@@ -65,7 +70,7 @@ static int take_value(struct parser *parser, const char *name, const char *attac
 {
     if (!attached && (parser->next == parser->end || !strncmp(*parser->next, "--", 2)))
         return spw_fail(-EINVAL, "--%s needs a value", name);
-    *value = attached ? attached : *parser->next++;
+    *value = parser->last_value = attached ? attached : *parser->next++;
     return 0;
 }
 
@@ -99,6 +104,14 @@ static bool stands_alone(const struct parser *parser, const struct spw_option *o
            (parser->next == parser->end || spw_option_parse(option, *parser->next, &unused));
 }
 
+/* Whether the command has nothing that this option could change. */
+static bool is_idle(const struct command_line *line, const char *key)
+{
+    return (line->opens_no_pool && spw_skip_word(key, "pool.")) ||
+           (line->runs_no_program && spw_skip_word(key, "program.")) ||
+           (line->opens_no_cache && spw_skip_word(key, "cache."));
+}
+
 static int take_flag(struct parser *parser, const char *argument)
 {
     const char *equals = strchr(argument, '='), *attached = equals ? equals + 1 : NULL;
@@ -106,10 +119,6 @@ static int take_flag(struct parser *parser, const char *argument)
 
     argument += strspn(argument, "-");
     snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(argument, "="), argument);
-    if (spw_same_word(name.text, "help") || spw_same_word(name.text, "h")) {
-        parser->line->wants_help = true;
-        return 0;
-    }
     if (parser->given && spw_same_word(name.text, config_flag.name))
         return parser->config.value ? spw_fail(-EINVAL, "--config is given twice")
                                     : take_own_flag(parser, &parser->config, attached);
@@ -127,11 +136,19 @@ static int take_flag(struct parser *parser, const char *argument)
     if (*value && option->type == SPW_OPTION_PATH)
         command_notice(NULL, "only the last --disk-path counts; for several drives, give it one "
                              "list, with commas");
+    if (is_idle(parser->line, option->key)) {
+        spw_set_error("--%s has no bearing on this command", flag_name_of(option->key).text);
+        command_notice(NULL, spw_last_error());
+    }
     return take_value(parser, name.text, attached, value);
 }
 
-static int take_operand(struct command_line *line, const char *argument)
+static int take_operand(struct command_line *line, const char *value_before, const char *argument)
 {
+    int status = slips_check_operand(value_before, argument);
+
+    if (status)
+        return status;
     if (line->operand)
         return spw_fail(-EINVAL, "unexpected argument %s after %s", SPW_QUOTE(argument),
                         SPW_QUOTE(line->operand));
@@ -151,6 +168,18 @@ int flags_set_options(const struct option_flags *given, spw_options *options)
     return 0;
 }
 
+/* Help wins over all else, and shows the defaults because no flag has been taken. */
+static bool asks_for_help(char **argument, char **end)
+{
+    for (; argument != end && strcmp(*argument, "--") != 0; argument++) {
+        const char *name = *argument + strspn(*argument, "-");
+
+        if (name != *argument && (spw_same_word(name, "help") || spw_same_word(name, "h")))
+            return true;
+    }
+    return false;
+}
+
 int flags_collect(int argc, char **argv, struct command_line *line, struct option_flags *given)
 {
     struct parser parser = {
@@ -158,11 +187,13 @@ int flags_collect(int argc, char **argv, struct command_line *line, struct optio
     bool flags_ended = false;
     int status = 0;
 
-    while (!status && parser.next != parser.end) {
-        const char *argument = *parser.next++;
+    line->wants_help = asks_for_help(parser.next, parser.end);
+    while (!status && !line->wants_help && parser.next != parser.end) {
+        const char *argument = *parser.next++, *value_before = parser.last_value;
 
+        parser.last_value = NULL;
         if (flags_ended || argument[0] != '-' || !argument[1])
-            status = take_operand(line, argument);
+            status = take_operand(line, value_before, argument);
         else if (!strcmp(argument, "--"))
             flags_ended = true;
         else
@@ -180,7 +211,11 @@ int flags_read_options(const struct option_flags *given, spw_options *options)
 
     if (!status)
         status = spw_options_read_environment(options);
-    return status ? status : flags_set_options(given, options);
+    if (!status)
+        status = flags_set_options(given, options);
+    if (!status)
+        slips_notice_missing_units(options);
+    return status;
 }
 
 int flags_parse(int argc, char **argv, struct command_line *line, spw_options *options)
@@ -239,7 +274,7 @@ void flags_print_help(const struct command_line *line)
         print_flag(&line->flags[i]);
 }
 
-void flags_print_options_help(void)
+void flags_print_options_help(const struct command_line *line)
 {
     struct spw_option_info option = {.struct_size = sizeof option};
 
@@ -252,6 +287,7 @@ void flags_print_options_help(void)
 
         if (!strcmp(option.key, policy_key))
             flag.alias = policy_flag;
-        print_flag(&flag);
+        if (!is_idle(line, option.key))
+            print_flag(&flag);
     }
 }

@@ -19,6 +19,9 @@ struct flag {
 struct command_line {
     struct flag *flags;
     size_t flag_count;
+    /* Help leaves out the options of these, and a flag for one gets a notice. */
+    bool opens_no_pool, runs_no_program, opens_no_cache;
+
     const char *operand;     /* at most one; NULL if there is none */
     const char *config_path; /* of --config, or NULL */
     bool wants_help;
@@ -51,7 +54,7 @@ int flag_read_whole(const struct flag *flag, uint64_t least, uint64_t most, uint
 void flags_print_help(const struct command_line *line);
 
 /* What follows that in a command that takes the library's options. */
-void flags_print_options_help(void);
+void flags_print_options_help(const struct command_line *line);
 
 struct flag_name {
     char text[64];

@@ -33,7 +33,7 @@ static const struct command_menu menu = {
 
 static int dispatch(int argc, char **argv)
 {
-    if (argc > 1 && !strcmp(argv[1], "--version")) {
+    if (argc > 1 && (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))) {
         printf("spillway %s\n", spw_version());
         return EXIT_OK;
     }

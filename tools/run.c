@@ -194,7 +194,7 @@ static int print_help(const struct command_line *line)
          "input. Here the device is emulated if there is no GPU, and disk.path is\n"
          "/var/tmp unless set.\n");
     flags_print_help(line);
-    flags_print_options_help();
+    flags_print_options_help(line);
     return EXIT_OK;
 }
 
@@ -214,7 +214,8 @@ int command_run(int argc, char **argv)
         [FLAG_METRICS] = export_flags[EXPORT_METRICS],
         [FLAG_STALL_TIMEOUT] = stall_timeout_flag,
     };
-    struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
+    struct command_line line = {
+        .flags = flags, .flag_count = FLAG_COUNT, .opens_no_pool = true, .opens_no_cache = true};
     struct run run = {0};
     int status = spw_options_create(&run.options);
 

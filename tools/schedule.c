@@ -150,7 +150,7 @@ static int print_help(const struct command_line *line)
          "It opens and reserves nothing. Here a size left on auto has no limit, and a\n"
          "bandwidth is a typical one. A TRACE of - is standard input.\n");
     flags_print_help(line);
-    flags_print_options_help();
+    flags_print_options_help(line);
     return EXIT_OK;
 }
 
@@ -172,7 +172,8 @@ int command_schedule(int argc, char **argv)
                                        "or a range such as 8G:40G:8G. 8G:64G doubles."},
         [FLAG_SWEEP_HOST] = {"sweep-host", "SIZE,...", .help = "The same for the host."},
     };
-    struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
+    struct command_line line = {
+        .flags = flags, .flag_count = FLAG_COUNT, .opens_no_pool = true, .opens_no_cache = true};
     struct job job = {0};
     int status = spw_options_create(&job.options);
 

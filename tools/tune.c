@@ -14,33 +14,16 @@
 
 enum { FLAG_TIME_LIMIT, FLAG_OUTPUT, FLAG_JSON, FLAG_STALL_TIMEOUT, FLAG_COUNT };
 
-static void default_flags(struct flag flags[FLAG_COUNT])
+static void print_help(const struct command_line *line)
 {
-    flags[FLAG_TIME_LIMIT] = (struct flag){
-        "time-limit", "TIME", "How long all of it may take, from 1s to 1h.", "60s", NULL};
-    flags[FLAG_OUTPUT] = (struct flag){
-        "output", "FILE",
-        "The file to update. With --config, it is replaced by a tuned copy of that file. - is "
-        "standard output.",
-        NULL, "o"};
-    flags[FLAG_JSON] =
-        (struct flag){"json", NULL, "Print the report as one JSON object.", NULL, NULL};
-    flags[FLAG_STALL_TIMEOUT] = stall_timeout_flag;
-}
-
-static void print_help(void)
-{
-    struct flag flags[FLAG_COUNT];
-
     puts("Usage: spillway tune [--disk-path PATH,...] [--config FILE] [FLAGS]\n\n"
          "Searches chunk size, queue depth, threads and polling, keeps the defaults unless\n"
          "the winner proves better, and measures the speeds that plans assume. It writes\n"
          "all that into the file of --config, or else ./" RECORD_DEFAULT_PATH ", which need not\n"
          "exist yet. Your own settings and comments there stay, and the search leaves\n"
          "alone whatever you have set.\n");
-    default_flags(flags);
-    flags_print_help(&(struct command_line){.flags = flags, .flag_count = FLAG_COUNT});
-    flags_print_options_help();
+    flags_print_help(line);
+    flags_print_options_help(line);
 }
 
 static int read_request(const struct command_line *line, struct tune_request *request)
@@ -82,18 +65,26 @@ static int tune(const struct tune_request *request, bool wants_json, struct reco
 
 int command_tune(int argc, char **argv)
 {
-    struct flag flags[FLAG_COUNT];
+    struct flag flags[FLAG_COUNT] = {
+        [FLAG_TIME_LIMIT] = {"time-limit", "TIME", "How long all of it may take, from 1s to 1h.",
+                             "60s", NULL},
+        [FLAG_OUTPUT] = {"output", "FILE",
+                         "The file to update. With --config, it is replaced by a tuned copy of "
+                         "that file. - is standard output.",
+                         NULL, "o"},
+        [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
+        [FLAG_STALL_TIMEOUT] = stall_timeout_flag,
+    };
     struct command_line line = {.flags = flags, .flag_count = FLAG_COUNT};
     struct option_flags given = {0};
     struct record record = {0};
     struct tune_request request = {.options = &record.options, .start_ns = spw_now_ns()};
     int exit_status;
 
-    default_flags(flags);
     if (flags_collect(argc, argv, &line, &given))
         return command_fail(EXIT_BAD_INPUT);
     if (line.wants_help) {
-        print_help();
+        print_help(&line);
         return EXIT_OK;
     }
     if (read_request(&line, &request) || record_open(&record, &given, flags[FLAG_OUTPUT].value))

@@ -39,9 +39,9 @@ is_first_line && part && !/^Usage: / {
     part = ""
 }
 
-# Every command that takes the options lists them all.
+# Other commands list only the options that bear on them.
 sub(/^Options\. /, "") {
-    part = ("OPTIONS" in parts) ? "" : "OPTIONS"
+    part = command == "spillway config" ? "OPTIONS" : ""
     starts_paragraph = 0
 }
 

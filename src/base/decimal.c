@@ -150,6 +150,9 @@ int spw_parse_whole(const char *text, uint64_t *value)
     struct spw_decimal number;
     int status = scan_all(text, &number);
 
+    /* The usual advice would be to write a fraction, which is refused too. */
+    if (status && number.end && number.end[0] == ',' && is_digit(number.end[1]))
+        return spw_fail(status, "a comma is ambiguous: write a whole number, without separators");
     return status ? status : spw_decimal_whole(&number, value);
 }
 

@@ -1,10 +1,10 @@
 #include "base/suggest.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/text.h"
 
 /* Bounds the quadratic part, since there may be millions of long candidates. */
 enum { MAX_COMPARED_BYTES = 48 };
@@ -83,11 +83,27 @@ void spw_suggestion_consider(struct spw_suggestion *suggestion, const char *cand
     }
 }
 
-const char *spw_nearest_word(const char *word, const char *const *candidates)
+bool spw_suggestion_is_likely(const struct spw_suggestion *suggestion)
+{
+    return suggestion->nearest && 2 * suggestion->distance < spw_max(strlen(suggestion->word),
+                                                                     strlen(suggestion->nearest));
+}
+
+const char *spw_likely_word(const char *word, const char *const *candidates)
 {
     struct spw_suggestion suggestion = {.word = word};
 
     for (; *candidates; candidates++)
         spw_suggestion_consider(&suggestion, *candidates);
-    return suggestion.nearest;
+    return spw_suggestion_is_likely(&suggestion) ? suggestion.nearest : NULL;
+}
+
+struct spw_phrase spw_guess(const char *word, const char *const *candidates)
+{
+    const char *likely = spw_likely_word(word, candidates);
+    struct spw_phrase guess = {""};
+
+    if (likely)
+        snprintf(guess.text, sizeof guess.text, "; did you mean '%s'?", likely);
+    return guess;
 }

@@ -2,7 +2,10 @@
 #ifndef SPW_BASE_SUGGEST_H
 #define SPW_BASE_SUGGEST_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+#include "base/text.h"
 
 /*
  * How many bytes must be added, dropped, changed or swapped to turn one word into the other, or
@@ -19,7 +22,13 @@ struct spw_suggestion {
 
 void spw_suggestion_consider(struct spw_suggestion *suggestion, const char *candidate);
 
-/* The same for a list that ends with NULL. */
-const char *spw_nearest_word(const char *word, const char *const *candidates);
+/* Whether the two have more in common than not. Any other guess would only mislead. */
+bool spw_suggestion_is_likely(const struct spw_suggestion *suggestion);
+
+/* The nearest of a list that ends with NULL, or NULL if none is likely. */
+const char *spw_likely_word(const char *word, const char *const *candidates);
+
+/* The end of a message: "; did you mean 'that'?", or nothing. */
+struct spw_phrase spw_guess(const char *word, const char *const *candidates);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -122,4 +123,13 @@ struct spw_phrase spw_list_words(const char *const *words)
         snprintf(list.text + length, sizeof list.text - length, "%s%s", joint, words[i]);
     }
     return list;
+}
+
+struct spw_phrase spw_counted(uint64_t count, const char *noun)
+{
+    struct spw_phrase counted;
+
+    snprintf(counted.text, sizeof counted.text, "%" PRIu64 " %s%s", count, noun,
+             count == 1 ? "" : "s");
+    return counted;
 }

@@ -43,12 +43,15 @@ struct spw_phrase {
 
 struct spw_phrase spw_quote(const char *text);
 struct spw_phrase spw_list_words(const char *const *words);
+struct spw_phrase spw_counted(uint64_t count, const char *noun);
 
 /*
  * For messages; the strings live until the end of the enclosing statement. The first gives 'text',
- * cut short if long and with control characters escaped. The second gives "a, b or c".
+ * cut short if long and with control characters escaped. The second gives "a, b or c", and the
+ * third "1 block" or "2 blocks".
  */
 #define SPW_QUOTE(input) (spw_quote(input).text)
 #define SPW_LIST(words) (spw_list_words(words).text)
+#define SPW_COUNTED(count, noun) (spw_counted(count, noun).text)
 
 #endif

@@ -86,8 +86,12 @@ static int parse_choice(const char *text, const char *const *choices, int *field
 
     if (choice < 0 && !*text)
         return spw_fail(-EINVAL, "it is empty");
-    if (choice < 0)
-        return spw_fail(-EINVAL, "the nearest choice is '%s'", spw_nearest_word(text, choices));
+    if (choice < 0) {
+        const char *likely = spw_likely_word(text, choices);
+
+        return likely ? spw_fail(-EINVAL, "the nearest choice is '%s'", likely)
+                      : spw_fail(-EINVAL, "there is no such choice");
+    }
     *field = choice;
     return 0;
 }

@@ -64,11 +64,6 @@ int spw_json_take(struct spw_json_walk *walk, json_t **value)
     return refuse(walk, walk->at + spw_excess(taken_bytes, taken_bytes < left_bytes), error.text);
 }
 
-bool spw_json_is_at_object(struct spw_json_walk *walk)
-{
-    return peek(walk) == '{';
-}
-
 static int walk_member(struct spw_json_walk *walk, spw_json_visitor *visit, void *context)
 {
     json_t *key = NULL;
@@ -112,8 +107,8 @@ static int skip_value(struct spw_json_walk *walk, const char *key, void *context
 
 int spw_json_skip(struct spw_json_walk *walk)
 {
-    return spw_json_is_at_object(walk) ? spw_json_walk_object(walk, skip_value, NULL)
-                                       : skip_value(walk, NULL, NULL);
+    return peek(walk) == '{' ? spw_json_walk_object(walk, skip_value, NULL)
+                             : skip_value(walk, NULL, NULL);
 }
 
 const char *spw_json_label(const json_t *value)

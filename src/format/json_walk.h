@@ -20,7 +20,6 @@ struct spw_json_walk {
 /* It must take the member's value, by one of the calls below. */
 typedef int spw_json_visitor(struct spw_json_walk *walk, const char *key, void *context);
 
-bool spw_json_is_at_object(struct spw_json_walk *walk);
 int spw_json_walk_object(struct spw_json_walk *walk, spw_json_visitor *visit, void *context);
 
 /* The caller releases `value`, which is NULL after a failure. */

@@ -106,7 +106,7 @@ static int find_header(struct spw_csv *csv, struct spw_notices notices)
             status = spw_csv_next(csv);
             continue;
         }
-        spw_set_error("ignoring %zu row%s above the header", rows, rows == 1 ? "" : "s");
+        spw_set_error("ignoring %s above the header", SPW_COUNTED(rows, "row"));
         if (rows)
             spw_notify(notices, csv->lines, first_line);
         return 0;

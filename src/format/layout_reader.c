@@ -221,8 +221,8 @@ static int check_cell_count(const struct reader *reader)
                         "that holds %s, and write numbers without separators",
                         csv->filled_cells, expected, SPW_QUOTE(((char[]){csv->separator, '\0'})));
     if (csv->starts.count < expected)
-        return spw_fail(-EINVAL, "the row has %zu cell%s, but the header has %zu",
-                        csv->starts.count, csv->starts.count == 1 ? "" : "s", expected);
+        return spw_fail(-EINVAL, "the row has %s, but the header has %zu",
+                        SPW_COUNTED(csv->starts.count, "cell"), expected);
     return check_thousands(reader);
 }
 

@@ -95,9 +95,9 @@ static int read_tensor(struct reader *reader)
 
     int kind = spw_find_word(kind_text, spw_tensor_kind_names);
     if (kind < 0)
-        return spw_fail(-EINVAL, "tensor %s: the kind is %s, not %s; did you mean '%s'?",
-                        SPW_QUOTE(info.name), SPW_LIST(spw_tensor_kind_names), SPW_QUOTE(kind_text),
-                        spw_nearest_word(kind_text, spw_tensor_kind_names));
+        return spw_fail(-EINVAL, "tensor %s: the kind is %s, not %s%s", SPW_QUOTE(info.name),
+                        SPW_LIST(spw_tensor_kind_names), SPW_QUOTE(kind_text),
+                        spw_guess(kind_text, spw_tensor_kind_names).text);
     info.kind = (uint32_t)kind;
     return spw_graph_add_tensor(reader->graph, &info, &added);
 }
@@ -214,8 +214,8 @@ static int read_line(struct reader *reader, char *line)
         return read_tensor(reader);
     if (spw_same_word(keyword, HEADER))
         return spw_fail(-EINVAL, "a second trace starts here; a file holds only one");
-    return spw_fail(-EINVAL, "a line starts with %s, not %s; did you mean '%s'?",
-                    SPW_LIST(keywords), SPW_QUOTE(keyword), spw_nearest_word(keyword, keywords));
+    return spw_fail(-EINVAL, "a line starts with %s, not %s%s", SPW_LIST(keywords),
+                    SPW_QUOTE(keyword), spw_guess(keyword, keywords).text);
 }
 
 static int check_complete(const struct reader *reader)

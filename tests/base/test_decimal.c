@@ -52,10 +52,11 @@ static void scaling_rounds_to_the_nearest(void **state)
 static void anything_else_is_refused(void **state)
 {
     static const char *const cases[][2] = {
-        {".", "not a number"},  {"inf", "not a number"},  {"+-1", "not a number"},
-        {"-3", "negative"},     {"1e", "'e' follows"},    {"1e+", "'e+' follows"},
-        {"2.5", "not a whole"}, {"1e-30", "not a whole"}, {"12.000", "ambiguous"},
-        {"2,5", "write 2.5"},
+        {".", "not a number"},   {"inf", "not a number"},
+        {"+-1", "not a number"}, {"-3", "negative"},
+        {"1e", "'e' follows"},   {"1e+", "'e+' follows"},
+        {"2.5", "not a whole"},  {"1e-30", "not a whole"},
+        {"12.000", "ambiguous"}, {"2,5", "write a whole number"},
     };
     uint64_t value;
 

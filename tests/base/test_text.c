@@ -62,9 +62,19 @@ static void the_nearest_word_may_be_one_that_was_cut_short(void **state)
 {
     static const char *const words[] = {"host.lock", "host.numa_node", "host.size", NULL};
 
-    assert_string_equal(spw_nearest_word("host.sise", words), "host.size");
-    assert_string_equal(spw_nearest_word("host.numa", words), "host.numa_node");
-    assert_null(spw_nearest_word("host", words + 3));
+    assert_string_equal(spw_likely_word("host.sise", words), "host.size");
+    assert_string_equal(spw_likely_word("host.numa", words), "host.numa_node");
+    assert_null(spw_likely_word("host", words + 3));
+}
+
+static void a_word_that_is_like_none_gets_no_guess(void **state)
+{
+    static const char *const words[] = {"run", "schedule", NULL};
+
+    assert_string_equal(spw_guess("rnu", words).text, "; did you mean 'run'?");
+    assert_string_equal(spw_guess("sched", words).text, "; did you mean 'schedule'?");
+    assert_string_equal(spw_guess("version", words).text, "");
+    assert_string_equal(spw_guess("", words).text, "");
 }
 
 int main(void)
@@ -76,6 +86,7 @@ int main(void)
         cmocka_unit_test(each_slip_is_one_edit),
         cmocka_unit_test(a_slip_deep_in_a_long_word_is_one_edit),
         cmocka_unit_test(the_nearest_word_may_be_one_that_was_cut_short),
+        cmocka_unit_test(a_word_that_is_like_none_gets_no_guess),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

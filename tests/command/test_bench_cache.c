@@ -180,6 +180,22 @@ static void sizes_that_are_too_small_are_kept_with_a_notice(void **state)
     assert_int_equal(about.st_size, 2 * SPW_MIB);
 }
 
+static void sizes_that_go_unused_get_a_notice(void **state)
+{
+    put_chain(20, 2);
+    assert_contains(spillway(REPLAY "--blocks 3 --cache-disk-size 1M")->errors,
+                    "hold about 256 blocks, but --blocks keeps the cache to 3\n");
+    assert_contains(spillway(REPLAY "--host-size 1M")->errors,
+                    "by default a tenth of the log's, keeps the cache to 2\n");
+    assert_null(strstr(spillway(REPLAY "--blocks 20 --host-size 1M")->errors, "--blocks"));
+    assert_contains(spillway(SPEED "--block-size 256K --blocks 16")->errors,
+                    "to 16 blocks of 256 KiB, though its disk holds 32");
+
+    const struct process *process = spillway("bench cache --fill 1 --cache-host-size 1M");
+    assert_contains(process->errors, "cache.host_size is ignored");
+    assert_contains(process->output, "1 block of 4 KiB.");
+}
+
 static void a_request_may_be_larger_than_the_buffers(void **state)
 {
     if (SANITIZED)
@@ -269,6 +285,13 @@ static void bad_input_is_refused(void **state)
         {"--replay log --blocks 0", "--blocks is '0'"},
         {"--replay log --policy serial", "it takes auto or lru"},
         {"--replay log --time 1s", "--time has no bearing"},
+        {"--replay log --cache-disk-size 100",
+         "cache.disk_size is 100 B, but one block takes 4 KiB"},
+        {"--replay log --block-size 1M --device-size 64K", "device.size is 64 KiB, but one block"},
+        {"--fill 1 --cache-disk-size 100", "but one block takes 4 KiB"},
+        {"--cache-disk-size 1M", "but one block takes 2 MiB"},
+        {"--replay log --blocks 3 --cache-max-blocks 5", "are the same option"},
+        {"--replay log --policy lru --cache-policy auto", "are the same option"},
         {"--block-size 7", "a block takes from 8"},
         {"--in-flight 4 --batch 5", "--batch is '5'"},
         {"--block-size 1M --in-flight 4 --cache-disk-size 8M", "raise --cache-disk-size"},
@@ -400,6 +423,7 @@ int main(void)
         WORKPLACE_TEST(a_store_starts_warm_for_its_own_block_size),
         WORKPLACE_TEST(a_spent_write_budget_does_not_fail_a_replay_into_a_store),
         WORKPLACE_TEST(sizes_that_are_too_small_are_kept_with_a_notice),
+        WORKPLACE_TEST(sizes_that_go_unused_get_a_notice),
         WORKPLACE_TEST(a_request_may_be_larger_than_the_buffers),
         WORKPLACE_TEST(speed_is_that_of_the_disk_in_a_full_cache),
         WORKPLACE_TEST(a_store_is_filled_and_reopened_without_its_blocks),

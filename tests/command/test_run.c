@@ -88,7 +88,40 @@ static void wrong_usage_is_status_2_and_says_what_was_meant(void **state)
     assert_refused(spillway("run a b"), 2, "unexpected argument 'b'");
     assert_refused(spillway("run --strict /no/such.trace"), 2, "/no/such.trace");
     assert_refused(spillway("run /dev/null"), 2, "/dev/null");
-    assert_contains(spillway("run --help")->output, "--disk-queue-depth N  (default: 32)");
+    assert_refused(spillway("--json run"), 2, "the command comes first, and is run, schedule,");
+    assert_refused(spillway("run --timeline x"), 2, "'--timeline'; --help lists");
+    assert_refused(spillway("run --policy lru"), 2, "no such choice; it takes overlap or serial");
+    assert_refused(spillway("run --host-size 1 GiB"), 2, "write 1GiB without the space");
+    assert_refused(spillway("run --stall-timeout=5 ms"), 2, "write 5ms without the space");
+    assert_refused(spillway("run \u2014json"), 2, "starts with a long dash");
+}
+
+static void help_has_the_defaults_and_only_what_bears_on_the_command(void **state)
+{
+    const char *help = spillway("run --iterations 7 --nonsense --help")->output;
+
+    assert_contains(help, "--iterations N  (default: 4)");
+    assert_contains(help, "--disk-queue-depth N  (default: 32)");
+    assert_null(strstr(help, "--cache-path"));
+    help = spillway("help bench cache")->output;
+    assert_contains(help, "--cache-path PATH");
+    assert_null(strstr(help, "--program-policy"));
+}
+
+static void a_flag_that_cannot_do_what_was_meant_gets_a_notice(void **state)
+{
+    const struct process *process = spillway("schedule %s --cache-path x --device-bandwidth 25000 "
+                                             "--disk-latency 5 --host-headroom 8",
+                                             trace);
+
+    assert_int_equal(process->exit_status, 0);
+    assert_contains(process->errors, "--cache-path has no bearing on this command");
+    assert_contains(process->errors, "device.bandwidth is '25000', which counts bytes per second");
+    assert_contains(process->errors, "disk.latency is '5', which counts seconds");
+    assert_contains(process->errors, "host.headroom is '8', which counts bytes");
+    process =
+        spillway("schedule %s --device-bandwidth 25e9 --disk-latency 5s --host-headroom 8B", trace);
+    assert_string_equal(process->errors, "");
 }
 
 static void what_cannot_run_is_status_1(void **state)
@@ -213,6 +246,8 @@ int main(void)
         cmocka_unit_test(one_flag_turns_the_device_off),
         cmocka_unit_test(flags_win_over_the_environment_and_that_over_the_file),
         cmocka_unit_test(wrong_usage_is_status_2_and_says_what_was_meant),
+        cmocka_unit_test(help_has_the_defaults_and_only_what_bears_on_the_command),
+        cmocka_unit_test(a_flag_that_cannot_do_what_was_meant_gets_a_notice),
         cmocka_unit_test(what_cannot_run_is_status_1),
         cmocka_unit_test(inputs_beyond_memory_are_refused_untouched),
         cmocka_unit_test(threads_take_over_where_io_uring_is_denied),

@@ -136,7 +136,7 @@ static void a_mistake_is_blamed_on_its_line(void **state)
         {"tensor b 1 cosnt", "did you mean 'const'?"},
         {"tensor b -1 temp", "negative"},
         {"tensor b 1.5 temp", "not a whole number"},
-        {"tensor b 1,024 temp", "comma is ambiguous"},
+        {"tensor b 1,024 temp", "comma is ambiguous: write a whole number"},
         {"tensor b 4K temp", "'4K' is not a size in bytes"},
         {"tensor b 9999999999999999 temp", "past the limit"},
         {"tensor b 99999999999999999999999 temp", "overflows"},

@@ -42,7 +42,8 @@ static const struct flag own_flags[FLAG_COUNT] = {
                          .help = "The default is 256K,2M. --replay and --fill take one size, and "
                                  "their default is 4K."},
     [FLAG_BLOCKS] = {"blocks", "N",
-                     .help = "The capacity over all tiers: --cache-max-blocks. For --replay, the "
+                     .help = "The capacity over all tiers, however large they are: "
+                             "--cache-max-blocks. For --replay, the "
                              "default is a tenth of the log's distinct blocks."},
     [FLAG_POLICY] = {"policy", "auto|lru", .help = "In this command, short for --cache-policy."},
     [FLAG_IN_FLIGHT] = {"in-flight", "N",
@@ -55,6 +56,7 @@ static const struct flag own_flags[FLAG_COUNT] = {
 
 struct job {
     struct flag flags[FLAG_COUNT];
+    struct option_flags given;
     struct testbed testbed;
     struct throughput throughput;
     uint64_t fill_count;
@@ -86,13 +88,24 @@ static int read_block_sizes(const struct flag *flag, bool is_for_speed, struct v
     return 0;
 }
 
-/* These two flags stand for options, and win over any other source of those. */
+static int refuse_both(const struct job *job, const struct flag *flag, const char *key)
+{
+    if (flag->value && job->given.values[spw_option_find(key) - spw_option_table])
+        return spw_fail(-EINVAL, "--%s and --%s are the same option; give one of them", flag->name,
+                        flag_name_of(key).text);
+    return 0;
+}
+
+/* These two flags stand for options, and so win over the environment and the file. */
 static int set_options(struct job *job)
 {
     const struct flag *policy = &job->flags[FLAG_POLICY];
     uint64_t block_count = 0;
     int choice;
 
+    if (refuse_both(job, &job->flags[FLAG_BLOCKS], "cache.max_blocks") ||
+        refuse_both(job, policy, "cache.policy"))
+        return -EINVAL;
     int status = read_count(&job->flags[FLAG_BLOCKS], MOST_BLOCKS, &block_count);
     if (!status && block_count)
         status = testbed_set(&job->testbed, "cache.max_blocks", block_count);
@@ -201,7 +214,7 @@ static int print_help(const struct command_line *line)
          "makes the cache persistent. Only --replay takes a store that exists, and it may\n"
          "evict any block there.\n");
     flags_print_help(line);
-    flags_print_options_help();
+    flags_print_options_help(line);
     return EXIT_OK;
 }
 
@@ -211,13 +224,16 @@ int command_bench_cache(int argc, char **argv)
     if (!job)
         return command_fail(EXIT_FAILED);
 
-    struct command_line line = {.flags = job->flags, .flag_count = FLAG_COUNT};
+    struct command_line line = {
+        .flags = job->flags, .flag_count = FLAG_COUNT, .runs_no_program = true};
     memcpy(job->flags, own_flags, sizeof own_flags);
     job->flags[FLAG_STALL_TIMEOUT] = stall_timeout_flag;
     job->testbed.progress = progress_start(0);
     int status = spw_options_create(&job->testbed.options);
     if (!status)
-        status = flags_parse(argc, argv, &line, job->testbed.options);
+        status = flags_collect(argc, argv, &line, &job->given);
+    if (!status && !line.wants_help)
+        status = flags_read_options(&job->given, job->testbed.options);
     if (!status && !line.wants_help)
         status = read_arguments(job, line.operand);
 

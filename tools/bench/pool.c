@@ -22,10 +22,8 @@ static const struct flag pool_flags[FLAG_COUNT] = {
     [FLAG_JSON] = {"json", NULL, "Print the report as one JSON object.", NULL, NULL},
 };
 
-static void print_help(void)
+static void print_help(const struct command_line *line)
 {
-    struct flag defaults[FLAG_COUNT];
-
     puts("Usage: spillway bench pool --replay FILE [--json]\n\n"
          "Allocates each buffer from a pool when its lifetime starts and frees it when that\n"
          "ends: at equal times the frees first, then the allocations in the file's order.\n"
@@ -35,8 +33,7 @@ static void print_help(void)
          "Blocks are aligned to 256 bytes, or to the largest power of two that divides\n"
          "their alignment if that is more. Offsets, hints and gaps are ignored, and\n"
          "buffers with no bytes or no lifetime are left out.\n");
-    memcpy(defaults, pool_flags, sizeof defaults);
-    flags_print_help(&(struct command_line){.flags = defaults, .flag_count = FLAG_COUNT});
+    flags_print_help(line);
 }
 
 static double ratio_of(const struct pool_usage *usage)
@@ -103,7 +100,7 @@ int command_bench_pool(int argc, char **argv)
     if (flags_parse(argc, argv, &line, NULL) || (!line.wants_help && check_arguments(&line)))
         return command_fail(EXIT_BAD_INPUT);
     if (line.wants_help) {
-        print_help();
+        print_help(&line);
         return EXIT_OK;
     }
 

@@ -199,7 +199,7 @@ static int print_help(const struct command_line *line)
          "or 64K:4M by doubling. Here the device is emulated if there is no GPU, and\n"
          "disk.path is /var/tmp unless set.\n");
     flags_print_help(line);
-    flags_print_options_help();
+    flags_print_options_help(line);
     return EXIT_OK;
 }
 
@@ -209,7 +209,11 @@ int command_bench_swap(int argc, char **argv)
     if (!job)
         return command_fail(EXIT_FAILED);
 
-    struct command_line line = {.flags = job->flags, .flag_count = FLAG_COUNT};
+    struct command_line line = {.flags = job->flags,
+                                .flag_count = FLAG_COUNT,
+                                .opens_no_pool = true,
+                                .runs_no_program = true,
+                                .opens_no_cache = true};
     for (int i = 0; i < FLAG_COUNT; i++)
         job->flags[i] = i < FLAG_AXES ? own_flags[i] : axes[i - FLAG_AXES].flag;
     job->flags[FLAG_STALL_TIMEOUT] = stall_timeout_flag;

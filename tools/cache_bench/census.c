@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "cache_bench/tray.h"
@@ -133,7 +134,9 @@ int block_census_run(struct block_census *census, struct testbed *testbed)
     census->is_persistent = given.cache_path[0];
     int status = testbed_use_disk_alone(testbed);
     if (!status)
-        status = testbed_set(testbed, "host.size", 0);
+        status = testbed_leave_out(testbed, "host.size");
+    if (!status)
+        status = testbed_check_sizes(testbed, census->block_bytes);
     if (!status)
         status = testbed_default_disk(testbed,
                                       testbed_room_for(census->block_count, census->block_bytes));
@@ -167,8 +170,9 @@ static void print_stage(const struct block_census *census, const char *label,
 
 void block_census_print_text(const struct block_census *census)
 {
-    printf("%" PRIu64 " blocks of %s. Memory is in bytes for each, beyond its key of %zu.\n\n",
-           census->block_count, SPW_SIZE(census->block_bytes), sizeof(struct block_key));
+    printf("%s of %s. Memory is in bytes for each, beyond its key of %zu.\n\n",
+           SPW_COUNTED(census->block_count, "block"), SPW_SIZE(census->block_bytes),
+           sizeof(struct block_key));
     printf("%-9s %10s %10s %9s %9s\n", "", "Time", "Read", "Resident", "Metadata");
     print_stage(census, "Filled", &census->filled);
     if (census->is_persistent)

@@ -1,10 +1,10 @@
 #include "cache_bench/replay.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "cache_bench/tray.h"
 #include "host/memory.h"
@@ -57,6 +57,31 @@ static int size_host(const struct log_replay *replay, struct testbed *testbed,
     return status ? status : testbed_set(testbed, "host.size", size_bytes + staging_bytes);
 }
 
+static uint64_t blocks_in(uint64_t tier_bytes, uint64_t cache_bytes, uint64_t block_bytes)
+{
+    uint64_t size_bytes = spw_min(tier_bytes, cache_bytes);
+
+    return size_bytes == SPW_AUTO ? 0 : size_bytes / block_slot_bytes(block_bytes);
+}
+
+/* Whoever sets sizes may expect them to be the capacity, but that is a count of blocks. */
+static void notice_unused_room(const struct log_replay *replay, struct testbed *testbed,
+                               const struct spw_settings *given)
+{
+    uint64_t room_count = blocks_in(given->disk_size, given->cache_disk_size, replay->block_bytes);
+
+    if (!given->cache_path[0])
+        room_count += blocks_in(given->host_size, given->cache_host_size, replay->block_bytes) +
+                      testbed_device_bytes(testbed) / block_slot_bytes(replay->block_bytes);
+    if (replay->capacity_count >= spw_min(room_count, replay->log->distinct_count))
+        return;
+    testbed_notice(
+        testbed, "the sizes that are set hold about %s, but --blocks%s keeps the cache to %" PRIu64,
+        SPW_COUNTED(room_count, "block"),
+        given->cache_max_blocks == SPW_AUTO ? ", by default a tenth of the log's," : "",
+        replay->capacity_count);
+}
+
 static int size_tiers(struct log_replay *replay, struct testbed *testbed)
 {
     struct spw_settings given;
@@ -65,7 +90,12 @@ static int size_tiers(struct log_replay *replay, struct testbed *testbed)
     replay->capacity_count = given.cache_max_blocks != SPW_AUTO
                                  ? given.cache_max_blocks
                                  : spw_max(replay->log->distinct_count / 10, 1);
-    int status = testbed_set(testbed, "cache.max_blocks", replay->capacity_count);
+    int status = testbed_check_sizes(testbed, replay->block_bytes);
+    if (status)
+        return status;
+
+    notice_unused_room(replay, testbed, &given);
+    status = testbed_set(testbed, "cache.max_blocks", replay->capacity_count);
     if (!status && given.host_size == SPW_AUTO)
         status = size_host(replay, testbed, &given);
     if (!status)
@@ -78,7 +108,6 @@ static int size_tiers(struct log_replay *replay, struct testbed *testbed)
 static int inspect_cache(struct log_replay *replay, struct testbed *testbed)
 {
     struct spw_settings settings;
-    char message[256];
     spw_stats *stats;
     int status = spw_cache_stats(testbed->cache, &stats);
     if (status)
@@ -95,11 +124,11 @@ static int inspect_cache(struct log_replay *replay, struct testbed *testbed)
                       testbed_device_bytes(testbed) / replay->block_bytes;
     if (room_count >= spw_min(replay->capacity_count, replay->log->distinct_count))
         return 0;
-    snprintf(message, sizeof message,
-             "the tiers hold at most %" PRIu64 " blocks of %s, so a lack of room evicts before the "
-             "limit of %" PRIu64 " does; raise their sizes",
-             room_count, SPW_SIZE(replay->block_bytes), replay->capacity_count);
-    testbed_notice(testbed, message);
+    testbed_notice(testbed,
+                   "the tiers hold at most %s of %s, so a lack of room evicts before the "
+                   "limit of %" PRIu64 " does; raise their sizes",
+                   SPW_COUNTED(room_count, "block"), SPW_SIZE(replay->block_bytes),
+                   replay->capacity_count);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cache_bench/replay.h"
 #include "json.h"
@@ -29,24 +30,24 @@ void log_replay_print_text(const struct log_replay *replay)
 {
     const struct request_log *log = replay->log;
 
-    printf("Requests    %zu, with %zu blocks of %s, %" PRIu64 " of them distinct\n",
-           log->requests.count, log->keys.count, SPW_SIZE(replay->block_bytes),
+    printf("Requests    %zu, with %s of %s, %" PRIu64 " of them distinct\n", log->requests.count,
+           SPW_COUNTED(log->keys.count, "block"), SPW_SIZE(replay->block_bytes),
            log->distinct_count);
-    printf("Capacity    %" PRIu64 " blocks, by the policy %s\n", replay->capacity_count,
+    printf("Capacity    %s, by the policy %s\n", SPW_COUNTED(replay->capacity_count, "block"),
            stat_text(replay->stats, "cache", "policy"));
     if (replay->warm_count)
-        printf("At start    %" PRIu64 " blocks in the store\n", replay->warm_count);
+        printf("At start    %s in the store\n", SPW_COUNTED(replay->warm_count, "block"));
     printf("Hit ratio   %.4f\n", hit_ratio_of(replay));
     printf("Hits        %" PRIu64, replay->hit_count);
     for (int tier = 0; tier < SPW_TIERS; tier++)
         printf("%s %s %" PRIu64, tier ? "," : ":", spw_tier_names[tier], hits_in(replay, tier));
     printf("\nEvictions   %" PRIu64 "\n", cache_number(replay, "evictions"));
     if (replay->refused_count)
-        printf("Refused     %" PRIu64 " puts, for lack of room or of write budget\n",
-               replay->refused_count);
+        printf("Refused     %s, for lack of room or of write budget\n",
+               SPW_COUNTED(replay->refused_count, "put"));
     if (cache_number(replay, "corrupt_blocks"))
-        printf("Corrupt     %" PRIu64 " blocks, which the cache did not serve\n",
-               cache_number(replay, "corrupt_blocks"));
+        printf("Corrupt     %s, which the cache did not serve\n",
+               SPW_COUNTED(cache_number(replay, "corrupt_blocks"), "block"));
     printf("Disk        %s read, %s written\n", SPW_SIZE(cache_number(replay, "read_bytes")),
            SPW_SIZE(cache_number(replay, "written_bytes")));
     printf("Time        %s\n", TIME(replay->time_ns));

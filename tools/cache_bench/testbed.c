@@ -1,6 +1,7 @@
 #include "cache_bench/testbed.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "base/choices.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cache_bench/tray.h"
 #include "command.h"
 #include "host/memory.h"
@@ -73,6 +75,40 @@ int testbed_default_disk(struct testbed *testbed, uint64_t size_bytes)
     return testbed_set(testbed, "cache.disk_size", size_bytes);
 }
 
+/* SPW_AUTO if it is not set. */
+static uint64_t size_of(const struct testbed *testbed, const char *key)
+{
+    uint64_t size_bytes;
+    const char *text;
+
+    if (spw_options_get(testbed->options, key, &text) || spw_parse_size(text, &size_bytes))
+        return SPW_AUTO;
+    return size_bytes;
+}
+
+int testbed_check_sizes(const struct testbed *testbed, uint64_t block_bytes)
+{
+    static const char *const keys[] = {"device.size",       "host.size",       "disk.size",
+                                       "cache.device_size", "cache.host_size", "cache.disk_size"};
+
+    for (size_t i = 0; i < SPW_COUNT(keys); i++) {
+        uint64_t size_bytes = size_of(testbed, keys[i]);
+
+        if (size_bytes && size_bytes < block_slot_bytes(block_bytes))
+            return spw_fail(-EINVAL, "%s is %s, but one block takes %s; raise it, or set it to 0",
+                            keys[i], SPW_SIZE(size_bytes), SPW_SIZE(block_slot_bytes(block_bytes)));
+    }
+    return 0;
+}
+
+int testbed_leave_out(struct testbed *testbed, const char *key)
+{
+    if (is_sized(size_of(testbed, key)))
+        testbed_notice(testbed,
+                       "%s is ignored, because this benchmark keeps its blocks on disk alone", key);
+    return testbed_set(testbed, key, 0);
+}
+
 int testbed_use_disk_alone(struct testbed *testbed)
 {
     static const char *const sizes[] = {"device.size", "cache.device_size", "cache.host_size"};
@@ -87,17 +123,23 @@ int testbed_use_disk_alone(struct testbed *testbed)
                         "own; name a new file with --cache-path",
                         SPW_QUOTE(given.cache_path));
     for (size_t i = 0; !status && i < SPW_COUNT(sizes); i++)
-        status = testbed_set(testbed, sizes[i], 0);
+        status = testbed_leave_out(testbed, sizes[i]);
     return status;
 }
 
 static void log_message(void *testbed, const char *message)
 {
-    testbed_notice(testbed, message);
+    testbed_notice(testbed, "%s", message);
 }
 
-void testbed_notice(struct testbed *testbed, const char *message)
+void testbed_notice(struct testbed *testbed, const char *format, ...)
 {
+    char message[SPW_MESSAGE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     if (testbed->progress.on_terminal)
         fputs(PROGRESS_CLEAR_LINE, stderr);
     command_notice(NULL, message);

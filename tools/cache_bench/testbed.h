@@ -28,6 +28,12 @@ uint64_t testbed_room_for(uint64_t block_count, uint64_t block_bytes);
 /* Gives the blocks so much disk, unless the options or a store that exists have settled that. */
 int testbed_default_disk(struct testbed *testbed, uint64_t size_bytes);
 
+/* Refuses a size that is set, but holds no block. Call it before any size is made to fit. */
+int testbed_check_sizes(const struct testbed *testbed, uint64_t block_bytes);
+
+/* Sets a size of memory to 0, with a notice if the user gave it another. */
+int testbed_leave_out(struct testbed *testbed, const char *key);
+
 /* Gives the cache no memory. A store that exists gives -EINVAL, as its blocks would be evicted. */
 int testbed_use_disk_alone(struct testbed *testbed);
 
@@ -48,6 +54,7 @@ int testbed_close_cache(struct testbed *testbed);
 int testbed_close(struct testbed *testbed, int status);
 
 /* Prints a notice in place of the line of progress. */
-void testbed_notice(struct testbed *testbed, const char *message);
+void testbed_notice(struct testbed *testbed, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #endif

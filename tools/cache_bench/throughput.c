@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cache_bench/tray.h"
 #include "stat.h"
@@ -96,6 +97,14 @@ static int open_cache(struct throughput *throughput, struct testbed *testbed,
                         " in flight; raise --cache-disk-size",
                         SPW_SIZE(throughput->disk_bytes), SPW_SIZE(least_bytes),
                         SPW_SIZE(shape.block_bytes), shape.batch_count * shape.batch_blocks);
+
+    uint64_t room_count = throughput->disk_bytes / block_slot_bytes(shape.block_bytes);
+    if (settings.cache_max_blocks < room_count)
+        testbed_notice(testbed,
+                       "--blocks keeps the cache to %s of %s, though its disk holds %" PRIu64
+                       ", so gets may miss",
+                       SPW_COUNTED(settings.cache_max_blocks, "block"), SPW_SIZE(shape.block_bytes),
+                       room_count);
     return 0;
 }
 
@@ -158,6 +167,8 @@ int throughput_run(struct throughput *throughput, struct testbed *testbed)
 {
     int status = testbed_use_disk_alone(testbed);
 
+    for (size_t i = 0; !status && i < throughput->block_sizes.count; i++)
+        status = testbed_check_sizes(testbed, throughput->block_sizes.items[i]);
     if (!status)
         status = open_tiers(throughput, testbed);
     for (size_t i = 0; !status && i < throughput->block_sizes.count; i++)

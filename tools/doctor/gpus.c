@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "device/device.h"
 #include "doctor/gpus_cuda.h"
@@ -53,8 +54,8 @@ static void explain_no_cuda(struct checkup *checkup)
         return;
 
     diagnose(findings, is_needed ? SEVERITY_PROBLEM : SEVERITY_WARNING, "device.kind",
-             "%s; the PCI bus has %zu NVIDIA GPU%s", checkup->gpus.cuda_error, card_count,
-             card_count == 1 ? "" : "s");
+             "%s; the PCI bus has %s", checkup->gpus.cuda_error,
+             SPW_COUNTED(card_count, "NVIDIA GPU"));
     if (!SPW_WITH_CUDA) {
         prescribe(findings, FIX_NOW, "make CUDA_HOME=/usr/local/cuda");
     } else if (card_count) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "doctor/checkup.h"
 #include "doctor/shell.h"
@@ -161,9 +162,8 @@ static void report_pool(struct checkup *checkup, enum spw_pages pages, uint64_t 
     snprintf(name, sizeof name, node == SPW_NO_NODE ? "hugepages-%s" : "hugepages-%s-node%d",
              spw_pages_names[pages], node);
     diagnose(findings, SEVERITY_PROBLEM, "host.pages",
-             "the arena needs %" PRIu64 " hugetlb page%s of %s, and %s has %" PRIu64
-             " free of %" PRIu64 "%s",
-             page_count, page_count == 1 ? "" : "s", SPW_SIZE(page_bytes), owner_of(node).text,
+             "the arena needs %s of %s, and %s has %" PRIu64 " free of %" PRIu64 "%s",
+             SPW_COUNTED(page_count, "hugetlb page"), SPW_SIZE(page_bytes), owner_of(node).text,
              pool.free_count, pool.total_count,
              pages == SPW_PAGES_1G ? "; the kernel may find such pages only at boot" : "");
     prescribe_sysfs(findings, path, count, name);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum { LABEL_COLUMNS = 10, FIX_LABEL_COLUMNS = 12, PAGE_COLUMNS = 100 };
@@ -92,8 +93,8 @@ static void print_nodes(const struct checkup *checkup)
             const struct spw_hugetlb_pool *pool = &node->pools[size];
 
             if (pool->exists)
-                say(" %" PRIu64 " of %" PRIu64 " pages of %s free", pool->free_count,
-                    pool->total_count, page_names[size]);
+                say(" %" PRIu64 " of %s of %s free", pool->free_count,
+                    SPW_COUNTED(pool->total_count, "page"), page_names[size]);
             else
                 say(" no pages of %s", page_names[size]);
             putchar(size + 1 < POOL_SIZES ? ',' : '\n');
@@ -263,8 +264,8 @@ static void print_verdict(const struct checkup *checkup)
     size_t problems = findings_count(&checkup->findings, SEVERITY_PROBLEM, NULL);
     size_t warnings = findings_count(&checkup->findings, SEVERITY_WARNING, NULL);
 
-    printf("\n%zu problem%s, %zu warning%s. %s\n", problems, problems == 1 ? "" : "s", warnings,
-           warnings == 1 ? "" : "s", verdicts[checkup->verdict]);
+    printf("\n%s, %s. %s\n", SPW_COUNTED(problems, "problem"), SPW_COUNTED(warnings, "warning"),
+           verdicts[checkup->verdict]);
 }
 
 void checkup_print(const struct checkup *checkup)

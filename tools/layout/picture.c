@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/choices.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "layout/report.h"
 #include "layout/shapes.h"
@@ -107,7 +108,7 @@ static void draw_heading(const struct canvas *canvas, const struct solution *sol
 
     fprintf(stream, "<text class=\"heading\" x=\"%d\" y=\"34\">", PLOT_LEFT);
     svg_write_file_name(stream, request->input_path);
-    fprintf(stream, ": %zu buffer%s in %s</text>\n", count, count == 1 ? "" : "s",
+    fprintf(stream, ": %s in %s</text>\n", SPW_COUNTED(count, "buffer"),
             SPW_SIZE(solution->result.height_bytes));
 
     fprintf(stream, "<text class=\"figures\" x=\"%d\" y=\"55\">Laid out by %s: %s", PLOT_LEFT,

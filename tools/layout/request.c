@@ -70,17 +70,14 @@ static const struct flag layout_flags[FLAG_COUNT] = {
                        NULL, NULL},
 };
 
-static void print_help(void)
+static void print_help(const struct command_line *line)
 {
-    struct flag defaults[FLAG_COUNT];
-
     puts("Usage: spillway layout INPUT [-o OUT.csv] [FLAGS]\n\n"
          "Gives each buffer an offset, so that none overlap while they are live and the\n"
          "highest end is low. INPUT is a trace, or CSV with the columns id,lower,upper,size\n"
          "as MiniMalloc has it; - is standard input. Ctrl-C ends the search and keeps the\n"
          "best layout so far. Sizes are like 4096, 512M or 1.5GiB.\n");
-    memcpy(defaults, layout_flags, sizeof defaults);
-    flags_print_help(&(struct command_line){.flags = defaults, .flag_count = FLAG_COUNT});
+    flags_print_help(line);
 }
 
 static int read_paths(const struct command_line *line, struct request *request)
@@ -179,7 +176,7 @@ int request_parse(int argc, char **argv, struct request *request)
     if (status)
         return status;
     if (line.wants_help) {
-        print_help();
+        print_help(&line);
         request->is_answered = true;
         return 0;
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "run/drives.h"
 
@@ -29,10 +30,10 @@ static void print_times(FILE *stream, const struct report *report)
     double predicted_ns = (double)stat_number(report->program, "iteration", "predicted_ns");
     double iteration_ns = (double)report->iteration_ns;
 
-    fprintf(stream, "%s: %s steps, %s tensors, %" PRIu64 " iteration%s\n\n", report->program_name,
-            stat_text(report->program, "program", "steps"),
-            stat_text(report->program, "program", "tensors"), report->iterations,
-            report->iterations == 1 ? "" : "s");
+    fprintf(stream, "%s: %s, %s, %s\n\n", report->program_name,
+            SPW_COUNTED(stat_number(report->program, "program", "steps"), "step"),
+            SPW_COUNTED(stat_number(report->program, "program", "tensors"), "tensor"),
+            SPW_COUNTED(report->iterations, "iteration"));
     fprintf(stream,
             "Iteration   %.2f ms; ideal %.2f ms (%.0f%% of that speed); predicted %.2f ms\n",
             iteration_ns / 1e6, ideal_ns / 1e6, 100 * ideal_ns / iteration_ns, predicted_ns / 1e6);

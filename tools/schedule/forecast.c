@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "json.h"
 #include "time_text.h"
@@ -31,9 +32,10 @@ static void print_summary(FILE *stream, const struct forecast *forecast)
     const spw_stats *stats = forecast->stats;
     enum spw_link limit = forecast_limit(stats);
 
-    fprintf(stream, "%s: %s steps, %s tensors; simulated with the %s policy\n\n",
-            forecast->recording.program_name, stat_text(stats, "program", "steps"),
-            stat_text(stats, "program", "tensors"), forecast->policy);
+    fprintf(stream, "%s: %s, %s; simulated with the %s policy\n\n",
+            forecast->recording.program_name,
+            SPW_COUNTED(stat_number(stats, "program", "steps"), "step"),
+            SPW_COUNTED(stat_number(stats, "program", "tensors"), "tensor"), forecast->policy);
     fprintf(stream, "Efficiency   %.4f: an iteration takes %s, and its steps alone %s\n",
             forecast_efficiency(stats, "predicted_ns"),
             TIME(stat_number(stats, "iteration", "predicted_ns")),

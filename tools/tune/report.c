@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "config/cell.h"
 #include "json.h"
 #include "time_text.h"
@@ -56,9 +57,8 @@ static void print_search(FILE *stream, const struct findings *findings)
     const struct outcome *outcome = &findings->outcome;
 
     if (outcome->trial_count)
-        fprintf(stream, "Search      %zu trial%s of %zu setting%s\n", outcome->trial_count,
-                outcome->trial_count == 1 ? "" : "s", outcome->tuning_count,
-                outcome->tuning_count == 1 ? "" : "s");
+        fprintf(stream, "Search      %s of %s\n", SPW_COUNTED(outcome->trial_count, "trial"),
+                SPW_COUNTED(outcome->tuning_count, "setting"));
     for (enum knob knob = 0; knob < KNOBS; knob++) {
         if (!findings->refusals[knob][0])
             continue;
