@@ -17,6 +17,27 @@ enum {
     NUMBERS_BITS = 44 /* of a handle; the rest tells caches apart */
 };
 
+/* Such a size would be rounded down to no tier at all, and most likely lacks its unit. */
+static int check_size(const char *key, uint64_t size_bytes)
+{
+    if (!size_bytes || size_bytes >= SPW_SECTOR_BYTES)
+        return 0;
+    return spw_fail(-EINVAL, "%s is only %s; give it 4K or more, or 0 to leave that tier out", key,
+                    SPW_SIZE(size_bytes));
+}
+
+static int check_sizes(const struct spw_settings *settings)
+{
+    int status = check_size("cache.device_size", settings->cache_device_size);
+
+    if (!status)
+        status = check_size("cache.host_size", settings->cache_host_size);
+    /* A store has a larger minimum, which it names itself. */
+    if (!status && !settings->cache_path[0])
+        status = check_size("cache.disk_size", settings->cache_disk_size);
+    return status;
+}
+
 static uint64_t memory_budget(const struct spw_cache *cache, enum spw_tier tier)
 {
     const struct spw_tier_owner *owner = &cache->manager->tiers[tier];
@@ -130,11 +151,15 @@ static int open_tiers(struct spw_cache *cache, const struct spw_space_name *name
 
 static int set_up(struct spw_cache *cache, const struct spw_space_name *name)
 {
+    int status = check_sizes(&cache->settings);
+    if (status)
+        return status;
+
     cache->requests.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (cache->requests.fd < 0)
         return spw_fail(-errno, "cannot create the cache's descriptor: %s", spw_errno_text(errno));
 
-    int status = spw_ranking_open((enum spw_eviction)cache->settings.cache_policy, &cache->ranking);
+    status = spw_ranking_open((enum spw_eviction)cache->settings.cache_policy, &cache->ranking);
     if (!status)
         status = open_tiers(cache, name);
     return status ? status : spw_cache_hire(cache);
@@ -183,7 +208,8 @@ int spw_cache_open(spw_manager *manager, const struct spw_namespace *space,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .changed = PTHREAD_COND_INITIALIZER,
                                  .index.salt = salt,
-                                 .requests = {.latest_number = spw_mix(salt) << NUMBERS_BITS,
+                                 .requests = {.fd = -1,
+                                              .latest_number = spw_mix(salt) << NUMBERS_BITS,
                                               .one_ended = PTHREAD_COND_INITIALIZER}};
     manager->references++;
     status = set_up(opened, &name);

@@ -33,8 +33,8 @@ int spw_node_check(int node)
     int status = 0;
 
     if (!exists || node >= MAX_NODES)
-        status = spw_fail(-EINVAL, "host.numa_node: there is no node %d; this machine has %s", node,
-                          has_numa ? online.line : "0");
+        status = spw_fail(-EINVAL, "host.numa_node: there is no node %d; the nodes are numbered %s",
+                          node, has_numa ? online.line : "0");
     spw_kernel_file_close(&online);
     return status;
 }

@@ -173,6 +173,9 @@ static void sizes_that_leave_no_room_or_ask_too_much_are_refused(void **state)
 
     assert_fails(cache_rig_try_open(rig, "cache.host_size=0", &other), -EINVAL, "room in no tier");
     assert_fails(cache_rig_try_open(rig, "cache.disk_size=1M", &other), -E2BIG, "set disk.path");
+    assert_fails(cache_rig_try_open(rig, "cache.disk_size=100", &other), -EINVAL, "only 100 B");
+    assert_fails(cache_rig_try_open(rig, "cache.host_size=4095", &other), -EINVAL, "host_size is");
+    assert_fails(cache_rig_try_open(rig, "cache.device_size=1", &other), -EINVAL, "device_size is");
 
     struct cache_rig *on_disk = cache_rig_open("disk.path=. disk.size=4M");
     assert_int_equal(cache_number(on_disk->cache, "disk.size_bytes"), 4 * SPW_MIB);

@@ -28,7 +28,8 @@ static void an_unbound_arena_reports_where_it_landed(void **state)
 
 static void a_node_that_does_not_exist_is_an_error(void **state)
 {
-    assert_fails(open_arena(SPW_MIB, SPW_PAGES_4K, 2), -EINVAL, "no node 2; this machine has 0-1");
+    assert_fails(open_arena(SPW_MIB, SPW_PAGES_4K, 2), -EINVAL,
+                 "no node 2; the nodes are numbered 0-1");
     assert_fails(open_arena(SPW_MIB, SPW_PAGES_4K, -2), -EINVAL, "no node -2");
     assert_fails(open_arena(SPW_MIB, SPW_PAGES_4K, 1 << 30), -EINVAL, "no node 1073741824");
     assert_nothing_mapped();
