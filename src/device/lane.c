@@ -157,9 +157,13 @@ int spw_fence_set(struct spw_fence *fence, struct spw_lane lane)
     }
 
     int status = enter_outside_capture(lane, &stay);
-    if (!status)
-        status = has_event ? stay.driver->record(event, lane.stream)
-                           : record_new_event(stay.driver, lane.stream, &event);
+    /* An event fits only the streams of its own context, and a GPU can have several. */
+    if (!status && has_event && (status = stay.driver->record(event, lane.stream)) == -EINVAL) {
+        has_event = false;
+        status = 0;
+    }
+    if (!status && !has_event)
+        status = record_new_event(stay.driver, lane.stream, &event);
     status = leave(&stay, status);
     if (status)
         return status;

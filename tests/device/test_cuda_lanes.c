@@ -150,6 +150,26 @@ static void a_fence_can_move_to_another_device(void **state)
     assert_ok(spw_fence_wait(&fence, SPW_FOREVER));
 }
 
+static void a_fence_can_move_between_the_contexts_of_a_gpu(void **state)
+{
+    struct spw_lane second = lane;
+    bool is_passed;
+
+    assert_ok(spw_fence_set(&fence, lane));
+    fake_cuda_enter_second_context(1);
+    assert_ok(cudaStreamCreateWithFlags((cudaStream_t *)&second.stream, cudaStreamNonBlocking));
+    assert_ok(fake_cuda_launch(second.stream, hold_stream, &release));
+    assert_ok(spw_fence_set(&fence, second));
+    assert_ok(spw_fence_poll(&fence, &is_passed));
+    assert_false(is_passed);
+    sem_post(&release);
+    assert_ok(spw_fence_wait(&fence, SPW_FOREVER));
+    assert_ok(cudaStreamDestroy(second.stream));
+
+    assert_ok(cudaSetDevice(0));
+    assert_ok(spw_fence_set(&fence, lane));
+}
+
 static void finish_late(void *is_finished)
 {
     usleep(5000);
@@ -224,6 +244,7 @@ int main(void)
         TEST(the_callers_mistakes_leave_the_device_and_the_fence_alone),
         TEST(a_lack_of_events_does_not_fail_the_device),
         TEST(a_fence_can_move_to_another_device),
+        TEST(a_fence_can_move_between_the_contexts_of_a_gpu),
         TEST(an_endless_wait_outlasts_the_work_on_a_failed_device),
         cmocka_unit_test(any_call_may_fail_without_a_leak_or_a_hang),
     };

@@ -13,18 +13,36 @@ static _Thread_local CUcontext current;
 
 static struct CUctx_st {
     bool is_started;
-} primaries[FAKE_MAX_DEVICES];
+    int device;
+} primaries[FAKE_MAX_DEVICES], seconds[FAKE_MAX_DEVICES];
 
 static void set_current(CUcontext context)
 {
     current = context;
-    fake_current_device = context ? (int)(context - primaries) : selected_device;
+    fake_current_device = context ? context->device : selected_device;
+}
+
+static CUcontext start(struct CUctx_st *kind, int device)
+{
+    kind[device] = (struct CUctx_st){.is_started = true, device};
+    return &kind[device];
 }
 
 void fake_need_context(void)
 {
-    set_current(&primaries[fake_current_device]);
-    current->is_started = true;
+    set_current(start(fake_is_in_second_context() ? seconds : primaries, fake_current_device));
+}
+
+bool fake_is_in_second_context(void)
+{
+    return current == &seconds[fake_current_device];
+}
+
+void fake_cuda_enter_second_context(int device)
+{
+    pthread_mutex_lock(&fake.lock);
+    set_current(start(seconds, device));
+    pthread_mutex_unlock(&fake.lock);
 }
 
 void fake_forget_contexts(void)
@@ -56,8 +74,8 @@ cudaError_t cudaSetDevice(int device)
     cudaError_t error = fake_begin_on_device(__func__, device);
 
     if (!error) {
-        fake_current_device = selected_device = device;
-        fake_need_context();
+        selected_device = device;
+        set_current(start(primaries, device));
     }
     return fake_end(error);
 }
@@ -79,10 +97,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     cudaError_t error = fake_begin_on_device(__func__, dev);
 
-    if (!error) {
-        *pctx = &primaries[dev];
-        primaries[dev].is_started = true;
-    }
+    if (!error)
+        *pctx = start(primaries, dev);
     return end_in_driver(error);
 }
 

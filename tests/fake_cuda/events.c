@@ -4,7 +4,7 @@
 enum { MAX_EVENTS = 1 << 15 };
 
 static struct CUevent_st {
-    bool open, sleeps, is_timed, captured;
+    bool open, sleeps, is_timed, captured, is_in_second_context;
     int device;
     uint64_t reached_ns;
     struct fake_position position; /* has no stream until the event is recorded */
@@ -30,6 +30,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
     **event = (struct CUevent_st){.open = true,
                                   .sleeps = flags & cudaEventBlockingSync,
                                   .is_timed = !(flags & cudaEventDisableTiming),
+                                  .is_in_second_context = fake_is_in_second_context(),
                                   .device = fake_current_device};
     fake.counts.events++;
     return fake_end(cudaSuccess);
@@ -52,7 +53,9 @@ static cudaError_t record(cudaEvent_t event, cudaStream_t stream)
 
     if (error)
         return error;
-    if (!is_open(event) || event->device != stream->device)
+    if (!is_open(event) || event->device != stream->device ||
+        event->is_in_second_context !=
+            (stream->legacy ? fake_is_in_second_context() : stream->is_in_second_context))
         return cudaErrorInvalidResourceHandle;
     error = fake_enqueue(stream, (struct fake_work){.reached_ns = &event->reached_ns});
     if (error)

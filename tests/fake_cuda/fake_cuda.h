@@ -70,6 +70,9 @@ struct fake_cuda_counts fake_cuda_counts(void);
 /* Whether any call has started a context on the device, which takes memory there. */
 bool fake_cuda_has_context(int device);
 
+/* Puts the thread in a context such as cuCtxCreate() makes, until it calls cudaSetDevice(). */
+void fake_cuda_enter_second_context(int device);
+
 /* How many things of any kind exist now. */
 uint64_t fake_cuda_leaks(void);
 

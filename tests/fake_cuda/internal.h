@@ -31,6 +31,7 @@ cudaError_t fake_begin(const char *function);
 cudaError_t fake_begin_on_device(const char *function, int device);
 
 void fake_need_context(void);
+bool fake_is_in_second_context(void);
 void fake_forget_contexts(void);
 
 /* Unlocks, and leaves a failure in the thread's last error. */
@@ -69,7 +70,7 @@ struct fake_capture {
 
 struct CUstream_st {
     bool open, has_thread; /* the thread outlives a destroyed stream until its work is done */
-    bool legacy, blocking;
+    bool legacy, blocking, is_in_second_context;
     int device;
     struct fake_capture capture;
     uint64_t queued_count, finished_count;

@@ -122,6 +122,7 @@ static cudaError_t open_stream(bool legacy, bool blocking, cudaStream_t *opened)
     stream->legacy = legacy;
     stream->blocking = blocking;
     stream->device = fake_current_device;
+    stream->is_in_second_context = fake_is_in_second_context();
     stream->capture = (struct fake_capture){0};
     *opened = stream;
     return cudaSuccess;
