@@ -14,6 +14,7 @@ from ._abi import lib
 from ._errors import check, failure
 from ._handle import FIRST_TRY_NS, SLICE_NS, TIMED_OUT, Closable, Deadline, expect
 from ._memory import (
+    LEGACY_STREAM,
     Data,
     Shape,
     Stream,
@@ -148,14 +149,16 @@ class Frame(Closable):
             address, size, written = self._locate(frame, tensor)
             owner = self._live_views() or _StepViews(self._handle.keeper())
             self._views = weakref.ref(owner)
-            return make_view(owner, address, size, not written, self._gpu, dtype, shape)
+            stream = self._stream or LEGACY_STREAM
+            return make_view(owner, address, size, not written, self._gpu, dtype, shape, stream)
 
     def unguarded_view(
         self, tensor: Tensor | str, dtype: str = "uint8", shape: Shape | None = None
     ) -> View:
         """For frameworks: a view that is always writable, and does not hold the step back.
 
-        After the step, other bytes are there. The frame is not destroyed while it lives.
+        After the step, other bytes are there. The frame is not destroyed while it lives. Any
+        stream may take it, and must itself be ordered with the frame's.
         """
         with self._handle as frame:
             address, size, _ = self._locate(frame, tensor)
@@ -231,7 +234,7 @@ class Frame(Closable):
         check(lib.spw_output_describe(pointer, byref(info)))
         output.size, output.tier = info.size_bytes, cast(Tier, _abi.TIERS[info.tier])
         output._address, output._gpu = info.data or 0, self._manager._gpu_of(output.tier)
-        output._readonly = True
+        output._readonly, output._stream = True, self._stream or LEGACY_STREAM
         return output
 
     def _identify(self, tensor: Tensor | str) -> tuple[int, int]:

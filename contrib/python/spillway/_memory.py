@@ -16,7 +16,8 @@ Shape = Sequence[int]
 Data = Any
 
 HOST = -1  # in place of a GPU's index
-LEGACY_STREAM = 1
+LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+_UNORDERED = -1  # in place of a stream, from a consumer of DLPack that sees to the order itself
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 _PIECE_BYTES = 32 << 20
 
@@ -55,7 +56,12 @@ def stream_pointer(stream: Stream) -> int | None:
     if stream is None:
         return None
     number = stream if isinstance(stream, int) else stream.cuda_stream
-    return unsigned(number, "stream") or LEGACY_STREAM
+    # Garbage is closed on any thread, and only the legacy stream waits for every thread's own.
+    return LEGACY_STREAM if unsigned(number, "stream") in (0, _PER_THREAD_STREAM) else number
+
+
+def _stream_name(stream: int | None) -> str:
+    return "the default stream" if stream == LEGACY_STREAM else f"stream {stream:#x}"
 
 
 class View(Memory):
@@ -64,7 +70,8 @@ class View(Memory):
     The memory lasts as long as the view, or anything made from it.
     """
 
-    __slots__ = ()
+    __slots__ = ("_stream",)
+    _stream: int | None  # the only one for which the bytes are ready, unless they are for all
 
     def part(
         self, offset: int, size: int, dtype: str = "uint8", shape: Shape | None = None
@@ -73,7 +80,9 @@ class View(Memory):
         self._check_process()
         if unsigned(offset, "offset") + unsigned(size, "size") > self.nbytes:
             raise ValueError(f"{size} bytes from {offset} on are not within {self.nbytes}")
-        return make_view(self, self.address + offset, size, self.readonly, self._gpu, dtype, shape)
+        return make_view(
+            self, self.address + offset, size, self.readonly, self._gpu, dtype, shape, self._stream
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (_DLPACK_CPU, 0) if self._gpu == HOST else (_DLPACK_CUDA, self._gpu)
@@ -91,7 +100,17 @@ class View(Memory):
             raise BufferError("a view is exported only in place; copy the result")
         if self.readonly and not versioned:
             raise BufferError("the view is read-only, which needs a consumer of DLPack 1.0")
+        if stream != _UNORDERED:
+            self._check_stream(stream)
         return self._capsule(versioned)
+
+    def _check_stream(self, stream: int | None) -> None:
+        stream = stream_pointer(stream or 0)
+        if self._stream not in (None, stream):
+            raise BufferError(
+                f"the view is ready only for work on {_stream_name(self._stream)}, not on "
+                f"{_stream_name(stream)}; make that one current, or give it as `stream`"
+            )
 
     def __repr__(self) -> str:
         place = "the host" if self._gpu == HOST else f"GPU {self._gpu}"
@@ -106,6 +125,7 @@ def make_view(
     gpu: int,
     dtype: str,
     shape: Shape | None,
+    stream: int | None = None,
 ) -> View:
     if dtype not in _DTYPES:
         raise ValueError(f"dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}")
@@ -113,7 +133,9 @@ def make_view(
     shape = (size // item_bytes,) if shape is None else tuple(shape)
     if math.prod(shape) * item_bytes != size:
         raise ValueError(f"{size} bytes are not {shape} of {dtype}")
-    return View._wrap(owner, address, readonly, gpu, _DTYPES[dtype], shape)
+    view = View._wrap(owner, address, readonly, gpu, _DTYPES[dtype], shape)
+    view._stream = None if gpu == HOST else stream
+    return view
 
 
 class Viewable(Closable):
@@ -124,6 +146,7 @@ class Viewable(Closable):
     _address: int
     _gpu: int
     _readonly: bool
+    _stream: int | None = None  # as a view's
 
     def view(self, dtype: str = "uint8", shape: Shape | None = None) -> View:
         with self._handle:
@@ -137,6 +160,7 @@ class Viewable(Closable):
                 self._gpu,
                 dtype,
                 shape,
+                self._stream,
             )
 
 
@@ -156,6 +180,8 @@ def borrow(data: Data, writable: bool = False, stream: int | None = None) -> Mem
     if isinstance(data, Memory):
         data._check_process()
         memory = data
+        if stream and isinstance(memory, View):
+            memory._check_stream(stream)
     else:
         try:
             memory = Memory._borrow(data)

@@ -41,9 +41,7 @@ class Pool(Closable):
         On a GPU, use it on `stream`, or else the default one: it is freed behind that one's work.
         """
         size = unsigned(size, "size")
-        allocation = Allocation(
-            alignment_bytes=unsigned(alignment, "alignment"), stream=stream_pointer(stream)
-        )
+        allocation = Allocation(alignment_bytes=unsigned(alignment, "alignment"))
         if holder is not None:
             number = c_uint64()
             with self._handle as pool:
@@ -52,14 +50,18 @@ class Pool(Closable):
         block, address = Block(), c_void_p()
         block.size, block.tier, block._readonly = size, self.tier, False
         block._gpu = self.manager._gpu_of(self.tier)
-        behind = allocation.stream or (None if block._gpu == HOST else LEGACY_STREAM)
+        behind = stream_pointer(stream)
+        # The CPU waits for no stream, so it must not get a block that one may still be reading.
+        if block._gpu != HOST:
+            allocation.stream = block._stream = behind
+            behind = behind or LEGACY_STREAM
         with self._handle as pool:
             free = (
                 partial(lib.spw_pool_free_after, pool, address, behind)
                 if behind
                 else partial(lib.spw_pool_free, pool, address)
             )
-            block._own(None, free, self._handle.keeper())
+            block._own(None, free, self._handle.keeper(), stream)
 
         def attempt(pool: int, timeout_ns: int) -> int:
             allocation.timeout_ns = timeout_ns

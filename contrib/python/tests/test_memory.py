@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import spillway
+from spillway._memory import make_view
 
 
 @pytest.fixture
@@ -171,7 +172,7 @@ def test_other_objects_are_refused(manager):
 
 
 def test_gpu_memory_is_never_touched_as_if_on_the_host(manager):
-    on_gpu = spillway.View._wrap(None, 0x1000, False, 3, (1, 1, "B"), (8,))
+    on_gpu = make_view(None, 0x1000, 8, False, 3, "uint8", None)
     assert on_gpu.__dlpack_device__() == (2, 3)
     program = spillway.Program()
     tensor = program.add_tensor("weight", 8, "const")

@@ -1,6 +1,7 @@
 """trace(), and tensors from pools."""
 
 import ctypes
+import weakref
 
 import pytest
 import safetensors.torch
@@ -53,6 +54,14 @@ def test_a_trace_has_operators_and_storages(tmp_path, inputs, streamed):
     ]
 
 
+def test_a_trace_waits_for_the_devices_of_its_operands(tmp_path, monkeypatch):
+    awaited = []
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(torch.cuda, "synchronize", awaited.append)
+    spillway.torch.trace(nn.ReLU(), X, tmp_path / "model.trace")
+    assert awaited == [X.device] * 2
+
+
 def test_an_input_that_the_model_changes(tmp_path):
     spillway.torch.trace(nn.ReLU(inplace=True), X.clone(), tmp_path / "model.trace")
     with spillway.Program(tmp_path / "model.trace") as program:
@@ -77,7 +86,7 @@ def test_the_allocator_calls_the_pool(open_manager):
         spillway.torch.pluggable_allocator(pool)
 
     pool.manager.gpu = 5  # the emulated device stands in, and the calls are made as PyTorch would
-    assert spillway.torch.pluggable_allocator(pool).allocator()
+    assert weakref.ref(spillway.torch.pluggable_allocator(pool))().allocator()
     shim, pointer = ctypes.CDLL(spillway._native.__file__), ctypes.c_void_p
     shim.spw_torch_allocate.restype = pointer
     block = shim.spw_torch_allocate(ctypes.c_size_t(1000), 5, None)

@@ -14,7 +14,7 @@ from .._memory import HOST, Shape
 from .._pool import Pool
 
 # PyTorch may free a tensor at any time, even while the interpreter exits.
-_kept_for_good: list[_native.Keeper] = []
+_kept_for_good: list[object] = []
 
 
 def empty(
@@ -38,9 +38,11 @@ def pluggable_allocator(pool: Pool) -> torch.cuda.memory.CUDAPluggableAllocator:
     if gpu == HOST:
         raise failure(errno.EINVAL, "this takes a pool of the device tier, on a CUDA device")
     _serve(gpu, pool)
-    return torch.cuda.memory.CUDAPluggableAllocator(
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(
         _native.__file__, "spw_torch_allocate", "spw_torch_free"
     )
+    _kept_for_good.append(allocator)  # in some versions, a MemPool only points to it
+    return allocator
 
 
 def _serve(gpu: int, pool: Pool) -> None:

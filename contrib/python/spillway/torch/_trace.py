@@ -45,9 +45,10 @@ def _tensors(*trees: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
 
 
-def _now() -> float:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
+def _now(tensors: list[torch.Tensor]) -> float:
+    """Once their GPUs are idle, which need not be the current one."""
+    for device in {tensor.device for tensor in tensors if tensor.is_cuda}:
+        torch.cuda.synchronize(device)
     return time.perf_counter()
 
 
@@ -73,9 +74,9 @@ class _Tracer(TorchDispatchMode):
         if not operator.is_view and not any(isinstance(each, StoredTensor) for each in changed):
             # The wait for a weight is no part of the operator's time.
             arguments, keywords = tree_map_only(StoredTensor, torch.clone, (arguments, keywords))
-        start = _now()
+        start = _now(given)
         result = operator(*arguments, **keywords)
-        seconds = _now() - start
+        seconds = _now(given + _tensors(result)) - start
 
         reads = [self.storage(tensor, "const") for tensor in given]
         writes = [self.storage(tensor, "state") for tensor in changed]
