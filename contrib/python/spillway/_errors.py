@@ -3,11 +3,13 @@
 import errno
 import logging
 import os
+import re
 
 from ._abi import lib
 from ._native import take_messages
 
 logger = logging.getLogger("spillway")
+_warned_fallbacks: set[str] = set()
 
 
 class Error(OSError):
@@ -58,7 +60,7 @@ class CancelledError(Error):
 
 
 class UnsupportedError(Error):
-    """A fallback was needed, and the option `strict` is set."""
+    """A fallback was needed while `strict` is set, or a streamed model cannot do this."""
 
 
 class DeviceError(Error):
@@ -85,6 +87,8 @@ _CLASSES: dict[int, type[Error]] = {
     errno.ENOTSUP: UnsupportedError,
     errno.ENODEV: DeviceError,
 }
+for _class in (Error, *_CLASSES.values()):
+    _class.__module__ = "spillway"  # tracebacks and pickles then have the public name
 
 
 def last_message() -> str:
@@ -95,9 +99,19 @@ def failure(code: int, message: str) -> Error:
     return _CLASSES.get(code, Error)(code, message)
 
 
+def _without_figures(message: str) -> str:
+    return re.sub(r" [\d.]+", "", message)
+
+
+def note_warned(fallback: str) -> None:
+    """Later managers meet the same fallback, whatever their sizes, and one warning is enough."""
+    _warned_fallbacks.add(_without_figures(fallback))
+
+
 def forward_log() -> None:
     for message in take_messages():
-        logger.warning("%s", message)
+        is_repeated = _without_figures(message) in _warned_fallbacks
+        logger.log(logging.INFO if is_repeated else logging.WARNING, "%s", message)
 
 
 def check(status: int) -> None:

@@ -7,7 +7,7 @@ from ctypes import byref, c_void_p
 from functools import partial
 
 from ._abi import StrPath, lib
-from ._errors import check
+from ._errors import check, note_warned
 from ._handle import Closable, Deadline
 from ._memory import HOST
 from ._options import Option, option_set, settings_of, translate
@@ -32,6 +32,9 @@ class Manager(Closable):
             self._own(pointer.value, partial(lib.spw_manager_close, pointer))
             check(status)
         stats = self.stats()
+        for name, text in stats.items():
+            if name.startswith("fallback."):
+                note_warned(text)
         self.gpu = int(self.options["device.index"]) if stats["device.kind"] == "cuda" else None
         self._compute_tier = "device" if stats["device.size_bytes"] else "host"
 

@@ -251,7 +251,7 @@ class Connector:
         """A failure becomes a completion, since an exception would leave LMCache's locks held."""
         with self._lock:
             if self.cache.closed:
-                raise ClosedError(errno.EINVAL, "the connector is closed")
+                raise ClosedError(errno.EBADF, "the connector is closed")
             task = _Task(next(self._numbers), [False] * len(keys))
             try:
                 self._holds.trim()

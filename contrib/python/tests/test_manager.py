@@ -65,16 +65,26 @@ def test_an_object_inherits_the_options_that_it_does_not_set(open_manager):
     assert spillway.Pool(manager, pool_size="2M").stats()["pool.size_bytes"] == 2 << 20
 
 
-def test_fallbacks_are_logged_or_refused(open_manager, caplog):
+def test_fallbacks_are_warned_of_once_or_refused(open_manager, caplog):
+    spillway._errors._warned_fallbacks.clear()
+    caplog.set_level("INFO", "spillway")
     wish = {"host_pages": "4k", "host_lock": False, "disk_engine": "threads", "disk_sqpoll": True}
     stats = open_manager(**wish).stats()
     fallbacks = [text for name, text in stats.items() if name.startswith("fallback.")]
     assert fallbacks
+    open_manager(**wish)
     assert [(r.name, r.levelname, r.message) for r in caplog.records] == [
-        ("spillway", "WARNING", text) for text in fallbacks
+        ("spillway", level, text) for level in ("WARNING", "INFO") for text in fallbacks
     ]
     with pytest.raises(spillway.UnsupportedError):
         open_manager(**wish, strict=True)
+
+
+def test_another_size_gives_no_new_warning(open_manager, caplog):
+    open_manager(host_size="8M")
+    caplog.clear()
+    open_manager(host_size="12M")
+    assert not caplog.records
 
 
 def test_statistics_outlast_their_source_and_make_a_scrape(manager):
