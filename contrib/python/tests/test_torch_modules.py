@@ -99,6 +99,14 @@ def test_parts_that_are_called_in_a_loop_are_planned_too(empty, plain, path):
         assert streamer.stats()["program.iterations"] == 4 and demand_passes(empty) <= 2
 
 
+def test_parts_that_lead_up_to_a_pass_are_planned_with_it(empty, plain, path):
+    with stream_weights(empty, path, host_size="1M") as streamer:
+        for _ in range(4):
+            assert_close(empty(empty.layers[5](X)), plain(plain.layers[5](X)))
+            streamer.await_plan()
+        assert streamer.stats()["program.iterations"] == 4 and demand_passes(empty) == 1
+
+
 def test_nested_calls_are_one_pass(model, plain):
     assert_close(model(X, midway=model), plain(X, midway=plain))
     assert model.spillway.stats()["program.iterations"] == 2
@@ -243,7 +251,7 @@ def test_two_models_share_a_manager_and_an_operator(plain, path, manager):
 def test_closing_in_mid_pass(model):
     with pytest.raises(spillway.ClosedError):
         model(X, midway=lambda x: model.spillway.close() or x)
-    with pytest.raises(spillway.ClosedError):
+    with pytest.raises(spillway.ClosedError, match="its streamer is closed"):
         model.layers[0].weight.sum()
 
 
@@ -277,10 +285,31 @@ def test_a_file_that_does_not_match(plain, path):
             stream_weights(layer, path, names=names)
 
 
-def test_a_budget_below_one_weight(empty, path, manager):
-    with pytest.raises(spillway.TooBigError, match="host_size"):
+def test_a_file_that_has_nothing_of_the_module(plain, path, manager):
+    with pytest.raises(spillway.InvalidError, match="nothing to stream"):
+        stream_weights(nn.Linear(2, 2), path, manager=manager)
+
+
+def test_a_parameter_that_is_registered_twice_stays_tied():
+    with meta_parameters():
+        tied = nn.ParameterList([nn.Parameter(torch.ones(2, 2))] * 2)
+    assert tied[0].is_meta and tied[0] is tied[1]
+
+
+def test_a_budget_below_one_weight_leaves_all_as_it_was(empty, plain, path, manager):
+    with pytest.raises(spillway.TooBigError, match=r"host_size.*'layers.\d+.weight'") as caught:
         stream_weights(empty, path, manager=manager, host_size="128K")
-        empty(X)
+    assert caught.traceback and manager.stats()["host.reserved_bytes"] == 0
+    with stream_weights(empty, path, manager=manager, host_size="256K"):
+        assert_close(empty(X), plain(X))
+
+
+def test_an_embedding_needs_no_room_to_be_converted(path):
+    plain = nn.Embedding(WIDTH, WIDTH)
+    safetensors.torch.save_model(plain, path)
+    table, rows = nn.Embedding(WIDTH, WIDTH).double(), torch.tensor([3, 1])
+    with stream_weights(table, path, host_size="256K"):
+        assert_close(table(rows), plain.double()(rows))
 
 
 def test_a_file_that_changes(model, path):

@@ -2,6 +2,7 @@
 
 import copy
 import errno
+import re
 
 import pytest
 import safetensors.torch
@@ -102,6 +103,32 @@ def test_a_dtype_other_than_the_files(save, both, saved, wanted):
     streamed, plain = both(save("llama", saved), dtype=wanted)
     assert streamed.dtype == plain.dtype
     assert_generates_alike(streamed, plain)
+
+
+def test_the_budget_that_a_refusal_names_is_enough(save, tmp_path):
+    cls, wanted = save("gpt2"), {"dtype": torch.float64}
+    with pytest.raises(spillway.TooBigError, match=r"mlp.c_\w+.weight:float64") as caught:
+        from_pretrained(cls, tmp_path, host_size="64K", **wanted)
+    size_bytes = int(re.search(r"would do is (\d+) bytes", str(caught.value))[1])
+    streamed = from_pretrained(cls, tmp_path, host_size=size_bytes, **wanted)
+    with streamed.spillway:
+        assert_generates_alike(streamed, cls.from_pretrained(tmp_path, **wanted))
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "t5"])
+def test_beam_search(save, both, kind):
+    streamed, plain = both(save(kind))
+    how = {"num_beams": 3, "num_return_sequences": 2, "max_new_tokens": 5}
+    assert torch.equal(streamed.generate(TOKENS, **how), plain.generate(TOKENS, **how))
+
+
+def test_an_encoder_is_planned_with_the_first_token(save, both):
+    streamed, plain = both(save("t5"))
+    for _ in range(3):
+        got, expected = (each.generate(TOKENS, max_new_tokens=1) for each in (streamed, plain))
+        assert torch.equal(got, expected)
+        streamed.spillway.await_plan()
+    assert streamed.spillway.stats()["plan.demand_iterations"] == 1
 
 
 def test_modules_that_must_keep_their_precision_do(save, both):

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.utils.weak import WeakIdKeyDictionary
 
 from .._abi import StrPath
 from .._errors import failure
 from .._manager import Manager
 from .._weights import Weight, Weights
-from ._stored import Arguments, Keywords, Operator, StoredTensor, read
+from ._stored import Arguments, Keywords, Operator, StoredTensor, dtype_of, read
 from ._streamer import Streamer
 
 Device: TypeAlias = str | torch.device
@@ -67,10 +68,12 @@ class Checkpoint:
 def meta_parameters() -> Iterator[None]:
     """Modules that this thread builds meanwhile have real buffers, and parameters with no data."""
     thread = threading.current_thread()
+    replaced = WeakIdKeyDictionary()  # so that one which is registered twice stays tied
 
     def to_meta(module: torch.nn.Module, name: str, parameter: torch.nn.Parameter) -> Any:
         if threading.current_thread() is thread and not parameter.is_meta:
-            return torch.nn.Parameter(parameter.to("meta"), parameter.requires_grad)
+            meta = torch.nn.Parameter(parameter.to("meta"), parameter.requires_grad)
+            return replaced.setdefault(parameter, meta)
         return None
 
     with register_module_parameter_registration_hook(to_meta):
@@ -123,6 +126,9 @@ def attach(
     parameters = {id(old): found.get(id(old), old) for old in module.parameters()}
     buffers = {id(old): found.get(id(old), old) for old in module.buffers()}
     names = {t.weight.name: None for t in parameters.values() if isinstance(t, StoredTensor)}
+    if not names:
+        cause = "the file has none of the module's parameters, or only small vectors"
+        raise failure(errno.EINVAL, f"there is nothing to stream: {cause}")
     sizes = {"host_size": host_size, "device_size": device_size}
     streamer = Streamer(
         weights, names, device, manager, **{k: v for k, v in sizes.items() if v is not None}
@@ -138,8 +144,13 @@ def attach(
             return torch.nn.Parameter(tensor.retyped(tensor.dtype, streamer), requires_grad=False)
         return torch.nn.Parameter(in_memory(tensor), old not in found and tensor.requires_grad)
 
-    new = {old: in_memory(tensor) for old, tensor in buffers.items()}
-    new |= {old: parameter(old, tensor) for old, tensor in parameters.items()}
+    try:
+        streamer._check_room(_as_used(module, parameters))
+        new = {old: in_memory(tensor) for old, tensor in buffers.items()}
+        new |= {old: parameter(old, tensor) for old, tensor in parameters.items()}
+    except BaseException:
+        streamer.close()  # or the traceback would hold the budget that a second try needs
+        raise
     places = [
         (owner, name, new[id(old)])
         for owner in module.modules()
@@ -151,6 +162,17 @@ def attach(
     # Forward hooks would not do: none is called after Ctrl-C.
     module.forward, module.spillway = streamer.as_pass(module.forward), streamer
     return streamer
+
+
+def _as_used(
+    module: torch.nn.Module, parameters: Mapping[int, torch.Tensor]
+) -> Iterator[StoredTensor]:
+    """Each stored parameter in the dtype that a step needs. An embedding converts only rows."""
+    for owner in module.modules():
+        for old in owner.parameters(recurse=False):
+            if isinstance(tensor := parameters[id(old)], StoredTensor):
+                is_table = isinstance(owner, torch.nn.Embedding)
+                yield tensor.retyped(dtype_of(tensor.weight)) if is_table else tensor
 
 
 def _exact(device: torch.device) -> torch.device:

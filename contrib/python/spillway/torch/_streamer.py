@@ -48,11 +48,13 @@ class _Step:
             self._slots.append((declared[weight.name], dtype_of(weight), weight.shape))
             if dtype != dtype_of(weight):
                 size = math.prod(weight.shape) * dtype.itemsize
-                temp = Operand(f"{weight.index}:{dtype}", size, "w", release=True)
+                key = f"{declared[weight.name].name}:{str(dtype).removeprefix('torch.')}"
+                temp = Operand(key, size, "w", release=True)
                 self._converted.append(len(self._slots))
                 self._slots.append((temp, dtype, weight.shape))
             self._used_in[use] = len(self._slots) - 1
         self.operands = Operands(operand for operand, _, _ in self._slots)
+        self.size_bytes = sum(operand.size for operand, _, _ in self._slots)
         self._addresses: list[int] = []
         self._tensors: list[torch.Tensor] = []
 
@@ -141,8 +143,8 @@ class Streamer:
                 if self._in_pass:
                     return function(*arguments, **keywords)
                 try:
+                    # Steps that led up to it, such as an encoder's, are part of its iteration.
                     self._in_pass = True
-                    self._end_iteration()
                     result = function(*arguments, **keywords)
                     self._end_iteration()
                     return result
@@ -181,6 +183,16 @@ class Streamer:
     def __reduce__(self) -> Any:
         raise TypeError("a model whose weights are streamed cannot be copied or pickled")
 
+    def _check_room(self, stored: Iterable[StoredTensor]) -> None:
+        """A pass would stop at the first weight that is too large, and ask for too little."""
+        budget_bytes = self.stats()[f"{self.manager._compute_tier}.reserved_bytes"]
+        steps = [_Step([tensor], self._tensors) for tensor in stored]
+        largest = max(steps, key=lambda step: step.size_bytes, default=None)
+        if largest and largest.size_bytes > budget_bytes:
+            # The library refuses it, and knows which option to raise.
+            with self._frame.iteration():
+                self._frame.begin_step(largest.operands)
+
     def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         stored = stored_among(arguments, keywords)
         for tensor in stored:
@@ -199,6 +211,9 @@ class Streamer:
         uses, frame = tuple([tensor.use for tensor in stored]), self._frame
         with self._lock:
             if (step := self._steps.get(uses)) is None:
+                if frame.closed:
+                    cause = "its streamer is closed; load the model again"
+                    raise failure(errno.EBADF, f"{uses[0][0]!r} cannot be used, since {cause}")
                 step = self._steps[uses] = _Step(stored, self._tensors)
             # Outside a pass, nothing tells where the work starts over but a step that comes again.
             if self._interrupted or (not self._in_pass and (operator, step) in self._seen):
