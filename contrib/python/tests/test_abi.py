@@ -5,7 +5,9 @@ import re
 import subprocess
 from pathlib import Path
 
-import spillway
+from public_names import assert_as_recorded
+
+import spillway.lmcache
 from spillway import _abi
 
 INCLUDE = Path(__file__).parents[3] / "include"
@@ -62,6 +64,10 @@ def test_constants_are_the_same():
         constants |= {prefix + name.upper(): value for value, name in enumerate(names)}
     assert_in_c(f"SPW_{name} == {value}u" for name, value in constants.items())
     assert f'#define SPW_VERSION "{spillway.__version__}"' in HEADER
+
+
+def test_public_names_are_as_recorded():
+    assert_as_recorded(spillway, spillway.layout, spillway.lmcache)
 
 
 def letter(declaration):

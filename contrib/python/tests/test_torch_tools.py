@@ -6,6 +6,7 @@ import weakref
 import pytest
 import safetensors.torch
 import torch
+from public_names import assert_as_recorded
 from torch import nn
 
 import spillway
@@ -24,6 +25,10 @@ class Counting(nn.Module):
         self.calls += 1
         hidden = self.layers["a b,#"](x).relu_()
         return {"sum": hidden.view(-1)[:100].sum()}
+
+
+def test_public_names_are_as_recorded():
+    assert_as_recorded(spillway.torch)
 
 
 def shape_of(path):
