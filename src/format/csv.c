@@ -190,7 +190,7 @@ int spw_csv_next(struct spw_csv *csv)
 
 /*
  * A sign before a mere word, as in "@main" or "-1", computes nothing, and other tools need such a
- * name as it is. Text that has apostrophes of its own gets one more, so that it reads back the same.
+ * name as it is. Text with apostrophes of its own gets one more, so that it reads back the same.
  */
 static bool needs_guard(const char *text)
 {

@@ -22,7 +22,8 @@ RUNNABLE = re.compile(r"bench/traces\.py|jq |spillway (?!disk format)")
 # Added to the commands that measure, so that they are brief. The last of a flag counts.
 BRIEFLY = {
     "spillway tune": "--time-limit 1s",
-    "spillway bench swap": "--time 1ms --repeats 1 --arena-size 0 --disk-span 64M --memory-span 64M",
+    "spillway bench swap": "--time 1ms --repeats 1 --arena-size 0 "
+    "--disk-span 64M --memory-span 64M",
     "spillway bench cache --disk-path": "--time 10ms --cache-disk-size 64M --in-flight 4",
     "spillway bench cache --fill": "--fill 100",
     "spillway doctor": "|| [ $? = 1 ]",  # it may well find problems
@@ -80,7 +81,11 @@ def check_command(line):
         return []
     command, words = call[1], shlex.split(call[2])
     if command == "make":
-        return [word for word in words if re.fullmatch(r"[a-z][\w-]*", word) and word not in make_targets()]
+        return [
+            word
+            for word in words
+            if re.fullmatch(r"[a-z][\w-]*", word) and word not in make_targets()
+        ]
     while help_of(command)[0] and words and not words[0].startswith("-"):
         if words[0] not in help_of(command)[0]:
             return [words[0]]
@@ -118,7 +123,11 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
     for kind, (name, _) in READERS.items():
         if kind != "ini":  # `tune` writes that
             (tmp_path / name).write_text(pieces(kind)[0].text)
-    for name, target in {"bench": ROOT / "bench", "contrib": ROOT / "contrib", "build": BUILD}.items():
+    for name, target in {
+        "bench": ROOT / "bench",
+        "contrib": ROOT / "contrib",
+        "build": BUILD,
+    }.items():
         (tmp_path / name).symlink_to(target)
     for drive in "nvme0", "nvme1":
         (tmp_path / drive).mkdir()

@@ -67,8 +67,8 @@ def keys(value: object, varying: set[str], path: str = "") -> Iterator[str]:
 
 def reports(spillway: Path, scratch: Path) -> Iterator[str]:
     for file in FORMATS.iterdir():
-        unpack = gzip.decompress if file.suffix == ".gz" else bytes
-        (scratch / file.name.removesuffix(".gz")).write_bytes(unpack(file.read_bytes()))
+        data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        (scratch / file.name.removesuffix(".gz")).write_bytes(data)
 
     plain = {name: value for name, value in os.environ.items() if not name.startswith("SPILLWAY_")}
     for name, arguments in REPORTS.items():
