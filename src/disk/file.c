@@ -12,6 +12,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "host/memory.h"
 
 const char *spw_remedy_for(int error, const char *usual)
 {
@@ -46,10 +47,20 @@ static int create(struct spw_spill_file *file)
                                           "this user can write to, or a block device"));
 }
 
+/* As ramfs, a tmpfs without a limit and some of FUSE do. Their free blocks are given as 0 too. */
+static bool states_no_size(int fd)
+{
+    struct statfs system;
+
+    return !fstatfs(fd, &system) && !system.f_blocks;
+}
+
 uint64_t spw_spill_file_room(const struct spw_spill_file *file)
 {
     struct statfs system;
 
+    if (states_no_size(file->fd) && spw_file_is_in_memory(file->fd))
+        return spw_memory_available();
     return fstatfs(file->fd, &system) ? 0 : system.f_bavail * (uint64_t)system.f_frsize;
 }
 
@@ -139,6 +150,12 @@ int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
 
 static int allocate_first_sector(struct spw_spill_file *file, struct spw_fallbacks *fallbacks)
 {
+    if (states_no_size(file->fd) && !spw_file_is_in_memory(file->fd))
+        return spw_fail(-ENOSPC,
+                        "the file system of '%s' does not say how much room it has; put disk.path "
+                        "on ext4 or XFS on a drive",
+                        file->path);
+
     int status = spw_spill_file_grow(file, SPW_SECTOR_BYTES);
     if (status != -EOPNOTSUPP)
         return status;

@@ -12,6 +12,7 @@
 static struct quirks {
     bool no_unnamed_files, refuses_direct_writes;
     int allocation_error, write_error;
+    long sizeless_type; /* unless 0, the file system is of this type, and states no size */
 } quirks;
 
 static struct spw_fallbacks fallbacks;
@@ -21,6 +22,7 @@ static char directory[PATH_MAX];
 __typeof__(open) __real_open;
 __typeof__(fallocate) __real_fallocate;
 __typeof__(pwrite) __real_pwrite;
+__typeof__(fstatfs) __real_fstatfs;
 
 static int fail_with(int error)
 {
@@ -47,6 +49,14 @@ ssize_t __wrap_pwrite(int fd, const void *data, size_t size, off_t offset)
         return fail_with(EINVAL);
     return quirks.write_error ? fail_with(quirks.write_error)
                               : __real_pwrite(fd, data, size, offset);
+}
+
+int __wrap_fstatfs(int fd, struct statfs *system)
+{
+    if (!quirks.sizeless_type)
+        return __real_fstatfs(fd, system);
+    *system = (struct statfs){.f_type = quirks.sizeless_type, .f_bsize = 4096, .f_frsize = 4096};
+    return 0;
 }
 
 static int make_directory(void **state)
@@ -122,6 +132,21 @@ static void a_file_system_in_memory_is_a_fallback(void **state)
     assert_contains(fallbacks.entries[0].message, "is in memory");
 }
 
+static void memory_limits_a_file_system_in_it_that_states_no_size(void **state)
+{
+    quirks.sizeless_type = RAMFS_MAGIC;
+    assert_ok(spw_spill_file_open(directory, &fallbacks, &file));
+    assert_contains(fallbacks.entries[0].message, "is in memory");
+    assert_ok(spw_spill_file_grow(&file, SPW_MIB));
+    assert_fails(spw_spill_file_grow(&file, 1000 * SPW_TIB), -ENOSPC, directory);
+}
+
+static void another_that_states_no_size_is_not_called_full(void **state)
+{
+    quirks.sizeless_type = NFS_SUPER_MAGIC;
+    assert_fails(spw_spill_file_open(directory, &fallbacks, &file), -ENOSPC, "does not say how");
+}
+
 static void no_preallocation_is_a_fallback(void **state)
 {
     quirks.allocation_error = EOPNOTSUPP;
@@ -148,6 +173,8 @@ int main(void)
         FILE_TEST(a_full_disk_gets_its_blocks_back),
         FILE_TEST(direct_io_that_only_opens_is_a_fallback),
         FILE_TEST(a_file_system_in_memory_is_a_fallback),
+        FILE_TEST(memory_limits_a_file_system_in_it_that_states_no_size),
+        FILE_TEST(another_that_states_no_size_is_not_called_full),
         FILE_TEST(no_preallocation_is_a_fallback),
         FILE_TEST(unusable_places_are_refused_by_name),
     };
