@@ -2,12 +2,13 @@
 
 #include <endian.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/units.h"
+#include "host/pages.h"
 
 #define MAGIC "spillway-disk"
 #define MOST_MARGIN_BYTES (SPW_MARGIN_BYTES + SPW_SECTOR_BYTES) /* the last starts at a sector */
@@ -37,13 +38,18 @@ uint64_t spw_label_usable_bytes(uint64_t size_bytes)
     return spw_excess(last_margin(size_bytes), SPW_MARGIN_BYTES);
 }
 
-static int allocate_margin(const char *path, uint64_t size_bytes, char **margin)
+static uint64_t mapped_bytes(void)
+{
+    return spw_round_up(MOST_MARGIN_BYTES, spw_page_bytes(SPW_PAGES_4K));
+}
+
+/* Not on the heap, where a fork by another thread could lose what a direct read brings. */
+static int map_margin(const char *path, uint64_t size_bytes, char **margin)
 {
     if (size_bytes < LEAST_DEVICE_BYTES)
         return spw_fail(-EMEDIUMTYPE, "'%s' has %s, and a raw device needs at least %s", path,
                         SPW_SIZE(size_bytes), SPW_SIZE(LEAST_DEVICE_BYTES));
-    *margin = aligned_alloc(SPW_SECTOR_BYTES, MOST_MARGIN_BYTES);
-    return *margin ? 0 : spw_fail_memory();
+    return spw_pages_map(SPW_PAGES_4K, mapped_bytes(), margin);
 }
 
 /* The one at `offset`, which is 0 or that of the last. */
@@ -68,17 +74,16 @@ int spw_label_write(int fd, const char *path, uint64_t size_bytes)
     struct label label = label_for(size_bytes);
     char *margin;
 
-    int status = allocate_margin(path, size_bytes, &margin);
+    int status = map_margin(path, size_bytes, &margin);
     if (status)
         return status;
-    memset(margin, 0, MOST_MARGIN_BYTES);
     status = move_margin(fd, true, margin, last_margin(size_bytes), size_bytes);
     memcpy(margin, &label, sizeof label);
     if (!status)
         status = move_margin(fd, true, margin, 0, size_bytes);
     if (!status && fdatasync(fd))
         status = -errno;
-    free(margin);
+    munmap(margin, mapped_bytes());
     return status ? spw_fail(status, "cannot label '%s': %s", path, spw_errno_text(status)) : 0;
 }
 
@@ -132,12 +137,12 @@ int spw_label_check(int fd, const char *path, uint64_t size_bytes)
 {
     char *margin;
 
-    int status = allocate_margin(path, size_bytes, &margin);
+    int status = map_margin(path, size_bytes, &margin);
     if (status)
         return status;
     status = check_margin(fd, path, size_bytes, 0, margin);
     if (!status)
         status = check_margin(fd, path, size_bytes, last_margin(size_bytes), margin);
-    free(margin);
+    munmap(margin, mapped_bytes());
     return status;
 }

@@ -1,5 +1,6 @@
 /* The label of a raw device, on a file in memory that stands in for one. */
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "disk/label.h"
@@ -9,10 +10,31 @@
 
 static int fd;
 
+static bool forks_at_reads;
+static unsigned fork_count;
+
+__typeof__(pread) __real_pread;
+
+ssize_t __wrap_pread(int from, void *data, size_t size, off_t offset)
+{
+    if (forks_at_reads) {
+        int child_status;
+        pid_t child = fork();
+
+        if (!child)
+            _exit(mincore(data, 1, &(unsigned char){0}) && errno == ENOMEM ? 0 : 1);
+        assert_int_equal(waitpid(child, &child_status, 0), child);
+        assert_int_equal(child_status, 0);
+        fork_count++;
+    }
+    return __real_pread(from, data, size, offset);
+}
+
 static int make_device(void **state)
 {
     static char noise[DEVICE_BYTES];
 
+    forks_at_reads = false;
     memset(noise, 0x5a, sizeof noise);
     fd = memfd_create("device", MFD_CLOEXEC);
     return write(fd, noise, sizeof noise) != sizeof noise;
@@ -79,6 +101,15 @@ static void a_newer_resized_or_tiny_device_is_refused(void **state)
     assert_fails(check(), -EIO, "cannot read the label");
 }
 
+/* open(2) allows a fork during direct I/O only if the child does not inherit the buffer. */
+static void a_forked_child_shares_no_buffer(void **state)
+{
+    assert_ok(spw_label_write(fd, "/dev/x", DEVICE_BYTES));
+    forks_at_reads = true;
+    assert_ok(check());
+    assert_int_equal(fork_count, 2);
+}
+
 #define LABEL_TEST(name) cmocka_unit_test_setup_teardown(name, make_device, remove_device)
 
 int main(void)
@@ -88,6 +119,7 @@ int main(void)
         LABEL_TEST(only_a_formatted_device_is_taken),
         LABEL_TEST(any_byte_in_a_margin_gives_another_user_away),
         LABEL_TEST(a_newer_resized_or_tiny_device_is_refused),
+        LABEL_TEST(a_forked_child_shares_no_buffer),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
