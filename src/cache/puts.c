@@ -3,6 +3,9 @@
 #include "base/units.h"
 #include "cache/life.h"
 
+/* The keys of a chain that have not yet taken effect may hold this part of the cache. */
+enum { LEAD_DIVISOR = 8 };
+
 static bool has_same_bytes(const struct spw_job *job, const struct spw_block *rival)
 {
     return rival && job->has_checksum && rival->has_checksum &&
@@ -131,13 +134,21 @@ static enum spw_tier lowest_tier(const struct spw_cache *cache)
     return cache->memory[SPW_TIER_HOST].slabs.most_bytes ? SPW_TIER_HOST : SPW_TIER_DEVICE;
 }
 
-static int check_size(const struct spw_job *job)
+static uint64_t largest_tier_bytes(const struct spw_job *job)
 {
     const struct spw_cache *cache = job->cache;
     uint64_t most_bytes = cache->sectors.capacity.disk_bytes;
 
     for (enum spw_tier tier = highest_tier(job); !cache->store && tier < SPW_TIER_DISK; tier++)
         most_bytes = spw_max(most_bytes, cache->memory[tier].slabs.most_bytes);
+    return most_bytes;
+}
+
+static int check_size(const struct spw_job *job)
+{
+    const struct spw_cache *cache = job->cache;
+    uint64_t most_bytes = largest_tier_bytes(job);
+
     if (job->size_bytes <= most_bytes)
         return 0;
     return spw_fail(-E2BIG,
@@ -225,9 +236,25 @@ static int find_room(struct spw_job *job, bool gives_up)
                                                     : -EBUSY;
 }
 
+/*
+ * Keys take effect in order, and cannot be evicted before that. So behind one slow key, the end of
+ * a long chain could take all the room, and evict the start without which it is useless.
+ */
+static bool is_too_far_ahead(const struct spw_job *job)
+{
+    const struct spw_cache_request *request = job->request;
+    uint64_t lead = (uint64_t)(job - request->jobs) - request->published_count;
+
+    return request->flags & SPW_BATCH_CHAIN &&
+           lead * spw_disk_bytes(job->size_bytes) > largest_tier_bytes(job) / LEAD_DIVISOR;
+}
+
 static int prepare(struct spw_job *job, bool gives_up)
 {
     struct spw_cache *cache = job->cache;
+
+    if (!gives_up && is_too_far_ahead(job))
+        return -EBUSY;
 
     int status = check_size(job);
     if (!status && !job->block) {

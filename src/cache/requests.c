@@ -12,14 +12,22 @@ struct spw_occasion spw_job_occasion(const struct spw_job *job)
     const struct spw_cache_request *request = job->request;
     struct spw_key before = job == request->jobs ? request->after : job[-1].key;
     bool is_chain = request->flags & SPW_BATCH_CHAIN;
-    const struct spw_block *parent =
-        is_chain && before.size_bytes ? spw_cache_find(job->cache, before) : NULL;
+    struct spw_occasion occasion = {.position = (uint32_t)(job - request->jobs),
+                                    .count = request->job_count,
+                                    .is_chain = is_chain,
+                                    .hint = request->hint};
 
-    return (struct spw_occasion){.parent = parent ? parent->rank : 0,
-                                 .position = (uint32_t)(job - request->jobs),
-                                 .count = request->job_count,
-                                 .is_chain = is_chain,
-                                 .hint = request->hint};
+    if (!is_chain || !before.size_bytes)
+        return occasion;
+
+    const struct spw_cache *cache = job->cache;
+    const struct spw_block *parent = spw_cache_find(cache, before);
+    if (parent)
+        occasion.parent = parent->rank;
+    else
+        occasion.absent_parent_hash =
+            spw_key_seed(cache->index.space_seeds[cache->space], before.data, before.size_bytes);
+    return occasion;
 }
 
 static void give_up(struct spw_job *job, int status)

@@ -103,13 +103,18 @@ static bool is_coming(const struct spw_cache *cache, struct spw_footprint wanted
     return room.disk_bytes >= wanted.disk_bytes && room.index_bytes >= wanted.index_bytes;
 }
 
-/* A block that is only in memory is not given up while one that is being written may be worth less.
- */
+/* One that is being written may be worth less than one that is only in memory, or than a prefix. */
+static bool should_outwait_writes(const struct spw_cache *cache, const struct spw_block *victim)
+{
+    return cache->writes.load.count &&
+           (!spw_is_on_disk(victim) || spw_ranking_is_prefix(cache->ranking, victim->rank));
+}
+
 static bool evict_one(struct spw_cache *cache, uint64_t *evicted_bytes)
 {
     struct spw_block *victim = spw_cache_victim(cache);
 
-    if (!victim || (!spw_is_on_disk(victim) && cache->writes.load.count))
+    if (!victim || should_outwait_writes(cache, victim))
         return false;
     *evicted_bytes += spw_disk_bytes(victim->size_bytes);
     spw_block_evict(cache, victim);

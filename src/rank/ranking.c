@@ -9,6 +9,7 @@ struct spw_ranking {
     struct spw_forest forest;
     struct spw_learner *learner; /* NULL under `lru` */
     struct spw_choice choice;
+    uint64_t lost_end_hash; /* of the latest block evicted from where a chain may be growing */
 };
 
 int spw_ranking_open(enum spw_eviction kind, struct spw_ranking **ranking)
@@ -48,13 +49,17 @@ static enum spw_standing standing_after(enum spw_hint hint, enum spw_standing be
 
 /*
  * Whether a new block's prefix is broken. A chain that is longer than the cache loses a block when
- * no other is left; the rest then make way for each other, and its start stays.
+ * no other is left; the rest then make way for each other, and its start stays. A batch's
+ * `after` may also be absent because its put is still under way, which is no break.
  */
-static bool follows_a_break(struct spw_forest *forest, const struct spw_occasion *occasion)
+static bool follows_a_break(struct spw_ranking *ranking, const struct spw_occasion *occasion)
 {
+    struct spw_forest *forest = &ranking->forest;
     struct spw_entry *parent = spw_forest_entry(forest, occasion->parent);
     bool follows_in_batch = occasion->is_chain && occasion->position;
 
+    if (ranking->lost_end_hash && ranking->lost_end_hash == occasion->absent_parent_hash)
+        return true;
     if (follows_in_batch && parent->parent && !spw_forest_entry(forest, parent->parent)->block) {
         parent->standing = SPW_STRANDED;
         spw_forest_set_aside(forest, occasion->parent, SPW_QUEUE_STRANDED);
@@ -82,7 +87,7 @@ spw_rank spw_ranking_admit(struct spw_ranking *ranking, uint32_t block, uint64_t
 
         spw_learner_admit(ranking->learner, forest, rank, key_hash, occasion);
         entry->standing = standing_after(occasion->hint, SPW_ORDINARY);
-        if (follows_a_break(forest, occasion))
+        if (follows_a_break(ranking, occasion))
             entry->standing = SPW_STRANDED;
     }
     enter(ranking, rank, occasion);
@@ -112,6 +117,10 @@ void spw_ranking_remove(struct spw_ranking *ranking, spw_rank rank, uint64_t key
 {
     struct spw_entry removed = *spw_forest_entry(&ranking->forest, rank);
 
+    if (is_evicted && !removed.children &&
+        (removed.standing == SPW_STRANDED ||
+         spw_forest_last_use(&ranking->forest, rank) == ranking->forest.now))
+        ranking->lost_end_hash = key_hash;
     spw_forest_remove(&ranking->forest, rank);
     if (ranking->learner)
         spw_learner_remove(ranking->learner, &ranking->forest, &removed, key_hash, is_evicted);
@@ -162,6 +171,13 @@ uint32_t spw_ranking_victim(struct spw_ranking *ranking,
     for (uint32_t i = 0; !block && i < forest->blocks; i++)
         block = offer(forest, spw_forest_oldest(forest, SPW_QUEUE_HELD), &gate);
     return block;
+}
+
+bool spw_ranking_is_prefix(const struct spw_ranking *ranking, spw_rank rank)
+{
+    const struct spw_entry *entry = spw_forest_entry(&ranking->forest, rank);
+
+    return entry->children && entry->standing != SPW_STRANDED;
 }
 
 uint64_t spw_ranking_last_use(const struct spw_ranking *ranking, spw_rank rank)

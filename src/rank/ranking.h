@@ -25,6 +25,7 @@ struct spw_occasion {
     uint32_t position, count; /* in its batch */
     bool is_chain;            /* of that batch; if so and it is first, the parent is its `after` */
     enum spw_hint hint;
+    uint64_t absent_parent_hash; /* of its key, if one is named but not present; or else 0 */
 };
 
 int spw_ranking_open(enum spw_eviction kind, struct spw_ranking **ranking);
@@ -53,6 +54,9 @@ void spw_ranking_remove(struct spw_ranking *ranking, spw_rank rank, uint64_t key
  */
 uint32_t spw_ranking_victim(struct spw_ranking *ranking,
                             bool (*may_go)(void *context, uint32_t block), void *context);
+
+/* Whether evicting the block would make others useless. */
+bool spw_ranking_is_prefix(const struct spw_ranking *ranking, spw_rank rank);
 
 /* The clock at its latest admission or use. Admitting blocks in this order restores their ages. */
 uint64_t spw_ranking_last_use(const struct spw_ranking *ranking, spw_rank rank);

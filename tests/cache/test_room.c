@@ -33,6 +33,35 @@ static void a_batch_larger_than_the_cache_ends(void **state)
     fixture_assert_no_leak();
 }
 
+static void put_chain(uint64_t count, uint64_t keys_per_batch, uint64_t size_bytes)
+{
+    for (uint64_t first = 0; first < count; first += keys_per_batch) {
+        struct test_batch *part = fixture_batch(first, keys_per_batch, size_bytes);
+        struct test_key storage;
+
+        batch_fill(part, 0);
+        part->batch.flags |= SPW_BATCH_CHAIN;
+        if (first)
+            part->batch.after = cache_key(first - 1, &storage);
+        assert_ok(batch_run(fixture.cache, part, spw_cache_put));
+        batch_destroy(part);
+    }
+}
+
+static void a_chain_longer_than_the_cache_keeps_its_start(void **state)
+{
+    uint64_t fit_count = fixture_largest_bytes() / BLOCK_BYTES, kept_count = fit_count * 5 / 8;
+    const uint64_t batch_sizes[] = {2 * fit_count, 4};
+
+    fixture_reopen("cache.policy=auto");
+    for (size_t i = 0; i < SPW_COUNT(batch_sizes); i++) {
+        put_chain(2 * fit_count, batch_sizes[i], BLOCK_BYTES);
+        fixture_flush();
+        assert_int_equal(fixture_get_all(0, kept_count, 0, BLOCK_BYTES), kept_count);
+        fixture_assert_no_leak();
+    }
+}
+
 static void an_emptied_cache_serves_one_block_of_its_whole_size(void **state)
 {
     uint64_t size_bytes = fixture_largest_bytes();
@@ -196,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_cache_evicts_and_keeps_nearly_all_that_fits),
         cmocka_unit_test(a_batch_larger_than_the_cache_ends),
+        cmocka_unit_test(a_chain_longer_than_the_cache_keeps_its_start),
         cmocka_unit_test(an_emptied_cache_serves_one_block_of_its_whole_size),
         cmocka_unit_test(a_block_of_over_half_the_cache_can_be_replaced),
         cmocka_unit_test(a_fragmented_cache_takes_large_blocks_and_keeps_most_small_ones),

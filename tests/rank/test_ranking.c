@@ -211,6 +211,18 @@ static void a_chain_longer_than_the_cache_keeps_its_start(void **state)
     assert_int_equal(present(1, 98), 98);
 }
 
+static void an_absent_parent_is_a_break_only_if_it_was_evicted(void **state)
+{
+    for (uint32_t parent = 10; parent <= 11; parent++) {
+        open_cache(SPW_EVICT_AUTO, 100);
+        touch_chain(0, 1, 10);
+        assert_int_equal(evict(), 10);
+        touch(12,
+              (struct spw_occasion){.count = 1, .is_chain = true, .absent_parent_hash = parent});
+        assert_int_equal(victim(), parent == 10 ? 12 : 9);
+    }
+}
+
 static void a_leaf_is_found_behind_any_number_of_parents(void **state)
 {
     open_cache(SPW_EVICT_AUTO, KEYS);
@@ -294,6 +306,7 @@ int main(void)
         cmocka_unit_test(refused_blocks_are_not_asked_about_again_and_again),
         cmocka_unit_test(no_block_outlasts_its_prefix),
         cmocka_unit_test(a_chain_longer_than_the_cache_keeps_its_start),
+        cmocka_unit_test(an_absent_parent_is_a_break_only_if_it_was_evicted),
         cmocka_unit_test(a_leaf_is_found_behind_any_number_of_parents),
         cmocka_unit_test(a_cycle_of_parents_does_not_stay_for_ever),
         cmocka_unit_test(dropped_blocks_go_first_unless_they_are_used_again),
