@@ -1,5 +1,6 @@
 #include "rank/shadow.h"
 
+#include <math.h>
 #include <stddef.h>
 
 #include "base/numbers.h"
@@ -19,6 +20,13 @@ enum { RESOLUTION = SPW_SHADOW_SPANS / 4 };
  * some times as many.
  */
 enum { MOST_LEVERAGE = 12, TICKS_PER_LEVERAGE = 3000 };
+
+/*
+ * Whether a key returns is known only after a lifetime of LRU's, so experience is counted in those
+ * too: a large cache has seen many ticks, and no outcome, by its first eviction.
+ */
+#define UNLEVERED_LIVES 1.5
+#define LEVERAGE_PER_LIFE 2
 
 /* Old gains excuse only so much, so that a change of traffic is answered soon. */
 #define MOST_CREDIT(blocks) (2 * (double)(blocks) + 1024)
@@ -126,9 +134,15 @@ uint64_t spw_shadow_reach(const struct spw_shadow *shadow, uint64_t now)
     return now - shadow->spans[shadow->first].start;
 }
 
+static double leverage(const struct spw_shadow *shadow, uint64_t now)
+{
+    double lives = (double)now / (double)(spw_shadow_reach(shadow, now) + 1);
+    double by_lives = 1 + LEVERAGE_PER_LIFE * fmax(lives - UNLEVERED_LIVES, 0);
+
+    return fmin(by_lives, (double)spw_min(1 + now / TICKS_PER_LEVERAGE, MOST_LEVERAGE));
+}
+
 bool spw_shadow_allows_risk(const struct spw_shadow *shadow, uint64_t now)
 {
-    uint64_t leverage = spw_min(1 + now / TICKS_PER_LEVERAGE, MOST_LEVERAGE);
-
-    return (double)(shadow->absent + 1) <= (double)leverage * (shadow->credit - RESERVE);
+    return (double)(shadow->absent + 1) <= leverage(shadow, now) * (shadow->credit - RESERVE);
 }

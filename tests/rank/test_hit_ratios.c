@@ -71,6 +71,30 @@ static void it_keeps_part_of_a_loop(void **state)
     }
 }
 
+static void add_chains(struct traffic *traffic, uint32_t first_key, uint32_t keys)
+{
+    for (uint32_t i = 0; i < keys; i++) {
+        traffic_add_key(traffic, first_key + i);
+        if (i % 10 == 9)
+            traffic_end_request(traffic);
+    }
+}
+
+/* Old keys return for a while and new ones never do, until all that LRU has kept do at once. */
+static void a_large_cache_risks_little_in_its_first_life(void **state)
+{
+    enum { CAPACITY = 20000, OLD = 6000, PASSING = 13900 };
+    struct traffic traffic = {0};
+
+    add_chains(&traffic, 0, OLD);
+    add_chains(&traffic, OLD, PASSING);
+    add_chains(&traffic, 0, OLD);
+    add_chains(&traffic, OLD + PASSING, CAPACITY);
+    add_chains(&traffic, OLD + PASSING, CAPACITY);
+    assert_true(replay_gain(&traffic, CAPACITY, CALLER_PLAIN) > -TOLERANCE);
+    traffic_free(&traffic);
+}
+
 /* A third of the uses are of 300 keys, which would all fit. */
 static void without_chains_it_tells_popular_keys_from_passing_ones(void **state)
 {
@@ -92,6 +116,7 @@ int main(void)
         cmocka_unit_test(it_keeps_up_with_lru_with_little_time_to_learn),
         cmocka_unit_test(it_keeps_up_with_lru_and_on_the_whole_beats_it),
         cmocka_unit_test(it_keeps_part_of_a_loop),
+        cmocka_unit_test(a_large_cache_risks_little_in_its_first_life),
         cmocka_unit_test(without_chains_it_tells_popular_keys_from_passing_ones),
     };
 
