@@ -168,7 +168,7 @@ static void a_node_outside_the_cpuset_is_told_from_a_missing_one(void **state)
     json_t *report = examine(HOST_ONLY "host.size=8M host.pages=4k host.numa_node=7");
 
     assert_string_equal(
-        fix_of(expect_finding(report, "host.numa_node", "problem", "has 0-1"), "setting"),
+        fix_of(expect_finding(report, "host.numa_node", "problem", "numbered 0-1"), "setting"),
         "host.numa_node = 0");
     assert_null(find_finding(report, "config", 0));
 
