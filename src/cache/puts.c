@@ -152,9 +152,10 @@ static int check_size(const struct spw_job *job)
     if (job->size_bytes <= most_bytes)
         return 0;
     return spw_fail(-E2BIG,
-                    "'%s' has %s, and the cache holds no block over %s; raise cache.%s_size",
-                    spw_key_text(job->key).text, SPW_SIZE(job->size_bytes), SPW_SIZE(most_bytes),
-                    spw_tier_names[lowest_tier(cache)]);
+                    "'%s' is %s larger than the %s that the cache can hold; raise cache.%s_size%s",
+                    spw_key_text(job->key).text, SPW_SIZE(job->size_bytes - most_bytes),
+                    SPW_SIZE(most_bytes), spw_tier_names[lowest_tier(cache)],
+                    cache->store ? ", and delete the store, whose size is fixed" : "");
 }
 
 /* Of the small puts at the head of the line, as far as they go into one write. */
