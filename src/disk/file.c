@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/direct_buffer.h"
 #include "base/numbers.h"
 #include "base/units.h"
 #include "host/memory.h"
@@ -170,12 +171,20 @@ static int allocate_first_sector(struct spw_spill_file *file, struct spw_fallbac
 
 static int round_trip(int fd)
 {
-    _Alignas(SPW_SECTOR_BYTES) char written[SPW_SECTOR_BYTES], read_back[SPW_SECTOR_BYTES] = {0};
+    char *written = spw_direct_buffer_map(2 * SPW_SECTOR_BYTES);
+    int status = 0;
 
-    memset(written, 0xa5, sizeof written);
-    if (pwrite(fd, written, sizeof written, 0) < 0 || pread(fd, read_back, sizeof read_back, 0) < 0)
-        return -errno;
-    return memcmp(written, read_back, sizeof written) ? -EIO : 0;
+    if (!written)
+        return -ENOMEM;
+    char *read_back = written + SPW_SECTOR_BYTES;
+    memset(written, 0xa5, SPW_SECTOR_BYTES);
+    if (pwrite(fd, written, SPW_SECTOR_BYTES, 0) < 0 ||
+        pread(fd, read_back, SPW_SECTOR_BYTES, 0) < 0)
+        status = -errno;
+    else if (memcmp(written, read_back, SPW_SECTOR_BYTES) != 0)
+        status = -EIO;
+    spw_direct_buffer_unmap(written, 2 * SPW_SECTOR_BYTES);
+    return status;
 }
 
 bool spw_file_is_in_memory(int fd)
@@ -183,6 +192,18 @@ bool spw_file_is_in_memory(int fd)
     struct statfs system;
 
     return !fstatfs(fd, &system) && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
+bool spw_try_direct(int fd)
+{
+    _Alignas(SPW_SECTOR_BYTES) char sector[SPW_SECTOR_BYTES];
+
+    /* Some file systems accept the flag and then refuse every read. */
+    if (!fcntl(fd, F_SETFL, O_DIRECT) &&
+        (pread(fd, sector, sizeof sector, 0) >= 0 || errno != EINVAL))
+        return true;
+    fcntl(fd, F_SETFL, 0);
+    return false;
 }
 
 /* Some file systems accept O_DIRECT and then refuse every write, so only a write can tell. */

@@ -39,6 +39,9 @@ const char *spw_remedy_for(int error, const char *usual);
 
 bool spw_file_is_in_memory(int fd);
 
+/* Turns direct I/O on for a file that can be read, if its file system allows that. */
+bool spw_try_direct(int fd);
+
 /* RLIMIT_FSIZE, or UINT64_MAX if there is none. */
 uint64_t spw_file_size_limit(void);
 

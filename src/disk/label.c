@@ -3,12 +3,11 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/direct_buffer.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "host/pages.h"
 
 #define MAGIC "spillway-disk"
 #define MOST_MARGIN_BYTES (SPW_MARGIN_BYTES + SPW_SECTOR_BYTES) /* the last starts at a sector */
@@ -38,18 +37,13 @@ uint64_t spw_label_usable_bytes(uint64_t size_bytes)
     return spw_excess(last_margin(size_bytes), SPW_MARGIN_BYTES);
 }
 
-static uint64_t mapped_bytes(void)
-{
-    return spw_round_up(MOST_MARGIN_BYTES, spw_page_bytes(SPW_PAGES_4K));
-}
-
-/* Not on the heap, where a fork by another thread could lose what a direct read brings. */
 static int map_margin(const char *path, uint64_t size_bytes, char **margin)
 {
     if (size_bytes < LEAST_DEVICE_BYTES)
         return spw_fail(-EMEDIUMTYPE, "'%s' has %s, and a raw device needs at least %s", path,
                         SPW_SIZE(size_bytes), SPW_SIZE(LEAST_DEVICE_BYTES));
-    return spw_pages_map(SPW_PAGES_4K, mapped_bytes(), margin);
+    *margin = spw_direct_buffer_map(MOST_MARGIN_BYTES);
+    return *margin ? 0 : -ENOMEM;
 }
 
 /* The one at `offset`, which is 0 or that of the last. */
@@ -83,7 +77,7 @@ int spw_label_write(int fd, const char *path, uint64_t size_bytes)
         status = move_margin(fd, true, margin, 0, size_bytes);
     if (!status && fdatasync(fd))
         status = -errno;
-    munmap(margin, mapped_bytes());
+    spw_direct_buffer_unmap(margin, MOST_MARGIN_BYTES);
     return status ? spw_fail(status, "cannot label '%s': %s", path, spw_errno_text(status)) : 0;
 }
 
@@ -143,6 +137,6 @@ int spw_label_check(int fd, const char *path, uint64_t size_bytes)
     status = check_margin(fd, path, size_bytes, 0, margin);
     if (!status)
         status = check_margin(fd, path, size_bytes, last_margin(size_bytes), margin);
-    munmap(margin, mapped_bytes());
+    spw_direct_buffer_unmap(margin, MOST_MARGIN_BYTES);
     return status;
 }

@@ -19,18 +19,6 @@ static int open_descriptor(const struct spw_lent_file *file, int *fd)
                     spw_errno_text(errno));
 }
 
-bool spw_try_direct(int fd)
-{
-    _Alignas(SPW_SECTOR_BYTES) char sector[SPW_SECTOR_BYTES];
-
-    /* Some file systems accept the flag and then refuse every read. */
-    if (!fcntl(fd, F_SETFL, O_DIRECT) &&
-        (pread(fd, sector, sizeof sector, 0) >= 0 || errno != EINVAL))
-        return true;
-    fcntl(fd, F_SETFL, 0);
-    return false;
-}
-
 /* Other file systems give the size of a transfer there, which says nothing of the page cache. */
 static bool has_large_blocks(int fd)
 {

@@ -31,9 +31,6 @@ static inline bool spw_is_ragged(const struct spw_lent_file *file)
     return file && !file->is_aligned;
 }
 
-/* Turns direct I/O on for a file that can be read, if its file system allows that. */
-bool spw_try_direct(int fd);
-
 /* Closing is allowed after a failure. */
 int spw_lent_file_open(struct spw_lent_file *file, struct spw_fallbacks *fallbacks);
 void spw_lent_file_close(struct spw_lent_file *file);

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 #include <sys/mman.h>
 
+#include "base/direct_buffer.h"
 #include "base/numbers.h"
 #include "base/thread.h"
 #include "disk/io.h"
@@ -98,13 +99,11 @@ static uint64_t choose_request_bytes(const struct spw_stripes *stripes)
 
 static uint64_t *map_sample(void)
 {
-    uint64_t *sample =
-        mmap(NULL, SAMPLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (sample == MAP_FAILED)
+    uint64_t *sample = spw_direct_buffer_map(SAMPLE_BYTES);
+    if (!sample)
         return NULL;
 
     madvise(sample, SAMPLE_BYTES, MADV_HUGEPAGE);
-    madvise(sample, SAMPLE_BYTES, MADV_DONTFORK);
     for (size_t i = 0; i < SAMPLE_BYTES / sizeof *sample; i++)
         sample[i] = spw_mix(i); /* some drives compress */
     return sample;
@@ -122,13 +121,13 @@ int spw_measure_shares(struct spw_disk *disk)
         return 0;
     void *sample = map_sample();
     if (!sample)
-        return spw_fail_memory();
+        return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         runners[i] = (struct runner){
             {{&drives[i], 1, .deal_lock = PTHREAD_MUTEX_INITIALIZER}, disk->fallbacks},
             .request_bytes = request_bytes};
     int status = race(runners, count, sample);
-    munmap(sample, SAMPLE_BYTES);
+    spw_direct_buffer_unmap(sample, SAMPLE_BYTES);
 
     for (size_t i = 0; i < count; i++)
         if (runners[i].bytes_per_s > fastest_bytes_per_s)

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/direct_buffer.h"
 #include "base/numbers.h"
 #include "base/thread.h"
 
@@ -126,14 +126,11 @@ void spw_hauler_cut_short(struct spw_hauler *hauler)
 int spw_hauler_open(struct spw_mover *mover, struct spw_hauler **hauler)
 {
     struct spw_hauler *opened = spw_allocate(1, sizeof *opened);
-    char *buffer =
-        mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *buffer = opened ? spw_direct_buffer_map(BUFFER_BYTES) : NULL;
 
-    if (!opened || buffer == MAP_FAILED || madvise(buffer, BUFFER_BYTES, MADV_DONTFORK)) {
-        if (buffer != MAP_FAILED)
-            munmap(buffer, BUFFER_BYTES);
+    if (!buffer) {
         free(opened);
-        return spw_fail_memory();
+        return -ENOMEM;
     }
     *opened = (struct spw_hauler){mover, buffer, .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER};
@@ -146,6 +143,6 @@ void spw_hauler_close(struct spw_hauler *hauler)
     if (!hauler)
         return;
     wait_for_leg(hauler, SPW_FOREVER);
-    munmap(hauler->buffer, BUFFER_BYTES);
+    spw_direct_buffer_unmap(hauler->buffer, BUFFER_BYTES);
     free(hauler);
 }

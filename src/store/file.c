@@ -133,14 +133,10 @@ int spw_store_file_open(struct spw_store_file *file, const char *path, bool is_w
 
 int spw_store_file_go_direct(const struct spw_store_file *file, struct spw_fallbacks *fallbacks)
 {
-    _Alignas(SPW_SECTOR_BYTES) char sector[SPW_SECTOR_BYTES];
     bool is_in_memory = spw_file_is_in_memory(file->fd);
 
-    /* Some file systems accept the flag and then refuse every transfer. */
-    if (!is_in_memory && !fcntl(file->fd, F_SETFL, O_DIRECT) &&
-        (pread(file->fd, sector, sizeof sector, 0) >= 0 || errno != EINVAL))
+    if (!is_in_memory && spw_try_direct(file->fd))
         return 0;
-    fcntl(file->fd, F_SETFL, 0);
     return spw_fallback(fallbacks, "cache.direct",
                         "the store '%s' takes up memory outside the budgets, because its file "
                         "system %s; put cache.path on ext4 or XFS on a drive",

@@ -1,9 +1,9 @@
 #include "store/log.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/direct_buffer.h"
 #include "base/thread.h"
 
 enum { BUFFER_PAGES = 64, HEADERS_BYTES = SPW_HEADER_COPIES * SPW_SECTOR_BYTES };
@@ -33,9 +33,9 @@ int spw_log_open(struct spw_log *log, const struct spw_store_file *file)
 {
     /* The first snapshot goes to half 0. */
     *log = (struct spw_log){.file = file, .half = 1, .sound_headers = SPW_HEADER_COPIES};
-    log->pages = aligned_alloc(SPW_SECTOR_BYTES, BUFFER_PAGES * SPW_SECTOR_BYTES);
+    log->pages = spw_direct_buffer_map(BUFFER_PAGES * SPW_SECTOR_BYTES);
     if (!log->pages)
-        return spw_fail_memory();
+        return -ENOMEM;
     if (file->is_unfinished)
         return 0;
 
@@ -52,7 +52,7 @@ int spw_log_open(struct spw_log *log, const struct spw_store_file *file)
 
 void spw_log_free(struct spw_log *log)
 {
-    free(log->pages);
+    spw_direct_buffer_unmap(log->pages, BUFFER_PAGES * SPW_SECTOR_BYTES);
 }
 
 /* Durably. With NULL it erases them. */

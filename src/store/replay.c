@@ -18,6 +18,7 @@ static int map_scratch(struct spw_scratch *scratch, uint64_t count, uint64_t ite
         return spw_fail(-ENOMEM, "cannot map %s to read a store's index into: %s",
                         SPW_SIZE(size_bytes), spw_errno_text(errno));
     madvise(data, size_bytes, MADV_HUGEPAGE);
+    madvise(data, size_bytes, MADV_DONTFORK); /* as for any direct buffer */
     *scratch = (struct spw_scratch){data, size_bytes};
     return 0;
 }

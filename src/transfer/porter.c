@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/direct_buffer.h"
 #include "base/numbers.h"
 #include "base/thread.h"
 #include "spillway.h"
@@ -169,15 +169,11 @@ int spw_porter_open(struct spw_mover *mover, struct spw_porter **porter)
     if (!opened)
         return -ENOMEM;
 
-    char *buffers = mmap(NULL, SLOT_COUNT * SLOT_BYTES, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffers == MAP_FAILED) {
+    char *buffers = spw_direct_buffer_map(SLOT_COUNT * SLOT_BYTES);
+    if (!buffers) {
         free(opened);
-        return spw_fail_memory();
+        return -ENOMEM;
     }
-    /* A fork during direct I/O to copy-on-write pages can send the data to the child. */
-    madvise(buffers, SLOT_COUNT * SLOT_BYTES, MADV_DONTFORK);
-
     *opened = (struct spw_porter){
         .mover = mover, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     for (size_t i = 0; i < SLOT_COUNT; i++)
@@ -220,6 +216,6 @@ void spw_porter_close(struct spw_porter *porter)
     if (!porter)
         return;
     spw_porter_drain(porter);
-    munmap(porter->slots[0].buffer, SLOT_COUNT * SLOT_BYTES);
+    spw_direct_buffer_unmap(porter->slots[0].buffer, SLOT_COUNT * SLOT_BYTES);
     free(porter);
 }

@@ -6,8 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/direct_buffer.h"
 #include "base/numbers.h"
-#include "disk/lent.h"
+#include "disk/file.h"
 
 enum { MAX_READ_BYTES = 2 << 20 };
 
@@ -46,16 +47,16 @@ static int read_range(const struct spw_shard *shard, uint64_t offset_bytes, char
 
     if (!size_bytes)
         return 0;
-    char *sectors = aligned_alloc(SPW_SECTOR_BYTES, room_bytes);
+    char *sectors = spw_direct_buffer_map(room_bytes);
     if (!sectors)
-        return spw_fail_memory();
+        return -ENOMEM;
     for (uint64_t done = 0, piece; !status && done < size_bytes; done += piece, lead_bytes = 0) {
         piece = spw_min(size_bytes - done, room_bytes - lead_bytes);
         status = read_sectors(shard, offset_bytes + done - lead_bytes, sectors, lead_bytes + piece);
         if (!status)
             memcpy(data + done, sectors + lead_bytes, piece);
     }
-    free(sectors);
+    spw_direct_buffer_unmap(sectors, room_bytes);
     return status;
 }
 

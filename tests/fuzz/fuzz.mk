@@ -7,11 +7,11 @@ FUZZ_RUNS := $(addprefix fuzz-,$(FUZZ_TARGETS))
 
 # Only the readers and what they need. The replay links the same, which keeps the list complete.
 FUZZ_OBJECTS := $(call objects,src/base/*.c src/config/*.c src/format/*.c src/store/*.c \
-    src/layout/*.c src/plan/graph.c src/disk/file.c src/disk/label.c src/learn/lore.c \
-    src/learn/timeline.c src/learn/transcript_reader.c tools/cache_bench/request_log.c \
-    tools/config/editor.c tools/config/encoding.c tools/tune/marks.c tools/flags.c tools/slips.c \
-    tools/value_list.c tests/support/text_file.c tests/fuzz/reading.c \
-    $(FUZZ_TARGETS:%=tests/fuzz/%.c))
+    src/host/*.c src/layout/*.c src/plan/graph.c src/disk/file.c src/disk/label.c \
+    src/learn/lore.c src/learn/timeline.c src/learn/transcript_reader.c \
+    tools/cache_bench/request_log.c tools/config/editor.c tools/config/encoding.c \
+    tools/tune/marks.c tools/flags.c tools/slips.c tools/value_list.c tests/support/text_file.c \
+    tests/fuzz/reading.c $(FUZZ_TARGETS:%=tests/fuzz/%.c))
 
 $(BUILD)/tests/libfuzzed.a: $(FUZZ_OBJECTS)
 	@mkdir -p $(@D) && $(ARCHIVE)
