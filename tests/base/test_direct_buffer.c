@@ -1,30 +1,18 @@
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "base/direct_buffer.h"
 #include "base/numbers.h"
+#include "support/mappings.h"
 #include "support/test.h"
-
-static bool is_mapped(void *page)
-{
-    return !mincore(page, 1, &(unsigned char){0});
-}
 
 static void a_forked_child_does_not_inherit_it(void **state)
 {
     char *buffer = spw_direct_buffer_map(5000);
-    int child_status;
 
     assert_int_equal((uintptr_t)buffer % SPW_SECTOR_BYTES, 0);
     assert_int_equal(buffer[4999], 0);
-    pid_t child = fork();
-    if (!child)
-        _exit(is_mapped(buffer));
-    assert_int_equal(waitpid(child, &child_status, 0), child);
-    assert_int_equal(child_status, 0);
+    assert_true(is_kept_from_children(buffer));
+    assert_true(is_kept_from_children(buffer + 4999));
+    assert_false(is_kept_from_children(&buffer));
 
-    assert_true(is_mapped(buffer));
     spw_direct_buffer_unmap(buffer, 5000);
     assert_false(is_mapped(buffer));
 }

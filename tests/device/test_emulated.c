@@ -1,26 +1,20 @@
 /* What is particular to the kinds without a GPU. */
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "device/device_rig.h"
+#include "support/mappings.h"
 
 static void memory_is_resident_and_not_inherited(void **state)
 {
     static unsigned char resident[DEVICE_RIG_BYTES / SPW_SECTOR_BYTES];
     struct device_rig rig = {0};
-    int child_status;
 
     assert_ok(device_rig_open(&rig, SPW_DEVICE_EMULATED, 0));
     assert_ok(mincore(rig.memory, DEVICE_RIG_BYTES, resident));
     for (size_t page = 0; page < DEVICE_RIG_BYTES / getpagesize(); page++)
         assert_true(resident[page] & 1);
-
-    pid_t child = fork();
-    if (child == 0)
-        _exit(mincore(rig.memory, DEVICE_RIG_BYTES, resident) ? errno : 0);
-    assert_int_equal(waitpid(child, &child_status, 0), child);
-    assert_int_equal(WEXITSTATUS(child_status), ENOMEM);
+    assert_true(is_kept_from_children(rig.memory));
     device_rig_close(&rig);
 }
 

@@ -1,32 +1,22 @@
 /* The label of a raw device, on a file in memory that stands in for one. */
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "disk/label.h"
+#include "support/mappings.h"
 #include "support/test.h"
 
 #define DEVICE_BYTES (6 * SPW_MIB + 512)
 
 static int fd;
 
-static bool forks_at_reads;
-static unsigned fork_count;
+static unsigned reads_kept_from_children;
 
 __typeof__(pread) __real_pread;
 
 ssize_t __wrap_pread(int from, void *data, size_t size, off_t offset)
 {
-    if (forks_at_reads) {
-        int child_status;
-        pid_t child = fork();
-
-        if (!child)
-            _exit(mincore(data, 1, &(unsigned char){0}) && errno == ENOMEM ? 0 : 1);
-        assert_int_equal(waitpid(child, &child_status, 0), child);
-        assert_int_equal(child_status, 0);
-        fork_count++;
-    }
+    reads_kept_from_children += is_kept_from_children(data);
     return __real_pread(from, data, size, offset);
 }
 
@@ -34,7 +24,6 @@ static int make_device(void **state)
 {
     static char noise[DEVICE_BYTES];
 
-    forks_at_reads = false;
     memset(noise, 0x5a, sizeof noise);
     fd = memfd_create("device", MFD_CLOEXEC);
     return write(fd, noise, sizeof noise) != sizeof noise;
@@ -105,9 +94,9 @@ static void a_newer_resized_or_tiny_device_is_refused(void **state)
 static void a_forked_child_shares_no_buffer(void **state)
 {
     assert_ok(spw_label_write(fd, "/dev/x", DEVICE_BYTES));
-    forks_at_reads = true;
+    reads_kept_from_children = 0;
     assert_ok(check());
-    assert_int_equal(fork_count, 2);
+    assert_int_equal(reads_kept_from_children, 2);
 }
 
 #define LABEL_TEST(name) cmocka_unit_test_setup_teardown(name, make_device, remove_device)

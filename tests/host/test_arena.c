@@ -1,5 +1,4 @@
 /* The arena on the real kernel, whatever pools, nodes and privileges this machine has. */
-#include <inttypes.h>
 #include <linux/capability.h>
 #include <numaif.h>
 #include <stdio.h>
@@ -12,36 +11,11 @@
 #include "host/memory.h"
 #include "host/opening.h"
 #include "host/pages.h"
-
-/* What follows `label` in the arena's own entry in smaps. */
-static const char *smaps_field(const struct spw_arena *of, const char *label)
-{
-    static char line[4096];
-    char range[40];
-    bool inside = false, found = false;
-    FILE *smaps = fopen("/proc/self/smaps", "re");
-
-    assert_non_null(smaps);
-    snprintf(range, sizeof range, "%08" PRIxPTR "-%08" PRIxPTR " ", (uintptr_t)of->base,
-             (uintptr_t)of->base + of->mapped_bytes);
-    while (!found && fgets(line, sizeof line, smaps)) {
-        inside |= strstr(line, range) == line;
-        found = inside && strstr(line, label) == line;
-    }
-    fclose(smaps);
-    if (!found)
-        fail_now("smaps has no %s for %s", label, range);
-    return line + strlen(label);
-}
+#include "support/mappings.h"
 
 static uint64_t smaps_bytes(const struct spw_arena *of, const char *label)
 {
-    return strtoull(smaps_field(of, label), NULL, 10) * SPW_KIB;
-}
-
-static bool is_mapped(void *address)
-{
-    return msync(address, 1, MS_ASYNC) == 0;
+    return strtoull(mapping_field(of->base, label), NULL, 10) * SPW_KIB;
 }
 
 static void it_holds_the_request_plus_at_most_one_page(void **state)
@@ -70,10 +44,10 @@ static void transparent_huge_pages_are_turned_on_and_off(void **state)
     if (access(SPW_THP_DIRECTORY, F_OK) != 0)
         skip();
     assert_ok(open_arena(8 * SPW_MIB, SPW_PAGES_THP, SPW_NO_NODE));
-    assert_contains(smaps_field(&arena, "VmFlags:"), " hg");
+    assert_contains(mapping_field(arena.base, "VmFlags:"), " hg");
 
     assert_ok(open_strictly(8 * SPW_MIB, SPW_PAGES_4K, SPW_NO_NODE));
-    assert_contains(smaps_field(&arena, "VmFlags:"), " nh");
+    assert_contains(mapping_field(arena.base, "VmFlags:"), " nh");
     assert_int_equal(arena.pages, SPW_PAGES_4K);
     assert_int_equal(arena.huge_bytes, 0);
 }
@@ -158,31 +132,29 @@ static void a_low_memlock_limit_gives_need_limit_and_remedy(void **state)
     assert_fallback("host.lock", "ulimit -l");
 }
 
-/* The child has a hole where the arena was, and closing spares what it has since put there. */
-static bool child_is_clear_of_the_arena(void)
+static void a_forked_child_does_not_inherit_it(void **state)
 {
-    char *base = arena.base;
-
-    if (is_mapped(base) ||
-        mmap(base, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != base)
-        return false;
-    spw_arena_close(&arena);
-    return is_mapped(base);
+    assert_ok(open_arena(4 * SPW_MIB, SPW_PAGES_AUTO, SPW_NO_NODE));
+    assert_true(is_kept_from_children(arena.base));
+    assert_true(is_kept_from_children(arena.base + arena.mapped_bytes - 1));
 }
 
-static void a_forked_child_does_not_inherit_it(void **state)
+static void closing_in_a_child_spares_what_is_now_at_its_address(void **state)
 {
     int exit_status;
 
-    assert_ok(open_arena(4 * SPW_MIB, SPW_PAGES_AUTO, SPW_NO_NODE));
-    arena.base[0] = 42;
+    assert_ok(open_arena(4 * SPW_MIB, SPW_PAGES_4K, SPW_NO_NODE));
+    char *base = arena.base;
+    /* The inherited pages stand for a mapping that the child has made since. */
+    assert_ok(madvise(base, arena.mapped_bytes, MADV_DOFORK));
 
     pid_t child = fork();
-    if (child == 0)
-        _exit(child_is_clear_of_the_arena() ? 0 : 1);
+    if (child == 0) {
+        spw_arena_close(&arena);
+        _exit(!is_mapped(base));
+    }
     assert_int_equal(waitpid(child, &exit_status, 0), child);
     assert_int_equal(exit_status, 0);
-    assert_int_equal(arena.base[0], 42);
 }
 
 static void closing_unmaps_and_may_be_repeated(void **state)
@@ -210,6 +182,7 @@ int main(void)
         arena_test(it_is_locked_within_the_memlock_limit),
         arena_test(a_low_memlock_limit_gives_need_limit_and_remedy),
         arena_test(a_forked_child_does_not_inherit_it),
+        arena_test(closing_in_a_child_spares_what_is_now_at_its_address),
         arena_test(closing_unmaps_and_may_be_repeated),
     };
 
