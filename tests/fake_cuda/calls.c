@@ -84,6 +84,11 @@ cudaError_t fake_begin(const char *function)
     return error;
 }
 
+bool fake_chooses_to_wait(void)
+{
+    return spw_mix(spw_mix(fake.machine.seed) + ++fake.choice_count) % 2;
+}
+
 cudaError_t fake_end(cudaError_t error)
 {
     /* Hardware has stopped by the time it reports a fault. */
@@ -140,6 +145,7 @@ void fake_cuda_reset(const struct fake_cuda_machine *machine)
     become(machine);
     memset(tallies, 0, sizeof tallies);
     injection = (struct injection){0};
+    fake.choice_count = 0;
     fake.fatal_error = last_error = cudaSuccess;
     fake_forget_contexts();
     fake_thread_mode = cudaStreamCaptureModeGlobal;

@@ -39,7 +39,8 @@ static cudaError_t enqueue_copy(struct fake_copy copy, enum cudaMemcpyKind kind,
     cudaError_t error = fake_enqueue(stream, (struct fake_work){.copy = copy});
     if (error || fake_is_capturing(stream))
         return error;
-    return synchronous || pageable || host_to_host ? fake_wait(fake_tail(stream)) : cudaSuccess;
+    bool waits = synchronous || host_to_host || (pageable && fake_chooses_to_wait());
+    return waits ? fake_wait(fake_tail(stream)) : cudaSuccess;
 }
 
 static cudaError_t call(const char *function, struct fake_copy copy, enum cudaMemcpyKind kind,

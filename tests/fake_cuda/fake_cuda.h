@@ -2,6 +2,8 @@
  * Controls the fake CUDA runtime, which tests link in place of the real one.
  *
  * Each stream runs on a thread of its own, and device memory faults when the CPU touches it.
+ * Calls that may wait, such as cudaFree() and copies of pageable memory, do so only sometimes, and
+ * releasing memory under a copy aborts.
  * A graph holds the kernels, copies and fills of one stream, and can be launched.
  * Left alone, the fake is one working GPU with 8 GiB free and no delays. A program that does not
  * call in here can ask for delays with the variables FAKE_CUDA_DELAY_US and FAKE_CUDA_SEED.

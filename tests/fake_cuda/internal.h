@@ -15,6 +15,7 @@ extern struct fake_state {
     struct fake_cuda_counts counts;
     cudaError_t fatal_error;
     unsigned running_copies;
+    uint64_t choice_count;
     pthread_cond_t copies_stopped;
 } fake;
 
@@ -29,6 +30,9 @@ cudaError_t fake_begin(const char *function);
 
 /* As the first, and it checks the device's number. */
 cudaError_t fake_begin_on_device(const char *function, int device);
+
+/* Where the manual says only that a call may wait, it does so about half of the time. */
+bool fake_chooses_to_wait(void);
 
 void fake_need_context(void);
 bool fake_is_in_second_context(void);
@@ -82,7 +86,7 @@ struct CUstream_st {
 extern struct CUstream_st fake_streams[FAKE_MAX_STREAMS];
 extern size_t fake_stream_count;
 
-/* Replaces a name for the default stream with the stream itself, and checks any other. */
+/* Replaces a name for a default stream with the stream itself, and checks any other. */
 cudaError_t fake_resolve(cudaStream_t *stream);
 
 /* Waits while the queue is full. Work for a stream under capture goes to its graph. */
@@ -94,6 +98,9 @@ bool fake_has_passed(struct fake_position position);
 /* Gives the fatal error, if there is one by then. */
 cudaError_t fake_wait(struct fake_position position);
 void fake_wait_for_device(void);
+
+/* Whether a copy or a fill that has not ended touches the range. */
+bool fake_is_being_copied(const char *view, size_t size_bytes);
 
 /* ---- Capture ---- */
 

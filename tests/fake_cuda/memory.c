@@ -1,4 +1,6 @@
 /* Device memory, pinned memory and registrations. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/numbers.h"
@@ -126,6 +128,11 @@ static bool take_region(enum origin origin, const void *start, struct region *ta
 
     if (!region || region->origin != origin || region->start != start)
         return false;
+    /* Callers ignore a failure to release, so an error would go unnoticed. */
+    if (!fake.fatal_error && fake_is_being_copied(region->view, region->size_bytes)) {
+        fprintf(stderr, "fake CUDA: %p was released while a copy was using it\n", start);
+        abort();
+    }
     *taken = *region;
     *region = regions[--region_count];
     return true;
@@ -138,7 +145,8 @@ static cudaError_t release(const char *function, enum origin origin, void *memor
     struct region region;
 
     if (!error && memory) {
-        fake_wait_for_device();
+        if (fake_chooses_to_wait())
+            fake_wait_for_device();
         if (take_region(origin, memory, &region)) {
             unmap(&region);
             fake.counts.allocations--;

@@ -10,7 +10,9 @@ struct CUstream_st fake_streams[FAKE_MAX_STREAMS];
 size_t fake_stream_count;
 
 static struct fake_work queues[FAKE_MAX_STREAMS][FAKE_QUEUE_DEPTH];
-static cudaStream_t default_streams[FAKE_MAX_DEVICES];
+static cudaStream_t legacy_streams[FAKE_MAX_DEVICES];
+static _Thread_local cudaStream_t per_thread_streams[FAKE_MAX_DEVICES];
+static pthread_key_t thread_end;
 
 struct fake_position fake_tail(cudaStream_t stream)
 {
@@ -34,6 +36,26 @@ void fake_wait_for_device(void)
     for (size_t i = 0; i < fake_stream_count; i++)
         if (fake_streams[i].device == fake_current_device)
             fake_wait(fake_tail(&fake_streams[i]));
+}
+
+static bool spans(const char *rows, size_t pitch, const struct fake_copy *copy, const char *start,
+                  size_t size_bytes)
+{
+    return rows && copy->row_count && (uintptr_t)rows < (uintptr_t)start + size_bytes &&
+           (uintptr_t)start < (uintptr_t)rows + (copy->row_count - 1) * pitch + copy->row_bytes;
+}
+
+bool fake_is_being_copied(const char *view, size_t size_bytes)
+{
+    for (cudaStream_t stream = fake_streams; stream < fake_streams + fake_stream_count; stream++)
+        for (uint64_t i = stream->finished_count; i < stream->queued_count; i++) {
+            const struct fake_copy *copy = &stream->queue[i % FAKE_QUEUE_DEPTH].copy;
+
+            if (spans(copy->to, copy->to_pitch, copy, view, size_bytes) ||
+                spans(copy->from, copy->from_pitch, copy, view, size_bytes))
+                return true;
+        }
+    return false;
 }
 
 /* Most work starts at once, so that a stream runs ahead of the others as well as behind them. */
@@ -133,16 +155,42 @@ static bool is_open(cudaStream_t stream)
     return (uintptr_t)stream - (uintptr_t)fake_streams < sizeof fake_streams && stream->open;
 }
 
+static void close_stream(cudaStream_t stream)
+{
+    stream->open = false;
+    fake_drop_capture(stream);
+    pthread_cond_signal(&stream->queued);
+}
+
+static void close_per_thread_streams(void *streams)
+{
+    pthread_mutex_lock(&fake.lock);
+    for (cudaStream_t *stream = streams; stream < (cudaStream_t *)streams + FAKE_MAX_DEVICES;
+         stream++)
+        if (*stream)
+            close_stream(*stream);
+    pthread_mutex_unlock(&fake.lock);
+}
+
+__attribute__((constructor)) static void watch_threads_end(void)
+{
+    pthread_key_create(&thread_end, close_per_thread_streams);
+}
+
 cudaError_t fake_resolve(cudaStream_t *stream)
 {
-    cudaStream_t *standing = &default_streams[fake_current_device];
+    bool is_legacy = !*stream || *stream == cudaStreamLegacy;
 
-    if (*stream && *stream != cudaStreamLegacy && *stream != cudaStreamPerThread)
+    if (!is_legacy && *stream != cudaStreamPerThread)
         return is_open(*stream) ? cudaSuccess : cudaErrorInvalidResourceHandle;
+    if (!is_legacy)
+        pthread_setspecific(thread_end, per_thread_streams);
 
-    cudaError_t error = *standing ? cudaSuccess : open_stream(true, false, standing);
+    cudaStream_t *standing =
+        &(is_legacy ? legacy_streams : per_thread_streams)[fake_current_device];
+    cudaError_t error = *standing ? cudaSuccess : open_stream(is_legacy, !is_legacy, standing);
     *stream = *standing;
-    return error ? error : fake_check_implicit_capture(*stream);
+    return error || !is_legacy ? error : fake_check_implicit_capture(*stream);
 }
 
 static void push(cudaStream_t stream, struct fake_work work)
@@ -189,10 +237,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 
     if (!is_open(stream))
         return fake_end(cudaErrorInvalidResourceHandle);
-    stream->open = false;
-    fake_drop_capture(stream);
+    close_stream(stream);
     fake.counts.streams--;
-    pthread_cond_signal(&stream->queued);
     return fake_end(error);
 }
 

@@ -1,4 +1,5 @@
 /* Tests that pass on the fake mean something only if it is as strict as the real runtime. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -127,7 +128,49 @@ static void the_default_stream_holds_up_blocking_streams(void **state)
     usleep(2000);
     assert_int_equal(cudaStreamQuery(blocking), cudaErrorNotReady);
     sem_post(&release);
+    assert_ok(cudaStreamSynchronize(blocking));
     assert_ok(cudaStreamDestroy(blocking));
+}
+
+static void *query_own_stream(void *error)
+{
+    *(cudaError_t *)error = cudaStreamQuery(cudaStreamPerThread);
+    return NULL;
+}
+
+static void each_thread_has_a_default_stream_of_its_own(void **state)
+{
+    assert_ok(fake_cuda_launch(cudaStreamPerThread, hold_stream, &release));
+    /* More threads than there is room for streams. */
+    for (int i = 0; i < 300; i++) {
+        pthread_t other;
+        cudaError_t error;
+
+        assert_ok(pthread_create(&other, NULL, query_own_stream, &error));
+        pthread_join(other, NULL);
+        assert_ok(error);
+    }
+    assert_int_equal(cudaStreamQuery(cudaStreamPerThread), cudaErrorNotReady);
+    assert_int_equal(cudaStreamQuery(cudaStreamLegacy), cudaErrorNotReady);
+    sem_post(&release);
+    assert_ok(cudaStreamSynchronize(cudaStreamLegacy));
+}
+
+static void linger(void *unused)
+{
+    usleep(1000);
+}
+
+static void a_pageable_copy_may_return_before_it_has_run(void **state)
+{
+    int tries = 0;
+
+    do {
+        assert_true(++tries < 1000);
+        assert_ok(fake_cuda_launch(stream, linger, NULL));
+        assert_ok(upload(device, host, 1));
+    } while (cudaStreamQuery(stream) == cudaSuccess);
+    assert_ok(cudaStreamSynchronize(stream));
 }
 
 static void an_unsafe_call_spoils_a_capture(void **state)
@@ -204,6 +247,8 @@ int main(void)
         TEST(registrations_have_hard_edges),
         TEST(a_wait_takes_the_event_as_it_is_then),
         TEST(the_default_stream_holds_up_blocking_streams),
+        TEST(each_thread_has_a_default_stream_of_its_own),
+        TEST(a_pageable_copy_may_return_before_it_has_run),
         TEST(an_unsafe_call_spoils_a_capture),
         TEST(a_query_is_unsafe_and_a_spoilt_capture_takes_no_work),
         TEST(a_fill_must_lie_within_one_allocation),

@@ -28,7 +28,8 @@ static void close_stream(struct held_stream *held)
     if (!held->handle)
         return;
     let_go(held);
-    cudaStreamDestroy(held->handle);
+    if (held->handle != cudaStreamPerThread)
+        cudaStreamDestroy(held->handle);
     held->handle = NULL;
 }
 

@@ -150,6 +150,7 @@ static void a_host_block_lies_within_one_registered_piece(void **state)
                          cudaSuccess);
         count++;
     }
+    assert_int_equal(cudaStreamSynchronize(NULL), cudaSuccess);
     cudaFree(on_device);
     assert_true(count > 100);
     assert_true(tier_reserved_bytes() > 15 * SPW_MIB);

@@ -1,4 +1,6 @@
 /* Stream-ordered frees, with kernels that run long after their block was freed. */
+#include <unistd.h>
+
 #include "pool/cuda_pool_rig.h"
 
 /* From a slab, and from the ranges. */
@@ -118,6 +120,53 @@ static void the_default_stream_has_two_names(void **state)
     let_go(&legacy);
     assert_ptr_not_equal(unordered, block);
     assert_ptr_equal(ordered, block);
+}
+
+struct passage {
+    void *block;
+    int status;
+};
+
+static void *allocate_on_own_stream(void *argument)
+{
+    struct passage *passage = argument;
+
+    passage->status =
+        spw_pool_allocate(pool, SPW_MIB, REQUEST(.stream = cudaStreamPerThread), &passage->block);
+    return NULL;
+}
+
+static void *free_on_own_stream(void *argument)
+{
+    struct passage *passage = argument;
+
+    passage->status = spw_pool_free_after(pool, passage->block, cudaStreamPerThread);
+    return NULL;
+}
+
+static void on_a_new_thread(void *(*body)(void *), struct passage *passage)
+{
+    pthread_t thread;
+
+    assert_ok(pthread_create(&thread, NULL, body, passage));
+    pthread_join(thread, NULL);
+    assert_ok(passage->status);
+}
+
+static void the_per_thread_stream_is_another_on_each_thread(void **state)
+{
+    struct passage passage;
+
+    open_cuda_pool();
+    cudaStreamDestroy(ours.handle);
+    ours.handle = cudaStreamPerThread;
+    char *block = freed_in_use(SPW_MIB);
+
+    on_a_new_thread(allocate_on_own_stream, &passage);
+    assert_ptr_equal(passage.block, block);
+    on_a_new_thread(free_on_own_stream, &passage);
+    usleep(2000); /* for a fence that wrongly waits for nothing */
+    assert_withheld_until_our_work_is_done(block, SPW_MIB);
 }
 
 static void a_full_pool_waits_for_the_stream(void **state)
@@ -250,6 +299,7 @@ int main(void)
         CUDA_POOL_TEST(it_is_not_given_for_another_size_or_alignment),
         CUDA_POOL_TEST(a_reused_block_stays_behind_the_earlier_work_however_it_is_freed),
         CUDA_POOL_TEST(the_default_stream_has_two_names),
+        CUDA_POOL_TEST(the_per_thread_stream_is_another_on_each_thread),
         CUDA_POOL_TEST(a_full_pool_waits_for_the_stream),
         CUDA_POOL_TEST(one_slow_stream_does_not_hold_up_anothers_blocks),
         CUDA_POOL_TEST(a_free_under_capture_is_refused_and_spoils_nothing),

@@ -60,7 +60,8 @@ static void plug_in(struct fake_cuda_machine machine)
 
 static void unplug(void)
 {
-    cudaStreamDestroy(gpu.stream);
+    if (gpu.stream != cudaStreamPerThread)
+        cudaStreamDestroy(gpu.stream);
     assert_int_equal(fake_cuda_leaks(), 0);
     assert_int_equal(fake_cuda_counts().unrecorded_waits, 0);
     assert_int_equal(kernel_mismatches, 0);
@@ -78,6 +79,13 @@ static struct replay start(const char *settings, const char *lines)
     return replay;
 }
 
+/* The library's threads must never use this handle, which names another stream there. */
+static void use_the_per_thread_stream(void)
+{
+    cudaStreamDestroy(gpu.stream);
+    gpu.stream = cudaStreamPerThread;
+}
+
 static void random_programs_read_the_right_bytes(void **state)
 {
     uint64_t stream_waits = 0;
@@ -85,6 +93,8 @@ static void random_programs_read_the_right_bytes(void **state)
     for (uint64_t seed = 0; seed < (SANITIZED ? 15 : 50); seed++) {
         plug_in((struct fake_cuda_machine){
             .max_delay_us = 300, .seed = seed, .max_registration_bytes = seed % 2 * 2 * SPW_MIB});
+        if (seed % 3 == 2)
+            use_the_per_thread_stream();
         replay_random_program(seed, "cuda", "auto", &gpu);
         stream_waits += fake_cuda_calls("cudaStreamWaitEvent");
         unplug();
