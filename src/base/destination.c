@@ -118,7 +118,7 @@ static int fill(int fd, bool must_sync, spw_write_contents *write, const void *c
     int status = write(stream, context);
     if (!status && (fflush(stream) || ferror(stream)))
         status = fail_with(errno);
-    if (!status && must_sync && fsync(fd) && errno != EINVAL)
+    if (!status && must_sync && TEMP_FAILURE_RETRY(fsync(fd)) && errno != EINVAL)
         status = fail_with(errno);
     if (fclose(stream) && !status)
         status = fail_with(errno);

@@ -48,21 +48,36 @@ static int create(struct spw_spill_file *file)
                                           "this user can write to, or a block device"));
 }
 
-/* As ramfs, a tmpfs without a limit and some of FUSE do. Their free blocks are given as 0 too. */
-static bool states_no_size(int fd)
+static bool is_in_memory(const struct statfs *system)
+{
+    return system->f_type == TMPFS_MAGIC || system->f_type == RAMFS_MAGIC;
+}
+
+bool spw_file_is_in_memory(int fd)
 {
     struct statfs system;
 
-    return !fstatfs(fd, &system) && !system.f_blocks;
+    return !fstatfs(fd, &system) && is_in_memory(&system);
+}
+
+/* As some of FUSE do, which state no size and no free blocks. */
+static bool hides_its_room(int fd)
+{
+    struct statfs system;
+
+    return !fstatfs(fd, &system) && !system.f_blocks && !is_in_memory(&system);
 }
 
 uint64_t spw_spill_file_room(const struct spw_spill_file *file)
 {
     struct statfs system;
 
-    if (states_no_size(file->fd) && spw_file_is_in_memory(file->fd))
+    if (fstatfs(file->fd, &system))
+        return 0;
+    /* ramfs, and a tmpfs without a limit. */
+    if (!system.f_blocks && is_in_memory(&system))
         return spw_memory_available();
-    return fstatfs(file->fd, &system) ? 0 : system.f_bavail * (uint64_t)system.f_frsize;
+    return system.f_bavail * (uint64_t)system.f_frsize;
 }
 
 uint64_t spw_file_size_limit(void)
@@ -151,7 +166,7 @@ int spw_spill_file_grow(struct spw_spill_file *file, uint64_t size_bytes)
 
 static int allocate_first_sector(struct spw_spill_file *file, struct spw_fallbacks *fallbacks)
 {
-    if (states_no_size(file->fd) && !spw_file_is_in_memory(file->fd))
+    if (hides_its_room(file->fd))
         return spw_fail(-ENOSPC,
                         "the file system of '%s' does not say how much room it has; put disk.path "
                         "on ext4 or XFS on a drive",
@@ -185,13 +200,6 @@ static int round_trip(int fd)
         status = -EIO;
     spw_direct_buffer_unmap(written, 2 * SPW_SECTOR_BYTES);
     return status;
-}
-
-bool spw_file_is_in_memory(int fd)
-{
-    struct statfs system;
-
-    return !fstatfs(fd, &system) && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
 bool spw_try_direct(int fd)

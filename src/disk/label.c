@@ -75,7 +75,7 @@ int spw_label_write(int fd, const char *path, uint64_t size_bytes)
     memcpy(margin, &label, sizeof label);
     if (!status)
         status = move_margin(fd, true, margin, 0, size_bytes);
-    if (!status && fdatasync(fd))
+    if (!status && TEMP_FAILURE_RETRY(fdatasync(fd)))
         status = -errno;
     spw_direct_buffer_unmap(margin, MOST_MARGIN_BYTES);
     return status ? spw_fail(status, "cannot label '%s': %s", path, spw_errno_text(status)) : 0;

@@ -84,7 +84,7 @@ bool spw_lent_file_is_cut(const struct spw_lent_file *file)
 
 int spw_lent_file_sync(struct spw_lent_file *file)
 {
-    if (!fdatasync(file->edge_fd))
+    if (!TEMP_FAILURE_RETRY(fdatasync(file->edge_fd)))
         return 0;
     file->has_failed_sync = true;
     return spw_fail(-errno, "cannot sync '%s': %s", file->path, spw_errno_text(errno));

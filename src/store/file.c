@@ -50,7 +50,7 @@ int spw_store_file_write(const struct spw_store_file *file, const void *data, ui
 
 int spw_store_file_sync(const struct spw_store_file *file)
 {
-    return fdatasync(file->fd) ? spw_store_file_fail(file, "sync", errno) : 0;
+    return TEMP_FAILURE_RETRY(fdatasync(file->fd)) ? spw_store_file_fail(file, "sync", errno) : 0;
 }
 
 static int check_kind(const struct spw_store_file *file, const struct stat *found)

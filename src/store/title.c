@@ -177,7 +177,7 @@ static int sync_directory(const struct spw_store_file *file)
 
     int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Some file systems cannot sync a directory, and have no need to. */
-    int status = fd < 0 || (fsync(fd) && errno != EINVAL)
+    int status = fd < 0 || (TEMP_FAILURE_RETRY(fsync(fd)) && errno != EINVAL)
                      ? spw_store_file_fail(file, "sync the directory of", errno)
                      : 0;
     if (fd >= 0)

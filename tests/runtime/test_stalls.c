@@ -119,6 +119,10 @@ static void no_later_flush_vouches_for_state_that_a_sync_may_have_lost(void **st
     assert_ok(spw_program_plan(program, manager, NULL));
     walker = walker_open(program, false);
     walker_iterate(&walker);
+    sync_error = EINTR; /* which loses nothing */
+    assert_ok(spw_frame_flush(walker.frame, PATIENCE_NS));
+    assert_int_equal(sync_error, 0);
+    walker_iterate(&walker);
     sync_error = EIO;
     assert_fails(spw_frame_flush(walker.frame, PATIENCE_NS), -EIO, "cannot sync");
     assert_fails(spw_frame_flush(walker.frame, PATIENCE_NS), -EIO, "may be lost");

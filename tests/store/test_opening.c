@@ -12,7 +12,8 @@
 
 static struct {
     int allocation_error, sync_error;
-    bool refuses_direct;
+    bool refuses_direct, interrupts_syncs;
+    unsigned sync_count;
     uint64_t free_bytes;        /* unless 0 */
     struct spw_store *to_close; /* when an opener pauses for the lock */
     bool deletes;
@@ -20,6 +21,7 @@ static struct {
 
 __typeof__(fallocate) __real_fallocate;
 __typeof__(fsync) __real_fsync;
+__typeof__(fdatasync) __real_fdatasync;
 __typeof__(pread) __real_pread;
 __typeof__(fstatfs) __real_fstatfs;
 
@@ -35,8 +37,20 @@ int __wrap_fallocate(int fd, int mode, off_t offset, off_t length)
                                    : __real_fallocate(fd, mode, offset, length);
 }
 
+static bool is_interrupted(void)
+{
+    return quirks.interrupts_syncs && ++quirks.sync_count % 2;
+}
+
+int __wrap_fdatasync(int fd)
+{
+    return is_interrupted() ? fail_with(EINTR) : __real_fdatasync(fd);
+}
+
 int __wrap_fsync(int fd)
 {
+    if (is_interrupted())
+        return fail_with(EINTR);
     return quirks.sync_error ? fail_with(quirks.sync_error) : __real_fsync(fd);
 }
 
@@ -149,6 +163,15 @@ static void test_a_failed_creation_leaves_nothing(void **state)
     assert_int_equal(try_store("model", SPW_MIB, &store), -EIO);
     assert_int_equal(status_of_store().st_size, 0);
     assert_fails(try_store(NULL, 0, &store), -EMEDIUMTYPE, "holds no store yet");
+}
+
+/* As on NFS or FUSE, in a program that handles signals. */
+static void test_an_interrupted_sync_is_made_again(void **state)
+{
+    quirks.interrupts_syncs = true;
+    assert_int_equal(open_and_close(SPW_MIB), SPW_MIB);
+    assert_true(quirks.sync_count >= 4);
+    assert_int_equal(quirks.sync_count % 2, 0);
 }
 
 static int try_under_limit(uint64_t limit_bytes, uint64_t size_bytes)
@@ -271,6 +294,7 @@ int main(void)
         TEST(test_a_new_store_is_private_and_allocated),
         TEST(test_a_store_keeps_its_size),
         TEST(test_a_failed_creation_leaves_nothing),
+        TEST(test_an_interrupted_sync_is_made_again),
         TEST(test_the_file_size_limit_raises_no_signal),
         TEST(test_fallbacks_are_reported_or_refused),
         TEST(test_other_files_are_refused_untouched),
