@@ -58,8 +58,10 @@ static void keep_seat(const struct seating *seating, struct spw_demand *demand)
 {
     for (const struct spw_lot *lot = demand->stock->lots; lot; lot = lot->next)
         if (lot->site.start.tier == seating->tier &&
-            try_seat(seating, demand, spw_address_of(lot->site.start) - lot->site.offset_bytes))
+            try_seat(seating, demand, spw_address_of(lot->site.start) - lot->site.offset_bytes)) {
+            demand->stock->is_reused = true;
             return;
+        }
 }
 
 /* The first seat from `address` on that is clear of the others, whatever lies there. */
@@ -87,6 +89,35 @@ static bool seat_in_free_room(const struct seating *seating, struct spw_demand *
     return demand->seat.size_bytes;
 }
 
+static const struct spw_room *first_reused_in(const struct seating *seating,
+                                              struct spw_stretch seat)
+{
+    const struct spw_floor *floor = &seating->inventory->floors[seating->tier];
+    const struct spw_room *room = spw_floor_first_in(floor, seat.address, spw_stretch_end(seat));
+
+    while (room && !spw_lot_in(room)->stock->is_reused)
+        room = spw_floor_first_in(floor, spw_stretch_end(spw_room_stretch(room)),
+                                  spw_stretch_end(seat));
+    return room;
+}
+
+/* As in the CLOCK policy, what has been reused is passed over once. */
+static bool seat_by_clock(const struct seating *seating, struct spw_demand *demand, uint64_t hand)
+{
+    for (uint64_t address = seating->grounds.address + hand;;) {
+        if (!seat_from(seating, demand, address) &&
+            !seat_from(seating, demand, seating->grounds.address))
+            return false;
+
+        const struct spw_room *spared = first_reused_in(seating, demand->seat);
+        if (!spared)
+            return true;
+        spw_lot_in(spared)->stock->is_reused = false;
+        address = spw_stretch_end(spw_room_stretch(spared));
+        demand->seat = (struct spw_stretch){0};
+    }
+}
+
 /* `hand` is where evicting has got to. */
 static bool choose_seats(const struct seating *seating, uint64_t *hand)
 {
@@ -102,8 +133,7 @@ static bool choose_seats(const struct seating *seating, uint64_t *hand)
         if (demand->seat.size_bytes)
             continue;
         if (!seat_in_free_room(seating, demand, latest)) {
-            if (!seat_from(seating, demand, seating->grounds.address + *hand) &&
-                !seat_from(seating, demand, seating->grounds.address))
+            if (!seat_by_clock(seating, demand, *hand))
                 return false;
             *hand = spw_stretch_end(demand->seat) - seating->grounds.address;
         }

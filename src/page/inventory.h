@@ -36,6 +36,7 @@ struct spw_stock {
     uint64_t *checksums; /* of its units in the spill file; NULL if there are none to keep */
     struct spw_lot *lots;
     bool is_backed; /* one lot is all of it, as the caller has lent it, and is never forgotten */
+    bool is_reused; /* a step has found it in place since the clock's hand last came by */
     struct spw_stock *next_discarded;
 };
 

@@ -98,6 +98,7 @@ void spw_recorder_begin(struct spw_recorder *recorder)
     spw_journal_begin(&recorder->journal);
     recorder->timekeeper.iterations++;
     recorder->verdict = recorder->draft_verdict = SPW_FOLLOWS;
+    recorder->steps_in_order = 0;
 }
 
 /* Times of steps that went their own way say nothing about the plan's. */

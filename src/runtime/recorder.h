@@ -1,7 +1,8 @@
 /*
  * A recorder runs a program that records, and its one frame. The tensors are either with the
  * executor, where the plan says, or in the inventory, from which steps page them in on demand. Each
- * iteration starts by the plan if it can, and leaves that at the first step that differs.
+ * iteration starts by the plan if that is likely to pay, and leaves it at the first step that
+ * differs.
  */
 #ifndef SPW_RUNTIME_RECORDER_H
 #define SPW_RUNTIME_RECORDER_H
@@ -28,6 +29,7 @@ struct spw_recorder {
     struct spw_script *overtaken; /* a draft before that, which the replanner may still read */
     uint64_t miss_count;          /* iterations in a row on demand, since the latest of either */
     unsigned unproven_count;      /* drafts since an iteration last went by a plan */
+    uint64_t stray_count;         /* iterations in a row that soon left the latest script's order */
     _Atomic uint64_t iterations, demand_iterations, departures;
 
     /* The frame's. */
@@ -39,6 +41,7 @@ struct spw_recorder {
     bool is_launched;               /* the iteration goes by the plan so far */
     enum spw_verdict verdict;       /* on the step at which it stopped doing so */
     enum spw_verdict draft_verdict; /* the same, had it gone by the draft */
+    uint32_t steps_in_order;        /* from the start, as the latest script has them */
 };
 
 /* The program has its estate and its replanner. */
@@ -69,6 +72,9 @@ int spw_recorder_read(struct spw_recorder *recorder, spw_tensor tensor, uint64_t
 
 /* Before a step that is drafted: leaves the iteration launched, or the inventory with its stock. */
 int spw_recorder_set_course(struct spw_recorder *recorder, uint64_t deadline_ns);
+
+/* Before a step is committed: notes how it compares with scripts that it does not go by. */
+void spw_recorder_compare_step(struct spw_recorder *recorder);
 
 /* Has the inventory take the tensors over, and counts that as a departure. */
 int spw_recorder_depart(struct spw_recorder *recorder, enum spw_verdict verdict,

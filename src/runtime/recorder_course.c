@@ -11,6 +11,18 @@ enum { PERSISTENT_DEPARTURES = 3 };
 /* Each plan that no iteration follows doubles both, up to this many times. */
 enum { MOST_DOUBLINGS = 10 };
 
+/* After this many strays, a fresh plan has had its chance and failed too. */
+enum { PERSISTENT_STRAYS = 3 * PERSISTENT_DEPARTURES };
+
+/*
+ * The order depends on the data, as in a mixture of experts. Starting by a plan would only evict
+ * what is in use, and read ahead what is not.
+ */
+static bool is_erratic(const struct spw_recorder *recorder)
+{
+    return recorder->stray_count >= PERSISTENT_STRAYS;
+}
+
 /* The births, and then the const and state tensors by key. */
 static size_t origin_count(const struct spw_journal *journal)
 {
@@ -202,6 +214,8 @@ int spw_recorder_set_course(struct spw_recorder *recorder, uint64_t deadline_ns)
     if (!recorder->is_launched) {
         if (journal->steps)
             return 0;
+        if (is_erratic(recorder))
+            return take_stock(recorder, deadline_ns);
 
         const struct spw_schedule *offer = spw_replanner_offer(recorder->program->replanner);
         int status = offer ? take_offer(recorder, offer, deadline_ns) : 0;
@@ -214,6 +228,21 @@ int spw_recorder_set_course(struct spw_recorder *recorder, uint64_t deadline_ns)
     if (verdict != SPW_FOLLOWS)
         return spw_recorder_depart(recorder, verdict, deadline_ns);
     return recorder->is_launched ? 0 : launch(recorder, deadline_ns);
+}
+
+void spw_recorder_compare_step(struct spw_recorder *recorder)
+{
+    const struct spw_journal *journal = &recorder->journal;
+    const struct spw_script *latest = recorder->draft ? recorder->draft : recorder->script;
+
+    if (!latest || recorder->steps_in_order < journal->steps)
+        return;
+    bool goes_by_latest = recorder->is_launched && !recorder->draft;
+    enum spw_verdict verdict = goes_by_latest ? SPW_FOLLOWS : spw_script_judge(latest, journal);
+
+    recorder->steps_in_order += verdict != SPW_DEPARTS;
+    if (recorder->draft && recorder->draft_verdict == SPW_FOLLOWS)
+        recorder->draft_verdict = verdict;
 }
 
 static bool has_missed(const struct spw_recorder *recorder, uint64_t count)
@@ -233,6 +262,8 @@ static bool has_outgrown(const struct spw_recorder *recorder, const struct spw_s
 static bool wants_plan(struct spw_recorder *recorder, bool is_awaited)
 {
     recorder->miss_count++;
+    if (is_erratic(recorder))
+        return has_missed(recorder, PERSISTENT_DEPARTURES);
     if (!is_awaited)
         return has_missed(recorder, has_outgrown(recorder, recorder->script, recorder->verdict)
                                         ? 1
@@ -265,7 +296,7 @@ void spw_recorder_approve(struct spw_recorder *recorder)
 {
     struct spw_replanner *replanner = recorder->program->replanner;
 
-    recorder->miss_count = recorder->unproven_count = 0;
+    recorder->miss_count = recorder->stray_count = recorder->unproven_count = 0;
     if (recorder->draft && spw_replanner_has_failed(replanner)) {
         spw_replanner_excuse(replanner);
         replace_draft(recorder, NULL, NULL);
@@ -285,8 +316,11 @@ void spw_recorder_review(struct spw_recorder *recorder)
     if (spw_replanner_counts(replanner).is_frozen) {
         if (script)
             script->late_reads = recorder->journal.late_reads;
+        recorder->stray_count = 0;
         return;
     }
+    bool has_strayed = 2 * (uint64_t)recorder->steps_in_order < recorder->journal.steps;
+    recorder->stray_count = has_strayed ? recorder->stray_count + 1 : 0;
     if (!wants_plan(recorder, is_awaited))
         return;
 
@@ -303,8 +337,8 @@ void spw_recorder_review(struct spw_recorder *recorder)
         return;
     }
     /* An awaited plan that was only too small has had no chance to prove itself. */
-    recorder->unproven_count +=
-        !is_awaited || !has_outgrown(recorder, recorder->draft, recorder->draft_verdict);
+    recorder->unproven_count += !is_awaited || is_erratic(recorder) ||
+                                !has_outgrown(recorder, recorder->draft, recorder->draft_verdict);
     recorder->miss_count = 0;
     replace_draft(recorder, draft, still_read);
 }

@@ -106,8 +106,7 @@ int spw_recorder_begin_step(struct spw_recorder *recorder, struct spw_operand *o
         spw_journal_undo_step(journal);
         return spw_fail(status, "step %u: %s", journal->steps, spw_last_error());
     }
-    if (recorder->draft && recorder->draft_verdict == SPW_FOLLOWS)
-        recorder->draft_verdict = spw_script_judge(recorder->draft, journal);
+    spw_recorder_compare_step(recorder);
     spw_journal_commit_step(journal, operands);
     spw_timekeeper_start_step(&recorder->timekeeper);
     return 0;

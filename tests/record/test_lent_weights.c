@@ -100,6 +100,70 @@ static void weights_stream_by_plan_after_the_first_iteration(void **state)
     finish(&model);
 }
 
+/* The first step is always the same, as a router's is. */
+static void iterate_as_routed(struct model *model, uint64_t *seed, int count)
+{
+    while (count--) {
+        size_t order[WEIGHT_COUNT] = {0};
+
+        for (size_t i = 1; i < SPW_COUNT(order); i++)
+            order[i] = random_below(seed, WEIGHT_COUNT);
+        iterate(model, order, SPW_COUNT(order), PATIENCE_NS);
+        assert_ok(spw_program_await_plan(model->program, PATIENCE_NS));
+    }
+}
+
+static void no_plan_is_begun_while_the_order_is_erratic(void **state)
+{
+    uint64_t seed = 1;
+    struct model model;
+
+    declare(&model, &seed, false);
+    start(&model, "device.kind=none host.size=512K");
+    iterate_as_routed(&model, &seed, 10);
+    uint64_t departures = program_number(model.program, "plan.departures");
+    uint64_t migrated_bytes = program_number(model.program, "plan.migrated_bytes");
+    iterate_as_routed(&model, &seed, 30);
+    assert_int_equal(program_number(model.program, "plan.departures"), departures);
+    assert_int_equal(program_number(model.program, "plan.migrated_bytes"), migrated_bytes);
+    assert_in_range(program_number(model.program, "plan.attempts"), 2, 12);
+
+    /* An order that settles is planned again. */
+    for (int round = 0; round < 40; round++) {
+        iterate(&model, tied, SPW_COUNT(tied), PATIENCE_NS);
+        assert_ok(spw_program_await_plan(model.program, PATIENCE_NS));
+    }
+    uint64_t on_demand = program_number(model.program, "plan.demand_iterations");
+    iterate(&model, tied, SPW_COUNT(tied), PATIENCE_NS);
+    assert_int_equal(program_number(model.program, "plan.demand_iterations"), on_demand);
+    finish(&model);
+}
+
+static void paging_keeps_what_is_used_again_and_again(void **state)
+{
+    enum { FAVOURITE = 1 };
+    struct model model;
+
+    declare(&model, &(uint64_t){1}, false);
+    start(&model, "device.kind=none host.size=1M");
+    assert_ok(spw_frame_begin(model.frame));
+    assert_ok(use(&model, FAVOURITE, PATIENCE_NS));
+    uint64_t first_bytes = manager_number(model.manager, "disk_read.bytes");
+    uint64_t later_bytes = 0;
+
+    for (size_t i = 0; i < 10 * (size_t)WEIGHT_COUNT; i++) {
+        uint64_t before_bytes = manager_number(model.manager, "disk_read.bytes");
+
+        assert_ok(use(&model, FAVOURITE, PATIENCE_NS));
+        later_bytes += manager_number(model.manager, "disk_read.bytes") - before_bytes;
+        assert_ok(use(&model, i % WEIGHT_COUNT, PATIENCE_NS));
+    }
+    assert_true(first_bytes > 0);
+    assert_true(manager_number(model.manager, "disk_read.bytes") > 3 * SPW_MIB);
+    assert_int_equal(later_bytes, 0);
+    finish(&model);
+}
+
 static void play_at_random(struct model *model, uint64_t *seed)
 {
     static char copy[250000];
@@ -189,6 +253,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_stream_by_plan_after_the_first_iteration),
+        cmocka_unit_test(no_plan_is_begun_while_the_order_is_erratic),
+        cmocka_unit_test(paging_keeps_what_is_used_again_and_again),
         cmocka_unit_test(any_order_gives_the_lent_bytes_and_writes_nothing),
         cmocka_unit_test(a_failed_read_can_be_repeated_and_a_changed_file_is_named),
         cmocka_unit_test(only_lent_const_tensors_may_be_declared),
