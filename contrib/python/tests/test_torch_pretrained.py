@@ -25,7 +25,8 @@ CONFIGS = {
     "albert": SMALL | LAYERS | {"num_hidden_layers": 3, "embedding_size": 64},
     # Its mixer reads its children's weights without calling them.
     "mamba": SMALL | {"hidden_size": 128, "num_hidden_layers": 6},
-    "mixtral": LLAMA | {"num_hidden_layers": 3, "num_local_experts": 2},
+    # A layer's experts take more than the budget.
+    "mixtral": LLAMA | {"num_hidden_layers": 2, "num_local_experts": 12},
 }
 CLASSES = {"t5": AutoModelForSeq2SeqLM, "albert": transformers.AutoModelForMaskedLM}
 
@@ -93,6 +94,12 @@ def test_any_mode_gives_the_same_logits(save, both, kind, mode):
     with mode():
         streamed, plain = both(cls)
         torch.testing.assert_close(streamed(TOKENS).logits, plain(TOKENS).logits)
+
+
+def test_a_weight_to_the_left_of_a_product_gives_the_same_bits(save, both):
+    streamed, plain = both(save("mamba"))
+    with torch.no_grad():
+        assert torch.equal(streamed(TOKENS).logits, plain(TOKENS).logits)
 
 
 @pytest.mark.parametrize(
@@ -177,12 +184,47 @@ def test_a_head_that_the_file_lacks_is_initialised(save, both):
     torch.testing.assert_close(streamed(TOKENS).logits, plain(TOKENS).logits)
 
 
-def test_experts_must_be_saved_as_the_model_has_them(save, both):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("how", ["grouped_mm", "batched_mm", "eager"])
+def test_experts_are_read_as_they_are_published(save, both, how, dtype):
     save("mixtral")
-    with pytest.raises(spillway.UnsupportedError, match="save_original_format=False"):
+    streamed, plain = both(experts_implementation=how, dtype=dtype)
+    with torch.no_grad():
+        assert torch.equal(streamed(TOKENS).logits, plain(TOKENS).logits)
+    assert_generates_alike(streamed, plain)
+
+
+def test_a_token_reads_only_its_experts(save, both):
+    streamed, plain = both(save("mixtral"))
+    expert_bytes = 3 * 128 * 256 * 4
+    unused_bytes = 2 * (12 - plain.config.num_experts_per_tok) * expert_bytes
+    streamed(TOKENS[:1, :1])
+    read_bytes = streamed.spillway.manager.stats()["disk_read.bytes"]
+    assert read_bytes < plain.get_memory_footprint() - unused_bytes + expert_bytes
+
+
+def test_gradients_flow_through_experts(save, both):
+    gradients = []
+    for model in both(save("mixtral")):
+        embedded = torch.linspace(-1, 1, 5 * 128).view(1, 5, 128).requires_grad_()
+        model(inputs_embeds=embedded).logits.square().sum().backward()
+        gradients.append(embedded.grad)
+    torch.testing.assert_close(*gradients)
+
+
+def test_experts_can_be_traced(save, both, tmp_path):
+    streamed, _ = both(save("mixtral"))
+    spillway.torch.trace(streamed, TOKENS, tmp_path / "experts.trace")
+    assert "experts.gate_up_proj" in (tmp_path / "experts.trace").read_text()
+
+
+def test_experts_that_are_stacked_in_the_file_are_read_whole(save, both, tmp_path):
+    cls = save("mixtral", save_original_format=False)
+    with pytest.raises(spillway.TooBigError, match="gate_up_proj"):
         both()
-    save("mixtral", save_original_format=False)
-    assert_generates_alike(*both())
+    streamed = from_pretrained(cls, tmp_path, host_size="4M")
+    with streamed.spillway:
+        assert_generates_alike(streamed, cls.from_pretrained(tmp_path))
 
 
 def test_what_would_load_the_model_whole_is_refused(save, both, tmp_path):

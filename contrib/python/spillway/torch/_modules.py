@@ -14,6 +14,7 @@ from .._abi import StrPath
 from .._errors import failure
 from .._manager import Manager
 from .._weights import Weight, Weights
+from ._joined import Joined, Piece, in_files, join, narrowed, stack_in
 from ._stored import Arguments, Keywords, Operator, StoredTensor, dtype_of, read
 from ._streamer import Streamer
 
@@ -37,14 +38,19 @@ class Checkpoint:
         weight = self.weights[name]
         if weight.size == 0 or (len(weight.shape) <= 1 and weight.size <= _VECTOR_BYTES):
             return read(self.weights, weight)
-        return StoredTensor(self, weight)
+        twin = torch.empty(weight.shape, dtype=dtype_of(weight), device="meta")
+        return StoredTensor(self, weight, twin)
 
     def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         first = arguments[0]
         if operator is torch.ops.aten._to_copy.default:
             return first.retyped(keywords.get("dtype") or first.dtype)
-        if operator is torch.ops.aten.equal.default and all(t.whole for t in arguments):
+        if operator is torch.ops.aten._unsafe_view.default:
+            return first.view(arguments[1])
+        if operator is torch.ops.aten.equal.default and all(map(_is_as_in_file, arguments)):
             return self._equal(first.weight, arguments[1].weight)
+        if piece := _rearranged(operator, arguments):
+            return StoredTensor(self, *piece)
         self.refusal = failure(
             errno.ENOTSUP,
             f"loading this checkpoint rearranges its weights with {operator}, so they cannot be "
@@ -62,6 +68,25 @@ class Checkpoint:
             piece(one, offset) == piece(other, offset)
             for offset in range(0, one.size, _COMPARED_BYTES)
         )
+
+
+def _is_as_in_file(tensor: torch.Tensor) -> bool:
+    return isinstance(tensor, StoredTensor) and tensor.whole and isinstance(tensor.weight, Weight)
+
+
+def _rearranged(operator: Operator, arguments: Arguments) -> Piece | None:
+    """What the operator would give, if it only puts elements in another order."""
+    if operator is torch.ops.aten.clone.default:
+        piece = Piece(arguments[0].weight, arguments[0].twin)
+        return piece if piece.twin.is_contiguous() else join([piece], 0)
+    if operator not in (torch.ops.aten.cat.default, torch.ops.aten.stack.default):
+        return None
+    tensors, dim = (*arguments, 0)[:2]
+    if not all(isinstance(tensor, StoredTensor) for tensor in tensors):
+        return None
+    if operator is torch.ops.aten.stack.default:
+        return join([Piece(tensor.weight, tensor.twin.unsqueeze(dim)) for tensor in tensors], dim)
+    return join([Piece(tensor.weight, tensor.twin) for tensor in tensors], dim)
 
 
 @contextlib.contextmanager
@@ -125,7 +150,8 @@ def attach(
     device = _exact(torch.device(device))
     parameters = {id(old): found.get(id(old), old) for old in module.parameters()}
     buffers = {id(old): found.get(id(old), old) for old in module.buffers()}
-    names = {t.weight.name: None for t in parameters.values() if isinstance(t, StoredTensor)}
+    stored = [tensor for tensor in parameters.values() if isinstance(tensor, StoredTensor)]
+    names = {weight.name: None for tensor in stored for weight in in_files(tensor.weight)}
     if not names:
         cause = "the file has none of the module's parameters, or only small vectors"
         raise failure(errno.EINVAL, f"there is nothing to stream: {cause}")
@@ -135,9 +161,7 @@ def attach(
     )
 
     def in_memory(tensor: torch.Tensor) -> torch.Tensor:
-        if isinstance(tensor, StoredTensor):
-            tensor = tensor.part_of(read(weights, tensor.weight)).to(tensor.dtype)
-        return tensor.to(device)
+        return (_loaded(weights, tensor) if isinstance(tensor, StoredTensor) else tensor).to(device)
 
     def parameter(old: int, tensor: torch.Tensor) -> torch.Tensor:
         if isinstance(tensor, StoredTensor):
@@ -164,15 +188,28 @@ def attach(
     return streamer
 
 
+def _loaded(weights: Weights, tensor: StoredTensor) -> torch.Tensor:
+    if not isinstance(tensor.weight, Joined):
+        return tensor.part_of(read(weights, tensor.weight)).to(tensor.dtype)
+    whole = torch.empty(tensor.weight.shape, dtype=tensor.dtype, device="cpu")
+    tensor.weight.fill(whole, lambda weight: read(weights, weight))
+    return tensor.part_of(whole)
+
+
 def _as_used(
     module: torch.nn.Module, parameters: Mapping[int, torch.Tensor]
 ) -> Iterator[StoredTensor]:
-    """Each stored parameter in the dtype that a step needs. An embedding converts only rows."""
+    """Each stored parameter as steps need it: experts singly, and an embedding unconverted."""
     for owner in module.modules():
         for old in owner.parameters(recurse=False):
-            if isinstance(tensor := parameters[id(old)], StoredTensor):
-                is_table = isinstance(owner, torch.nn.Embedding)
-                yield tensor.retyped(dtype_of(tensor.weight)) if is_table else tensor
+            if not isinstance(tensor := parameters[id(old)], StoredTensor):
+                continue
+            if isinstance(owner, torch.nn.Embedding):
+                yield tensor.as_in_file()
+            elif tensor.dim() == 3 and stack_in(tensor.weight, tensor.twin):
+                yield StoredTensor(tensor.source, *narrowed(tensor.weight, tensor.twin[0]))
+            else:
+                yield tensor
 
 
 def _exact(device: torch.device) -> torch.device:

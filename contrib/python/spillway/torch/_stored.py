@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .._errors import failure
 from .._weights import Weight, Weights
+from ._joined import Joined, narrowed, view_like
 
 Operator = Callable[..., Any]
 Arguments = Sequence[Any]
@@ -43,7 +44,7 @@ _DTYPES = {
 }
 
 # Most steps are one of these. They write no argument and return no view, so they need no checks.
-PLAIN = {torch.nn.functional.linear, torch.addmm}
+PLAIN = {torch.nn.functional.linear, torch.addmm, torch.matmul, torch.Tensor.matmul}
 _ON_A_COPY = {torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__}
 _NEED_MEMORY = {
     torch.Tensor.data_ptr,
@@ -80,16 +81,12 @@ class StoredTensor(torch.Tensor):
     """A weight, or a view of one, that is in memory only while an operator uses it."""
 
     source: Source
-    weight: Weight
+    weight: Weight | Joined
     twin: torch.Tensor  # on the meta device, with the same dtype and strides
     whole: bool
     use: Use
 
-    def __new__(
-        cls, source: Source, weight: Weight, twin: torch.Tensor | None = None
-    ) -> "StoredTensor":
-        if twin is None:
-            twin = torch.empty(weight.shape, dtype=dtype_of(weight), device="meta")
+    def __new__(cls, source: Source, weight: Weight | Joined, twin: torch.Tensor) -> "StoredTensor":
         self: StoredTensor = torch.Tensor._make_wrapper_subclass(
             cls,
             twin.shape,
@@ -109,10 +106,11 @@ class StoredTensor(torch.Tensor):
         return StoredTensor(source or self.source, self.weight, self.part_of(whole))
 
     def part_of(self, whole: torch.Tensor) -> torch.Tensor:
-        if self.whole:
-            return whole
-        twin = self.twin
-        return whole.as_strided(twin.shape, twin.stride(), twin.storage_offset())
+        return whole if self.whole else view_like(whole, self.twin)
+
+    def as_in_file(self) -> "StoredTensor":
+        """In the file's dtype, unless it is joined, which takes a copy in any case."""
+        return self if isinstance(self.weight, Joined) else self.retyped(dtype_of(self.weight))
 
     def __repr__(self) -> str:
         return f"StoredTensor({self.weight.name!r}, {tuple(self.shape)}, {self.dtype})"
@@ -171,7 +169,7 @@ class StoredTensor(torch.Tensor):
         # PyTorch gives the view its base's version counter, which takes a tensor of the same sort.
         with torch.inference_mode(self.is_inference()):
             return tree_map_only(
-                torch.Tensor, lambda twin: StoredTensor(self.source, self.weight, twin), twins
+                torch.Tensor, lambda t: StoredTensor(self.source, *narrowed(self.weight, t)), twins
             )
 
 

@@ -18,7 +18,9 @@ from .._manager import Manager
 from .._operands import Operand, Operands, Tensor
 from .._program import Program
 from .._stats import Stats
-from .._weights import Weights
+from .._weights import Weight, Weights
+from ._experts import run_by_expert
+from ._joined import Joined, in_files
 from ._stored import (
     PLAIN,
     SEQUENCES,
@@ -37,26 +39,27 @@ _EMBEDDING = torch.ops.aten.embedding.default
 
 
 class _Step:
-    """The operands for some weights. One that is converted has a temp, within the budget."""
+    """The operands for some weights. One that is converted or joined has a temp in the budget."""
 
     def __init__(self, stored: Iterable[StoredTensor], declared: Mapping[str, Tensor]) -> None:
-        self._slots: list[tuple[Tensor | Operand, torch.dtype, tuple[int, ...]]] = []
-        self._used_in: dict[Use, int] = {}
-        self._converted: list[int] = []  # each from the slot before it
-        for use, weight in {tensor.use: tensor.weight for tensor in stored}.items():
-            dtype = use[1]
-            self._slots.append((declared[weight.name], dtype_of(weight), weight.shape))
-            if dtype != dtype_of(weight):
-                size = math.prod(weight.shape) * dtype.itemsize
-                key = f"{declared[weight.name].name}:{str(dtype).removeprefix('torch.')}"
-                temp = Operand(key, size, "w", release=True)
-                self._converted.append(len(self._slots))
-                self._slots.append((temp, dtype, weight.shape))
-            self._used_in[use] = len(self._slots) - 1
-        self.operands = Operands(operand for operand, _, _ in self._slots)
-        self.size_bytes = sum(operand.size for operand, _, _ in self._slots)
+        weights = {tensor.use: tensor.weight for tensor in stored}
+        slots: dict[Use, tuple[Tensor | Operand, torch.dtype, tuple[int, ...]]] = {
+            _use_of(each): (declared[each.name], dtype_of(each), each.shape)
+            for weight in weights.values()
+            for each in in_files(weight)
+        }
+        self._copied = {use: weight for use, weight in weights.items() if use not in slots}
+        for (name, dtype), weight in self._copied.items():
+            first = next(in_files(weight)).name
+            spelt = declared[first].name + name.removeprefix(first)
+            key = f"{spelt}:{str(dtype).removeprefix('torch.')}"
+            temp = Operand(key, math.prod(weight.shape) * dtype.itemsize, "w", release=True)
+            slots[name, dtype] = temp, dtype, weight.shape
+        self._slots = slots
+        self.operands = Operands(operand for operand, _, _ in slots.values())
+        self.size_bytes = sum(operand.size for operand, _, _ in slots.values())
         self._addresses: list[int] = []
-        self._tensors: list[torch.Tensor] = []
+        self._tensors: dict[Use, torch.Tensor] = {}
 
     def call(
         self, frame: Frame, operator: Operator, arguments: Arguments, keywords: Keywords
@@ -64,20 +67,26 @@ class _Step:
         """While the step is open. A plan brings its tensors to the same addresses every time."""
         if (addresses := self.operands.addresses()) != self._addresses:
             self._addresses = []
-            self._tensors = [_tensor_in(frame, *slot) for slot in self._slots]
+            self._tensors = {use: _tensor_in(frame, *slot) for use, slot in self._slots.items()}
             self._addresses = addresses
-        for slot in self._converted:
-            self._tensors[slot].copy_(self._tensors[slot - 1])
+        for use, weight in self._copied.items():
+            if isinstance(weight, Joined):
+                weight.fill(self._tensors[use], self._as_in_file)
+            else:
+                self._tensors[use].copy_(self._as_in_file(weight))
         if keywords:
             keywords = dict(zip(keywords, self._real(keywords.values()), strict=True))
         result = operator(*self._real(arguments), **keywords)
         return result if operator in PLAIN else tree_map_only(torch.Tensor, self._lasting, result)
 
+    def _as_in_file(self, weight: Weight) -> torch.Tensor:
+        return self._tensors[_use_of(weight)]
+
     def _real(self, arguments: Iterable[Any]) -> list[Any]:
         real = []
         for each in arguments:
             if type(each) is StoredTensor:
-                each = each.part_of(self._tensors[self._used_in[each.use]])
+                each = each.part_of(self._tensors[each.use])
             elif type(each) in SEQUENCES:
                 each = self._real(each)
             real.append(each)
@@ -89,6 +98,10 @@ class _Step:
             result.untyped_storage().data_ptr() not in self._addresses
         )
         return result if is_own else result.clone()
+
+
+def _use_of(weight: Weight) -> Use:
+    return weight.name, dtype_of(weight)
 
 
 def _tensor_in(
@@ -202,11 +215,13 @@ class Streamer:
                 )
         if operator is _EMBEDDING and (table := stored[0]) is arguments[0]:
             # The rows are converted, and not the whole table.
-            if (as_stored := dtype_of(table.weight)) != table.dtype:
-                return operator(table.retyped(as_stored), *arguments[1:]).to(table.dtype)
+            if (in_file := table.as_in_file()).dtype != table.dtype:
+                return operator(in_file, *arguments[1:]).to(table.dtype)
         if torch.is_grad_enabled():
             with torch.no_grad():
                 return self._run(operator, arguments, keywords)
+        if (result := run_by_expert(operator, arguments, keywords)) is not NotImplemented:
+            return result
 
         uses, frame = tuple([tensor.use for tensor in stored]), self._frame
         with self._lock:
