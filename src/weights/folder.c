@@ -15,19 +15,24 @@
 
 enum verdict { TAKE, LACKS_INDEX, OTHER_FORMAT, LOOK_DEEPER };
 
+#define INDEX "*.safetensors.index?(.*).json"
+#define SHARD_STEM "*-+([0-9])-of-+([0-9])*"
+
 /* The first pattern that matches decides. The plain names are in their libraries' own order. */
 static const struct rule {
     const char *pattern;
     enum verdict verdict;
+    const char *unless; /* a file that matches this puts the rule out of force */
 } rules[] = {
-    {"model.safetensors", TAKE},
-    {"model.safetensors.index.json", TAKE},
-    {"diffusion_pytorch_model.safetensors.index.json", TAKE},
-    {"diffusion_pytorch_model.safetensors", TAKE},
-    {"@(*.safetensors.index?(.*).json|!(*-+([0-9])-of-+([0-9])*).safetensors)", TAKE},
-    {"*.safetensors", LACKS_INDEX},
-    {"@(model_index.json|snapshots)", LOOK_DEEPER},
-    {"*.@(bin|pt|pth|ckpt|gguf|onnx|h5|msgpack)", OTHER_FORMAT},
+    {"model.safetensors", TAKE, NULL},
+    {"model.safetensors.index.json", TAKE, NULL},
+    {"diffusion_pytorch_model.safetensors.index.json", TAKE, NULL},
+    {"diffusion_pytorch_model.safetensors", TAKE, NULL},
+    /* A lone file beside such shards may be just an adapter or a projector. */
+    {SHARD_STEM ".safetensors", LACKS_INDEX, INDEX},
+    {"@(" INDEX "|!(" SHARD_STEM ").safetensors)", TAKE, NULL},
+    {"@(model_index.json|snapshots)", LOOK_DEEPER, NULL},
+    {"*.@(bin|pt|pth|ckpt|gguf|onnx|h5|msgpack)", OTHER_FORMAT, NULL},
 };
 
 static int join(char path[PATH_MAX], const char *folder, size_t folder_bytes, const char *name)
@@ -66,12 +71,22 @@ static int judge(enum verdict verdict, const char *first, const char *second, si
     }
 }
 
+static bool has_match(struct dirent *const *entries, int entry_count, const char *pattern)
+{
+    for (int i = 0; i < entry_count; i++)
+        if (!fnmatch(pattern, entries[i]->d_name, FNM_EXTMATCH))
+            return true;
+    return false;
+}
+
 static int choose(struct dirent *const *entries, int entry_count, const char **name)
 {
     for (const struct rule *rule = rules; rule < rules + SPW_COUNT(rules); rule++) {
         const char *found[2] = {0};
         size_t count = 0;
 
+        if (rule->unless && has_match(entries, entry_count, rule->unless))
+            continue;
         for (int i = 0; i < entry_count; i++)
             if (!fnmatch(rule->pattern, entries[i]->d_name, FNM_EXTMATCH) &&
                 count++ < SPW_COUNT(found))

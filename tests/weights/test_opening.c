@@ -185,6 +185,8 @@ static void a_folder_means_its_usual_file_or_its_only_one(void **state)
     WRITE_SHARD("consolidated.safetensors", {"a", 10, 2});
     assert_refused(".", -EINVAL, "'consolidated.safetensors'", "give the path of one");
     assert_ok(unlink("model.safetensors.index.fp16.json"));
+    assert_refused(".", -ENOENT, "00001-of-00002", "not their index");
+    assert_ok(unlink("model.fp16-00001-of-00002.safetensors"));
     assert_opens("./", "a", 2);
     WRITE_SHARD("model.fp16.safetensors", {"a", 10, 3});
     assert_refused(".", -EINVAL, "'model.fp16.safetensors'", "2 sets of weights");
