@@ -18,8 +18,7 @@ struct header {
     struct spw_name_index by_name;
 };
 
-/* What people have in place of a safetensors file, or NULL. */
-static const char *recognise(const char *start)
+const char *spw_safetensors_recognise(const char *start)
 {
     static const struct {
         const char *magic, *verdict;
@@ -49,8 +48,8 @@ int spw_safetensors_measure(const char start[SPW_SAFETENSORS_START_BYTES], uint6
 
     /* A length can look like a short magic number, so only one that is too long is suspect. */
     bool is_too_long = *header_bytes > SPW_SAFETENSORS_MAX_JSON_BYTES;
-    if (is_too_long && recognise(start))
-        return spw_fail(-EINVAL, "it is not safetensors but %s", recognise(start));
+    if (is_too_long && spw_safetensors_recognise(start))
+        return spw_fail(-EINVAL, "it is not safetensors but %s", spw_safetensors_recognise(start));
     if (file_bytes < SPW_SAFETENSORS_LENGTH_BYTES)
         return spw_fail(-EINVAL, "it is truncated, to %" PRIu64 " bytes; fetch it again",
                         file_bytes);

@@ -117,6 +117,10 @@ static int by_shard(const void *left, const void *right)
 static int parse(const text_buffer *text, spw_shard_entries *entries)
 {
     struct index index = {.entries = entries};
+    const char *other = text->count ? spw_safetensors_recognise(text->items) : NULL;
+
+    if (other)
+        return spw_fail(-EINVAL, "it is not an index but %s", other);
     int status = spw_json_walk_text(text->items, text->count, read_member, &index);
 
     spw_name_index_free(&index.by_name);

@@ -94,6 +94,18 @@ static void a_file_that_is_cut_anywhere_is_truncated(void **state)
     }
 }
 
+static void an_index_that_was_not_fetched_is_told_for_what_it_is(void **state)
+{
+    write_model_text(INDEX, "version https://git-lfs.github.com/spec/v1\nsize 12345678\n");
+    assert_refused(".", -EINVAL, INDEX, "git lfs pull");
+    write_model_text(INDEX, "<!doctype html>");
+    assert_refused(".", -EINVAL, INDEX, "a web page");
+    write_model_text(INDEX, "v");
+    assert_refused(".", -EINVAL, INDEX, "bad JSON");
+    write_model_text(INDEX, "");
+    assert_refused(".", -EINVAL, INDEX, "ends too soon");
+}
+
 static void the_index_decides_between_duplicates(void **state)
 {
     spw_weights *weights;
@@ -290,6 +302,7 @@ int main(void)
         FOLDER_TEST(a_weight_is_described_and_read_in_parts),
         FOLDER_TEST(other_files_are_told_for_what_they_are),
         FOLDER_TEST(a_file_that_is_cut_anywhere_is_truncated),
+        FOLDER_TEST(an_index_that_was_not_fetched_is_told_for_what_it_is),
         FOLDER_TEST(the_index_decides_between_duplicates),
         FOLDER_TEST(a_bad_index_names_the_file_at_fault),
         FOLDER_TEST(an_index_reads_as_editors_save_it),
