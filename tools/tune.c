@@ -87,8 +87,11 @@ int command_tune(int argc, char **argv)
         print_help(&line);
         return EXIT_OK;
     }
-    if (read_request(&line, &request) || record_open(&record, &given, flags[FLAG_OUTPUT].value))
-        exit_status = command_fail(EXIT_BAD_INPUT);
+    int status = read_request(&line, &request);
+    if (!status)
+        status = record_open(&record, &given, flags[FLAG_OUTPUT].value);
+    if (status)
+        exit_status = command_fail(status == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILED);
     else
         exit_status = tune(&request, flags[FLAG_JSON].value, &record);
     record_close(&record);

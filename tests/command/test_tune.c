@@ -149,7 +149,7 @@ static void what_is_bound_to_fail_is_refused_at_once(void **state)
     assert_refused(spillway("tune --config bad.ini"), 2, "bad.ini:2: disk.threads cannot be");
     assert_refused(spillway("tune -o bad.ini"), 2, "bad.ini:2: ");
     assert_refused(spillway("tune --config none.ini -o b.ini"), 2, "none.ini: No such file");
-    assert_refused(spillway("tune -o no/a.ini"), 2, "cannot write 'no/a.ini': No such file");
+    assert_refused(spillway("tune -o no/a.ini"), 1, "cannot write 'no/a.ini': No such file");
     assert_refused(spillway("tune --config /dev/null"), 2, "say with -o where to write");
     assert_refused(spillway("tune --json -o -"), 2, "cannot both go to standard output");
     assert_refused(spillway("tune --time-limit 10ms"), 2, "from 1s to 1h");

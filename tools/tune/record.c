@@ -187,13 +187,16 @@ int record_open(struct record *record, const struct option_flags *given, const c
     *record = (struct record){0};
 
     int status = choose_paths(record, given->config_path, output_path);
-    if (!status)
-        status = read_input(record,
-                            !record->input_path || !strcmp(record->input_path, record->output_path),
-                            &record->editor);
+    if (status)
+        return status;
+    status =
+        read_input(record, !record->input_path || !strcmp(record->input_path, record->output_path),
+                   &record->editor);
     if (!status)
         status = gather_options(record, given);
-    return status ? status : rehearse(record);
+    if (!status)
+        status = rehearse(record);
+    return status && status != -ENOMEM ? -EINVAL : status;
 }
 
 void record_close(struct record *record)

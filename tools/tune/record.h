@@ -21,7 +21,7 @@ struct record {
 
 /*
  * Fails now for whatever can be known to keep the result from being written. `output_path` may be
- * NULL, and the paths must outlive the record.
+ * NULL, and the paths must outlive the record. A fault of the config or the flags is -EINVAL.
  */
 int record_open(struct record *record, const struct option_flags *given, const char *output_path);
 void record_close(struct record *record);
