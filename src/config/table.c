@@ -181,7 +181,9 @@ _Static_assert(SPW_COUNT(spw_option_table) == SPW_OPTION_COUNT, "count the optio
 
 const struct spw_option *spw_option_nearest(const char *key)
 {
-    struct spw_suggestion suggestion = {.word = key};
+    /* As a whole, SPILLWAY_HOST_SIZE is nearer to program.host_size than to its own key. */
+    const char *unprefixed = spw_skip_word(key, "spillway_");
+    struct spw_suggestion suggestion = {.word = unprefixed ? unprefixed : key};
     const struct spw_option *nearest = spw_option_table;
 
     for (size_t i = 0; i < SPW_OPTION_COUNT; i++) {

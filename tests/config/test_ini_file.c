@@ -136,6 +136,14 @@ static void a_mistake_is_blamed_on_its_line_and_sets_nothing(void **state)
     }
 }
 
+static void a_variable_in_the_file_suggests_its_own_key(void **state)
+{
+    static const char text[] = "SPILLWAY_HOST_SIZE=1G";
+
+    assert_int_equal(read_bytes(text, strlen(text)), 1);
+    assert_contains(spw_last_error(), "did you mean 'host.size'?");
+}
+
 static void only_a_known_version_is_read(void **state)
 {
     static const char newer[] = "version = 2\nnew_key = 1\n", wrong[] = "version = one";
@@ -208,6 +216,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_key_may_be_repeated_with_the_same_meaning, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_mistake_is_blamed_on_its_line_and_sets_nothing, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_variable_in_the_file_suggests_its_own_key, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(only_a_known_version_is_read, set_up, tear_down),
         cmocka_unit_test_setup_teardown(what_is_not_a_file_of_text_is_refused, set_up, tear_down),
