@@ -257,17 +257,23 @@ static int check_totals(struct reader *reader, const char *id, const struct spw_
     return 0;
 }
 
-/* Once for a file. "#2" is a number, and no row that someone has commented out. */
+/* "#2" is a number, and no row that someone has commented out. */
+static bool looks_like_comment(const struct spw_csv *csv)
+{
+    const char *first = spw_csv_cell(csv, 0);
+
+    return *first == '#' && !digits_in(first + 1);
+}
+
+/* Once for a file. */
 static void doubt_comment(struct reader *reader)
 {
-    const char *first = spw_csv_cell(&reader->csv, 0);
-
-    if (*first != '#' || digits_in(first + 1) || reader->has_doubted_comment)
+    if (!looks_like_comment(&reader->csv) || reader->has_doubted_comment)
         return;
     reader->has_doubted_comment = true;
     spw_set_error("a row that starts with '#', as %s does, is read as a buffer; to leave one out, "
                   "remove it",
-                  SPW_QUOTE(first));
+                  SPW_QUOTE(spw_csv_cell(&reader->csv, 0)));
     spw_notify(reader->notices, reader->csv.lines, reader->csv.line_number);
 }
 
@@ -317,6 +323,9 @@ static int read_rows(struct reader *reader)
         if (status || !reader->csv.filled_cells)
             return status;
         status = is_comment(&reader->csv) ? 0 : read_row(reader);
+        if (status == -EINVAL && looks_like_comment(&reader->csv))
+            spw_set_error("%s; a comment below the header cannot hold %s", spw_last_error(),
+                          SPW_QUOTE(((char[]){reader->csv.separator, '\0'})));
         if (status) {
             spw_lines_blame(reader->csv.lines, reader->csv.line_number);
             return status;

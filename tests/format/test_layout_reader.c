@@ -135,6 +135,7 @@ static void a_mistake_is_blamed_on_its_line(void **state)
         {"b,0,9,8,,,,1-2@0:9", "gap"},
         {"b,0,1,8", "the row has 4 cells, but the header has 8"},
         {"b,0,1,8,,,,,,x", "the row has 10 cells, but the header has 8"},
+        {"# first, the weights", "a comment below the header cannot hold ','"},
         {"b;0;1;8;;;;", "the row has 1 cell,"},
         {"\"b\"c,0,1,8,,,,", "follows a closing quote"},
         {"\"b,0,1,8,,,,", "never closed"},
