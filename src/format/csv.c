@@ -215,6 +215,9 @@ static bool needs_quotes(const char *text)
 
         if (*text == ',' || *text == '"' || *text == '\n' || (blank_bytes && !text[blank_bytes]))
             return true;
+        /* A spreadsheet may start a cell at these too. */
+        if ((*text == ';' || *text == '\t') && text[1] && strchr("=+-@", text[1]))
+            return true;
     }
     return false;
 }

@@ -38,6 +38,14 @@ static void an_id_that_a_spreadsheet_would_run_is_guarded(void **state)
     assert_string_equal(spw_buffer_list_id(&listed, 6), "'c");
 }
 
+static void a_formula_after_another_separator_stays_within_its_cell(void **state)
+{
+    static const char layout[] = "id,lower,upper,size,offset\n"
+                                 "\"a;=1+1\",0,1,1,0\n\"a\t@SUM(1)\",0,1,1,1\na;b=1,0,1,1,2\n";
+
+    assert_lists_as(layout, layout);
+}
+
 static void make_sample(uint64_t *seed, size_t number, struct sample *sample)
 {
     static const char *const parts[] = {"",  "",     ",",    "\"",     " ",      "\t", "#", ";",
@@ -105,6 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_are_quoted_only_where_they_need_it),
         cmocka_unit_test(an_id_that_a_spreadsheet_would_run_is_guarded),
+        cmocka_unit_test(a_formula_after_another_separator_stays_within_its_cell),
         cmocka_unit_test(random_problems_survive_the_round_trip),
     };
 
