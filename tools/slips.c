@@ -51,6 +51,36 @@ int slips_check_operand(const char *value_before, const char *operand)
     return 0;
 }
 
+int slips_check_list(const struct flag *flag)
+{
+    static const char digits[] = "0123456789";
+    const char *list = flag->value;
+
+    for (const char *comma = list; (comma = strchr(comma, ',')); comma++)
+        if (comma > list && isdigit((unsigned char)comma[-1]) && comma[1] == '0' &&
+            strspn(comma + 1, digits) == 3)
+            return spw_fail(-EINVAL, "a comma starts another value; write thousands without "
+                                     "separators");
+    if (!spw_skip_word(flag->values, "SIZE") || !strpbrk(list, ",:"))
+        return 0;
+    for (const char *next = list; *next; next += strspn(next, ",:")) {
+        char item[32];
+        size_t length = strcspn(next, ",:");
+        uint64_t bytes;
+
+        snprintf(item, sizeof item, "%.*s", (int)length, next);
+        next += length;
+        if (spw_parse_scaled(spw_trim(item), 1, &bytes) || !bytes || bytes >= SPW_SECTOR_BYTES)
+            continue;
+        spw_set_error("--%s has %s, which counts bytes; each size takes its own unit, as in "
+                      "1.5G,8G",
+                      flag->name, SPW_QUOTE(item));
+        command_notice(NULL, spw_last_error());
+        break;
+    }
+    return 0;
+}
+
 /* The unit that the number has and one that it might have been meant in, or NULL if it is likely.
  */
 static const char *unlikely_unit(const struct spw_option *option, const char *number)

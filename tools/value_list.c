@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "slips.h"
 
 enum { FROM, TO, STEP, RANGE_PARTS };
 
@@ -60,6 +61,8 @@ int value_list_read(const struct flag *flag, const struct value_syntax *syntax,
     while (!status && rest)
         status = add_range(syntax, strsep(&rest, ","), list);
     free(text);
+    if (!status && flag->value)
+        status = slips_check_list(flag);
     if (status)
         spw_set_error("--%s is %s, but %s", flag->name, SPW_QUOTE(flag->value), spw_last_error());
     return status;

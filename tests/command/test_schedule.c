@@ -95,6 +95,13 @@ static void a_sweep_has_a_row_for_each_size_even_if_it_does_not_fit(void **state
     assert_contains(process->output, "2 MiB       1 GiB   5.000 ms      0.4000");
 }
 
+static void a_listed_size_that_seems_to_lack_its_unit_gets_a_notice(void **state)
+{
+    assert_contains(spillway(SERIAL "--sweep-device 1,5G")->errors, "has '1', which counts bytes");
+    assert_contains(spillway(SERIAL "--sweep-device 2:8M")->errors, "has '2', which counts bytes");
+    assert_string_equal(spillway(SERIAL "--sweep-host 0,1K,4096,0.5G")->errors, "");
+}
+
 static void patterns_choose_what_stays_and_what_leaves(void **state)
 {
     static const char *const commands[] = {"schedule", "run --device-kind emulated"};
@@ -126,6 +133,7 @@ static void wrong_usage_is_status_2(void **state)
         {"--device-kind none --device-size 1G", "drop one"},
         {"--device-kind none --sweep-device 1G", "drop one"},
         {"--sweep-host 1G,,2G", "'' is no size"},
+        {"--sweep-host 1,024M", "without separators"},
         {"--sweep-host 2G:1G", "a range rises"},
         {"--sweep-host 0:1G", "a range rises"},
         {"--sweep-host 1G:2G:0", "a range rises"},
@@ -187,6 +195,7 @@ int main(void)
         SCHEDULE_TEST(what_fits_has_no_limiting_link_and_no_stalls),
         SCHEDULE_TEST(one_iteration_gives_a_short_timeline_and_the_steady_time),
         SCHEDULE_TEST(a_sweep_has_a_row_for_each_size_even_if_it_does_not_fit),
+        SCHEDULE_TEST(a_listed_size_that_seems_to_lack_its_unit_gets_a_notice),
         SCHEDULE_TEST(patterns_choose_what_stays_and_what_leaves),
         SCHEDULE_TEST(wrong_usage_is_status_2),
         SCHEDULE_TEST(a_failure_leaves_files_as_they_were),
