@@ -104,6 +104,7 @@ static void it_reads_files_as_they_are_saved(void **state)
     int ends[2];
 
     assert_outline("\xef\xbb\xbf{\"hash_ids\":[1,2]}\r\n\r\n{\"hash_ids\":[1]}\xc2\xa0\r", "ab|a|");
+    assert_outline("{\"hash_ids\":\u00a0[1\u00a0,\u202f1, \"a b\", \"a\u00a0b\"]}", "aabc|");
     assert_ok(read_bytes(wide, sizeof wide - sizeof *wide));
     assert_string_equal(outline(), "ab|a|");
 

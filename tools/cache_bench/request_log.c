@@ -30,13 +30,22 @@ struct reader {
     SPW_ARRAY(char) text; /* the line, as jansson gets it */
 };
 
+static size_t word_bytes(const char *text)
+{
+    size_t length = 0;
+
+    while (!strchr("\"{}[]:,", text[length]) && !spw_blank_bytes(text + length))
+        length++;
+    return length;
+}
+
 /* Of the string, number, word or other single character at `text`. */
 static size_t token_bytes(const char *text)
 {
     size_t length = 1;
 
     if (*text != '"')
-        return spw_max(strcspn(text, "\"{}[]:, \t"), 1);
+        return spw_max(word_bytes(text), 1);
     while (text[length] && text[length] != '"')
         length += text[length] == '\\' && text[length + 1] ? 2 : 1;
     return length + (text[length] == '"');
@@ -60,8 +69,8 @@ static bool is_not_finite(const char *token, size_t length)
 }
 
 /*
- * Replaces two things that jansson refuses. Long integers, which hashes are, become strings. NaN
- * and the infinities, which Python writes, become null.
+ * Replaces what jansson refuses. Long integers, which hashes are, become strings. NaN and the
+ * infinities, which Python writes, become null. No-break spaces become plain ones.
  */
 static int rewrite_numbers(struct reader *reader, const char *line)
 {
@@ -71,11 +80,16 @@ static int rewrite_numbers(struct reader *reader, const char *line)
         return -ENOMEM;
     char *end = reader->text.items;
     for (size_t length; *line; line += length) {
+        length = spw_blank_bytes(line);
+        if (length) {
+            *end++ = ' ';
+            continue;
+        }
         length = token_bytes(line);
         depth += (*line == '[' || *line == '{') - (*line == ']' || *line == '}');
         if (depth > MOST_NESTING)
             return spw_fail(-EINVAL, "the nesting is deeper than the limit of %d", MOST_NESTING);
-        value_count += !strchr("]}:, \t", *line);
+        value_count += !strchr("]}:,", *line);
         if (value_count > MOST_VALUES)
             return spw_fail(-EINVAL, "the line has more values than the limit of %d", MOST_VALUES);
         if (is_long_integer(line, length))
