@@ -58,6 +58,10 @@ static void conclude(struct spw_job *job)
 {
     struct spw_cache *cache = job->cache;
 
+    /* Only now is it certain that the write is not needed after all. */
+    if (job->is_duplicate)
+        cache->writes.spent_bytes =
+            spw_excess(cache->writes.spent_bytes, spw_disk_bytes(job->size_bytes));
     if (!job->status)
         spw_job_fail(job, publish(job));
     cache->counts.puts += !job->status;
@@ -79,7 +83,6 @@ static void write_after_all(struct spw_job *job)
 {
     job->has_rival = job->is_duplicate = job->is_done = false;
     job->company = (struct spw_queue){0};
-    job->cache->writes.spent_bytes += spw_disk_bytes(job->size_bytes);
     spw_writes_add(job);
 }
 

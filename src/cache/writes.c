@@ -256,14 +256,11 @@ static int write_pack(const struct spw_queue *jobs, struct spw_courier *courier)
 static void finish(struct spw_job *job, int status)
 {
     struct spw_cache *cache = job->cache;
-    uint64_t disk_bytes = spw_disk_bytes(job->size_bytes);
 
     if (status)
         cache->counts.failed_writes++;
-    else if (job->is_duplicate)
-        cache->writes.spent_bytes = spw_excess(cache->writes.spent_bytes, disk_bytes);
-    else
-        cache->counts.written_bytes += disk_bytes;
+    else if (!job->is_duplicate)
+        cache->counts.written_bytes += spw_disk_bytes(job->size_bytes);
     if (job->request) {
         spw_job_fail(job, status);
         spw_put_finish(job);
