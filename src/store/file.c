@@ -1,6 +1,7 @@
 #include "store/file.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -11,6 +12,53 @@
 #include "disk/file.h"
 
 enum { LOCK_TRIES = 100, LOCK_PAUSE_NS = 5 * SPW_NS_PER_MS };
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct spw_store_file *open_files;
+
+static void lock_list(void)
+{
+    pthread_mutex_lock(&list_lock);
+}
+
+static void unlock_list(void)
+{
+    pthread_mutex_unlock(&list_lock);
+}
+
+/* A child that kept a descriptor would keep its store busy after the parent had crashed. */
+static void enter_child(void)
+{
+    for (; open_files; open_files = open_files->next) {
+        close(open_files->fd);
+        open_files->fd = -1;
+    }
+    unlock_list();
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(lock_list, unlock_list, enter_child);
+}
+
+static void enlist(struct spw_store_file *file)
+{
+    lock_list();
+    file->next = open_files;
+    open_files = file;
+    unlock_list();
+}
+
+static void unlist(const struct spw_store_file *file)
+{
+    struct spw_store_file **link = &open_files;
+
+    lock_list();
+    while (*link != file)
+        link = &(*link)->next;
+    *link = file->next;
+    unlock_list();
+}
 
 int spw_store_file_fail(const struct spw_store_file *file, const char *action, int error)
 {
@@ -77,8 +125,10 @@ static int open_descriptor(struct spw_store_file *file, bool is_written)
              (is_written ? O_RDWR : O_RDONLY) | (is_written && file->was_absent ? O_CREAT : 0) |
                  O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
              S_IRUSR | S_IWUSR);
-    if (file->fd >= 0)
+    if (file->fd >= 0) {
+        enlist(file);
         return 0;
+    }
     status = -errno;
     return spw_fail(status, "cannot open the store '%s': %s; %s", file->path,
                     spw_errno_text(status),
@@ -154,6 +204,7 @@ void spw_store_file_close(struct spw_store_file *file)
         unlink(path);
     /* A forked child, or a ring that is being torn down, may share the descriptor. */
     flock(file->fd, LOCK_UN);
+    unlist(file);
     close(file->fd);
     file->fd = -1;
 }

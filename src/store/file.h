@@ -13,9 +13,10 @@ struct spw_store_file {
     bool is_unfinished; /* it holds no store yet */
     struct spw_geometry geometry;
     char path[PATH_MAX];
+    struct spw_store_file *next; /* among those that this process has open */
 };
 
-/* Locks it, alone if it is written. Close it after a failure too. */
+/* Locks it, alone if it is written. Close it after a failure too. A fork does not inherit it. */
 int spw_store_file_open(struct spw_store_file *file, const char *path, bool is_written);
 int spw_store_file_go_direct(const struct spw_store_file *file, struct spw_fallbacks *fallbacks);
 

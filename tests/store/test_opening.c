@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "store/ledger.h"
@@ -261,6 +262,51 @@ static void test_a_writer_is_alone_and_readers_share(void **state)
     close(copy);
 }
 
+/* It ends once its own child runs, which lives until `lifeline` is closed. */
+static _Noreturn void open_fork_and_crash(const int lifeline[2])
+{
+    struct spw_store *store;
+    int ready[2];
+    char byte = 0;
+
+    close(lifeline[1]);
+    if (try_store("model", SPW_MIB, &store) || pipe(ready))
+        _exit(1);
+    if (!fork())
+        _exit(write(ready[1], &byte, 1) != 1 || read(lifeline[0], &byte, 1));
+    close(ready[1]);
+    _exit(read(ready[0], &byte, 1) != 1);
+}
+
+static void test_a_child_that_outlives_a_crash_holds_no_lock(void **state)
+{
+    int lifeline[2], outcome;
+
+    assert_int_equal(pipe(lifeline), 0);
+    pid_t owner = fork();
+    if (!owner)
+        open_fork_and_crash(lifeline);
+    assert_int_equal(waitpid(owner, &outcome, 0), owner);
+    assert_int_equal(outcome, 0);
+    assert_int_equal(open_and_close(0), SPW_MIB);
+    close(lifeline[0]);
+    close(lifeline[1]);
+}
+
+static void test_a_fork_leaves_the_lock_with_its_owner(void **state)
+{
+    struct spw_store *store;
+    int outcome;
+
+    assert_ok(try_store("model", SPW_MIB, &store));
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    assert_int_equal(waitpid(child, &outcome, 0), child);
+    assert_refused_untouched(0, -EBUSY, "is busy");
+    spw_store_close(store, true);
+}
+
 static void test_a_lock_is_waited_for_and_a_deleted_file_is_not_used(void **state)
 {
     assert_ok(try_store("model", SPW_MIB, &quirks.to_close));
@@ -300,6 +346,8 @@ int main(void)
         TEST(test_other_files_are_refused_untouched),
         TEST(test_what_is_no_file_is_refused_at_once),
         TEST(test_a_writer_is_alone_and_readers_share),
+        TEST(test_a_child_that_outlives_a_crash_holds_no_lock),
+        TEST(test_a_fork_leaves_the_lock_with_its_owner),
         TEST(test_a_lock_is_waited_for_and_a_deleted_file_is_not_used),
         TEST(test_any_allocation_may_fail),
     };
