@@ -131,6 +131,15 @@ static int open_store(struct spw_cache *cache, const struct spw_space_name *name
     return status;
 }
 
+static int fail_for_room(const struct spw_cache *cache)
+{
+    if (cache->manager->tiers[SPW_TIER_DISK].size_bytes && cache->settings.cache_disk_size)
+        return spw_fail(-EAGAIN, "the cache has room in no tier, because the disk tier is taken; "
+                                 "give each cache a cache.disk_size, or raise disk.size");
+    return spw_fail(-EINVAL, "the cache has room in no tier; set host.size, disk.path or "
+                             "cache.path, and leave it a size there");
+}
+
 static int open_tiers(struct spw_cache *cache, const struct spw_space_name *name)
 {
     for (enum spw_tier tier = 0; tier < SPW_TIER_DISK; tier++)
@@ -144,8 +153,7 @@ static int open_tiers(struct spw_cache *cache, const struct spw_space_name *name
     int status = cache->settings.cache_path[0] ? open_store(cache, name) : open_scratch(cache);
     if (!status && !spw_cache_has_disk(cache) && !cache->memory[SPW_TIER_HOST].slabs.most_bytes &&
         !cache->memory[SPW_TIER_DEVICE].slabs.most_bytes)
-        return spw_fail(-EINVAL, "the cache has room in no tier; set host.size, disk.path or "
-                                 "cache.path, and leave it a size there");
+        return fail_for_room(cache);
     return status;
 }
 

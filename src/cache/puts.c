@@ -147,6 +147,19 @@ static uint64_t largest_tier_bytes(const struct spw_job *job)
     return most_bytes;
 }
 
+/* Whether it is the manager's tier that limits the cache there, and no key of the cache. */
+static bool has_whole_tier(const struct spw_cache *cache, enum spw_tier tier)
+{
+    const struct spw_tier_owner *owner = &cache->manager->tiers[tier];
+    const struct spw_settings *settings = &cache->settings;
+
+    if (tier == SPW_TIER_DISK)
+        return !cache->store && settings->cache_disk_size == SPW_AUTO &&
+               cache->manager->settings.disk_size != SPW_AUTO;
+    return (tier == SPW_TIER_HOST ? settings->cache_host_size : settings->cache_device_size) >=
+           owner->size_bytes - owner->staging_bytes;
+}
+
 static int check_size(const struct spw_job *job)
 {
     const struct spw_cache *cache = job->cache;
@@ -154,10 +167,13 @@ static int check_size(const struct spw_job *job)
 
     if (job->size_bytes <= most_bytes)
         return 0;
-    return spw_fail(-E2BIG,
-                    "'%s' is %s larger than the %s that the cache can hold; raise cache.%s_size%s",
+
+    enum spw_tier tier = lowest_tier(cache);
+    bool is_whole = has_whole_tier(cache, tier);
+    return spw_fail(-E2BIG, "'%s' is %s larger than the %s that the cache can hold; raise %s%s%s%s",
                     spw_key_text(job->key).text, SPW_SIZE(job->size_bytes - most_bytes),
-                    SPW_SIZE(most_bytes), spw_tier_names[lowest_tier(cache)],
+                    SPW_SIZE(most_bytes), is_whole ? "" : "cache.", spw_tier_names[tier],
+                    is_whole ? ".size" : "_size",
                     cache->store ? ", and delete the store, whose size is fixed" : "");
 }
 
@@ -228,8 +244,8 @@ static int find_room(struct spw_job *job, bool gives_up)
     }
     if (spw_disk_bytes(job->size_bytes) > cache->sectors.capacity.disk_bytes)
         return spw_fail(-EAGAIN,
-                        "there is no room for '%s' (%s): leases, programs or pools hold the "
-                        "cache's memory",
+                        "there is no room for '%s' (%s): leases, programs, pools or other "
+                        "caches hold the memory",
                         spw_key_text(job->key).text, SPW_SIZE(job->size_bytes));
 
     int status = spw_writes_can_start(cache, job->block) ? find_room_on_disk(job) : -EAGAIN;

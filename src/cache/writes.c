@@ -66,6 +66,12 @@ int spw_writes_reserve(struct spw_cache *cache, struct spw_block *block, uint64_
     if (spw_disk_bytes(block->size_bytes) > cache->sectors.capacity.disk_bytes)
         return spw_fail(-E2BIG, "'%s' is larger than cache.disk_size",
                         spw_key_text(spw_block_key(block)).text);
+    if (spw_disk_bytes(block->size_bytes) > cache->settings.cache_write_budget)
+        return spw_fail(-EDQUOT,
+                        "'%s' was not written, because it takes more than all of the "
+                        "cache.write_budget of %s",
+                        spw_key_text(spw_block_key(block)).text,
+                        SPW_SIZE(cache->settings.cache_write_budget));
     if (!spw_writes_afford(cache, block))
         return spw_fail(-EDQUOT,
                         "'%s' was not written, because the cache.write_budget of %s is spent for "

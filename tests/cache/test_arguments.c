@@ -181,11 +181,43 @@ static void sizes_that_leave_no_room_or_ask_too_much_are_refused(void **state)
     assert_int_equal(cache_number(on_disk->cache, "disk.size_bytes"), 4 * SPW_MIB);
     assert_fails(cache_rig_try_open(on_disk, "cache.disk_size=5M", &other), -E2BIG, "disk.size");
     assert_int_equal(cache_rig_try_open(on_disk, "cache.disk_size=1M", &other), -EAGAIN);
+    assert_fails(cache_rig_try_open(on_disk, "", &other), -EAGAIN, "give each cache");
     cache_rig_reopen(on_disk, "cache.disk_size=3M");
     assert_ok(cache_rig_try_open(on_disk, "", &other));
     assert_int_equal(cache_number(other, "disk.size_bytes"), SPW_MIB);
     assert_ok(spw_cache_close(other));
     cache_rig_close(on_disk);
+}
+
+static void assert_put_fails(const char *settings, int status, const char *part)
+{
+    struct cache_rig *small = cache_rig_open("%s", settings);
+
+    assert_fails(cache_put(small->cache, 0, 0, 3 * SPW_MIB), status, part);
+    cache_rig_close(small);
+}
+
+static void a_put_that_can_never_succeed_names_the_limit_that_binds(void **state)
+{
+    assert_put_fails("host.size=2M", -E2BIG, "raise host.size");
+    assert_put_fails("host.size=2M cache.host_size=1G", -E2BIG, "raise host.size");
+    assert_put_fails("host.size=2M cache.host_size=1M", -E2BIG, "raise cache.host_size");
+    assert_put_fails("disk.path=. disk.size=2M", -E2BIG, "raise disk.size");
+    assert_put_fails("disk.path=. cache.disk_size=2M", -E2BIG, "raise cache.disk_size");
+    assert_put_fails("disk.path=. disk.size=4M cache.write_budget=2M", -EDQUOT,
+                     "than all of the cache.write_budget");
+}
+
+static void a_put_says_that_another_cache_may_hold_its_room(void **state)
+{
+    struct cache_rig *first = cache_rig_open("host.size=2M");
+    spw_cache *second;
+
+    assert_ok(cache_rig_try_open(first, "", &second));
+    assert_ok(cache_put(first->cache, 0, 0, 2 * SPW_MIB));
+    assert_fails(cache_put(second, 0, 0, 100), -EAGAIN, "other caches");
+    assert_ok(spw_cache_close(second));
+    cache_rig_close(first);
 }
 
 static void stale_foreign_and_confused_handles_are_refused(void **state)
@@ -237,6 +269,8 @@ int main(void)
         rig_test(a_namespace_needs_a_model_and_has_480_bytes),
         rig_test(options_come_from_the_manager_unless_they_are_given),
         rig_test(sizes_that_leave_no_room_or_ask_too_much_are_refused),
+        rig_test(a_put_that_can_never_succeed_names_the_limit_that_binds),
+        rig_test(a_put_says_that_another_cache_may_hold_its_room),
         rig_test(stale_foreign_and_confused_handles_are_refused),
         rig_test(a_key_in_a_message_stays_short_text),
     };

@@ -241,9 +241,10 @@ static void a_block_that_can_never_fit_fails_alone_and_evicts_nothing(void **sta
     batch_fill(batch, 0);
     batch->buffers[0].size_bytes = fixture_largest_bytes() + 1; /* it is never read */
     assert_fails(batch_run(fixture.cache, batch, spw_cache_put), -E2BIG,
-                 fixture.traits & HAS_DISK   ? "raise cache.disk_size"
+                 fixture.traits & HAS_STORE  ? "raise cache.disk_size"
+                 : fixture.traits & HAS_DISK ? "raise disk.size"
                  : fixture.traits & HAS_HOST ? "raise cache.host_size"
-                                             : "raise cache.device_size");
+                                             : "raise device.size");
     assert_int_equal(batch->statuses[1], 0);
     assert_int_equal(fixture_get_all(0, 3, 0, 100), 2);
     batch_destroy(batch);
