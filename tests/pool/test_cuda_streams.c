@@ -166,7 +166,10 @@ static void the_per_thread_stream_is_another_on_each_thread(void **state)
     assert_ptr_equal(passage.block, block);
     on_a_new_thread(free_on_own_stream, &passage);
     usleep(2000); /* for a fence that wrongly waits for nothing */
-    assert_withheld_until_our_work_is_done(block, SPW_MIB);
+    assert_false(is_offered(block, SPW_MIB, NULL));
+    let_go(&ours);
+    /* The other threads' streams follow ours, but nothing here can wait for them. */
+    assert_ok(try_size(CUDA_POOL_BYTES, REQUEST(.timeout_ns = PATIENCE_NS)));
 }
 
 static void a_full_pool_waits_for_the_stream(void **state)
