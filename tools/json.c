@@ -22,7 +22,8 @@ json_t *report_string(const char *text)
 
 json_t *report_whole(uint64_t number)
 {
-    return json_integer((json_int_t)number);
+    /* jansson's integers are signed. */
+    return number > INT64_MAX ? json_real((double)number) : json_integer((json_int_t)number);
 }
 
 json_t *report_seconds(uint64_t time_ns)
