@@ -56,14 +56,15 @@ static int count_shown(const char *text)
 static int check_separators(const char *text, const char *end)
 {
     size_t blank_bytes = spw_blank_bytes(end);
+    bool has_comma = end[0] == ',' && is_digit(end[1]);
 
-    if (end[0] == ',' && is_digit(end[1]))
+    if (has_comma && !strpbrk(end + 1, ",."))
         return spw_fail(-EINVAL,
                         "a comma is ambiguous: write %.*s.%.*s for a fraction, and "
                         "thousands without separators",
                         (int)spw_min((uint64_t)(end - text), SHOWN_BYTES), text,
                         count_shown(end + 1), end + 1);
-    if ((blank_bytes && is_digit(end[blank_bytes])) ||
+    if (has_comma || (blank_bytes && is_digit(end[blank_bytes])) ||
         (end[0] && strchr("._'", end[0]) && is_digit(end[1])))
         return spw_fail(-EINVAL, "write the digits without separators");
     return 0;

@@ -69,6 +69,8 @@ static void doubtful_sizes_are_refused_with_the_cause(void **state)
         {"-1G", "negative"},
         {"1,5G", "write 1.5G"},
         {"1,024", "thousands without separators"},
+        {"1,048,576", "the digits without separators"},
+        {"1,024.5K", "the digits without separators"},
         {"1 024", "without separators"},
         {"1_024", "without separators"},
         {"1.024.000", "without separators"},
