@@ -165,8 +165,8 @@ const struct spw_option spw_option_table[] = {
     {"cache.write_budget", FIELD(cache_write_budget), SIZE, .default_value = "auto",
      .help = "The most bytes of blocks that a cache writes to disk in each cache.write_period. "
              "auto is no limit."},
-    {"cache.write_period", FIELD(cache_write_period), DURATION(2678400), .default_value = "1h",
-     .help = "How often the write budget is renewed."},
+    {"cache.write_period", FIELD(cache_write_period), DURATION(2678400), .least = 1,
+     .default_value = "1h", .help = "How often the write budget is renewed."},
     {"cache.zero_copy", FIELD(cache_zero_copy), CHOICE(spw_zero_copy_names, "always|auto|never"),
      .default_value = "always",
      .help =

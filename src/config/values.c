@@ -160,8 +160,8 @@ static struct spw_phrase describe_accepted(const struct spw_option *option)
         snprintf(text, room, "%sbytes per second such as 3.2GB/s or 3.2e9", or_auto);
         break;
     case SPW_OPTION_DURATION:
-        snprintf(text, room, "%sa time such as 50us or 2s, up to %" PRIu64 " s", or_auto,
-                 option->most / SPW_NS_PER_S);
+        snprintf(text, room, "%sa time such as 50us or 2s, %sup to %" PRIu64 " s", or_auto,
+                 option->least ? "above 0 and " : "", option->most / SPW_NS_PER_S);
         break;
     case SPW_OPTION_CHOICE:
         return spw_list_words(option->choices);

@@ -119,6 +119,7 @@ static void a_bad_value_is_explained_and_changes_nothing(void **state)
 {
     static const char *const cases[][3] = {
         {"host.size", "1,5G", "write 1.5G"},
+        {"cache.write_period", "0", "above 0"},
         {"host.size", "lots", "it takes auto, or a size"},
         {"host.size", "", "empty"},
         {"host.headroom", "auto", "it takes a size"},
