@@ -620,7 +620,7 @@ int spw_cache_prefetch(spw_cache *cache, const struct spw_batch *batch, spw_requ
  *     -EMSGSIZE   the block, whose size is given, is larger than its buffers
  *     -EBADMSG    it was corrupt, and is a miss from now on
  *     -E2BIG      it is larger than the cache can ever hold
- *     -EAGAIN     leases, programs or pools hold all room for now
+ *     -EAGAIN     leases, programs, pools or other caches hold all room for now
  *     -EDQUOT     it has room only on disk, and `cache.write_budget` is spent
  *     -ECANCELED  it was cancelled
  *
