@@ -18,7 +18,7 @@ struct header {
     struct spw_name_index by_name;
 };
 
-const char *spw_safetensors_recognise(const char *start)
+const char *spw_safetensors_recognise(const char *start, size_t size_bytes)
 {
     static const struct {
         const char *magic, *verdict;
@@ -34,9 +34,12 @@ const char *spw_safetensors_recognise(const char *start)
         {"<html", "a web page; download the file itself"},
     };
 
-    for (size_t i = 0; i < SPW_COUNT(kinds); i++)
-        if (!strncmp(start, kinds[i].magic, strlen(kinds[i].magic)))
+    for (size_t i = 0; i < SPW_COUNT(kinds); i++) {
+        size_t magic_bytes = strlen(kinds[i].magic);
+
+        if (magic_bytes <= size_bytes && !memcmp(start, kinds[i].magic, magic_bytes))
             return kinds[i].verdict;
+    }
     return NULL;
 }
 
@@ -48,8 +51,9 @@ int spw_safetensors_measure(const char start[SPW_SAFETENSORS_START_BYTES], uint6
 
     /* A length can look like a short magic number, so only one that is too long is suspect. */
     bool is_too_long = *header_bytes > SPW_SAFETENSORS_MAX_JSON_BYTES;
-    if (is_too_long && spw_safetensors_recognise(start))
-        return spw_fail(-EINVAL, "it is not safetensors but %s", spw_safetensors_recognise(start));
+    const char *other = spw_safetensors_recognise(start, SPW_SAFETENSORS_START_BYTES);
+    if (is_too_long && other)
+        return spw_fail(-EINVAL, "it is not safetensors but %s", other);
     if (file_bytes < SPW_SAFETENSORS_LENGTH_BYTES)
         return spw_fail(-EINVAL, "it is truncated, to %" PRIu64 " bytes; fetch it again",
                         file_bytes);

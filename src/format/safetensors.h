@@ -27,8 +27,8 @@ struct spw_safetensor {
 /* In the order of their bytes. All zero is empty. */
 typedef SPW_ARRAY(struct spw_safetensor *) spw_safetensors;
 
-/* What people have in place of a model's file, or NULL. It reads no further than a line feed. */
-const char *spw_safetensors_recognise(const char *start);
+/* What people have in place of a model's file, or NULL. */
+const char *spw_safetensors_recognise(const char *start, size_t size_bytes);
 
 /* The header's length, from the start of a file. Zeros stand for what a short one lacks. */
 int spw_safetensors_measure(const char start[SPW_SAFETENSORS_START_BYTES], uint64_t file_bytes,

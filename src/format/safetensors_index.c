@@ -117,7 +117,7 @@ static int by_shard(const void *left, const void *right)
 static int parse(const text_buffer *text, spw_shard_entries *entries)
 {
     struct index index = {.entries = entries};
-    const char *other = text->count ? spw_safetensors_recognise(text->items) : NULL;
+    const char *other = spw_safetensors_recognise(text->items, text->count);
 
     if (other)
         return spw_fail(-EINVAL, "it is not an index but %s", other);
