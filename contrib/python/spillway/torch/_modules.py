@@ -205,7 +205,7 @@ def _as_used(
             if not isinstance(tensor := parameters[id(old)], StoredTensor):
                 continue
             if isinstance(owner, torch.nn.Embedding):
-                yield tensor.as_in_file()
+                yield tensor.unconverted()
             elif tensor.dim() == 3 and stack_in(tensor.weight, tensor.twin):
                 yield StoredTensor(tensor.source, *narrowed(tensor.weight, tensor.twin[0]))
             else:

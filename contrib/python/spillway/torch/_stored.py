@@ -108,9 +108,11 @@ class StoredTensor(torch.Tensor):
     def part_of(self, whole: torch.Tensor) -> torch.Tensor:
         return whole if self.whole else view_like(whole, self.twin)
 
-    def as_in_file(self) -> "StoredTensor":
+    def unconverted(self) -> "StoredTensor":
         """In the file's dtype, unless it is joined, which takes a copy in any case."""
-        return self if isinstance(self.weight, Joined) else self.retyped(dtype_of(self.weight))
+        if isinstance(self.weight, Joined) or (dtype := dtype_of(self.weight)) == self.dtype:
+            return self
+        return self.retyped(dtype)
 
     def __repr__(self) -> str:
         return f"StoredTensor({self.weight.name!r}, {tuple(self.shape)}, {self.dtype})"

@@ -43,8 +43,8 @@ class _Step:
 
     def __init__(self, stored: Iterable[StoredTensor], declared: Mapping[str, Tensor]) -> None:
         weights = {tensor.use: tensor.weight for tensor in stored}
-        slots: dict[Use, tuple[Tensor | Operand, torch.dtype, tuple[int, ...]]] = {
-            _use_of(each): (declared[each.name], dtype_of(each), each.shape)
+        slots: dict[Use, tuple[Tensor | Operand, tuple[int, ...]]] = {
+            _use_of(each): (declared[each.name], each.shape)
             for weight in weights.values()
             for each in in_files(weight)
         }
@@ -54,10 +54,10 @@ class _Step:
             spelt = declared[first].name + name.removeprefix(first)
             key = f"{spelt}:{str(dtype).removeprefix('torch.')}"
             temp = Operand(key, math.prod(weight.shape) * dtype.itemsize, "w", release=True)
-            slots[name, dtype] = temp, dtype, weight.shape
+            slots[name, dtype] = temp, weight.shape
         self._slots = slots
-        self.operands = Operands(operand for operand, _, _ in slots.values())
-        self.size_bytes = sum(operand.size for operand, _, _ in slots.values())
+        self.operands = Operands(operand for operand, _ in slots.values())
+        self.size_bytes = sum(operand.size for operand, _ in slots.values())
         self._addresses: list[int] = []
         self._tensors: dict[Use, torch.Tensor] = {}
 
@@ -67,7 +67,10 @@ class _Step:
         """While the step is open. A plan brings its tensors to the same addresses every time."""
         if (addresses := self.operands.addresses()) != self._addresses:
             self._addresses = []
-            self._tensors = {use: _tensor_in(frame, *slot) for use, slot in self._slots.items()}
+            self._tensors = {
+                (name, dtype): _tensor_in(frame, operand, dtype, shape)
+                for (name, dtype), (operand, shape) in self._slots.items()
+            }
             self._addresses = addresses
         for use, weight in self._copied.items():
             if isinstance(weight, Joined):
@@ -215,7 +218,7 @@ class Streamer:
                 )
         if operator is _EMBEDDING and (table := stored[0]) is arguments[0]:
             # The rows are converted, and not the whole table.
-            if (in_file := table.as_in_file()).dtype != table.dtype:
+            if (in_file := table.unconverted()) is not table:
                 return operator(in_file, *arguments[1:]).to(table.dtype)
         if torch.is_grad_enabled():
             with torch.no_grad():
