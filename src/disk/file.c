@@ -109,16 +109,14 @@ static int check_size_limit(const struct spw_spill_file *file, uint64_t size_byt
 
 static int allocate(const struct spw_spill_file *file, uint64_t size_bytes)
 {
-    int result;
+    uint64_t added_bytes = size_bytes - file->size_bytes;
 
     /* Asking for too much would fill the disk for everyone until the call had failed. */
-    if (size_bytes - file->size_bytes > spw_spill_file_room(file))
+    if (added_bytes > spw_spill_file_room(file))
         return -ENOSPC;
-    do
-        result = file->preallocates ? fallocate(file->fd, 0, (off_t)file->size_bytes,
-                                                (off_t)(size_bytes - file->size_bytes))
-                                    : ftruncate(file->fd, (off_t)size_bytes);
-    while (result && errno == EINTR);
+    long result = TEMP_FAILURE_RETRY(
+        file->preallocates ? fallocate(file->fd, 0, (off_t)file->size_bytes, (off_t)added_bytes)
+                           : ftruncate(file->fd, (off_t)size_bytes));
     return result ? -errno : 0;
 }
 

@@ -75,12 +75,7 @@ static int check_size_limit(const struct spw_store_file *file, uint64_t file_byt
 static int allocate(const struct spw_store_file *file, uint64_t file_bytes,
                     struct spw_fallbacks *fallbacks)
 {
-    int result;
-
-    do
-        result = fallocate(file->fd, 0, 0, (off_t)file_bytes);
-    while (result && errno == EINTR);
-    if (!result)
+    if (!TEMP_FAILURE_RETRY(fallocate(file->fd, 0, 0, (off_t)file_bytes)))
         return 0;
     if (errno != EOPNOTSUPP || ftruncate(file->fd, (off_t)file_bytes))
         return spw_fail(-errno,
